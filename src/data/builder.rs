@@ -1,0 +1,155 @@
+//! Collects answers one at a time, for every source of responses.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Catalogue, Item, Responses};
+use crate::error::{check_count, check_limit};
+use crate::{Error, Result, limits};
+
+/// Answers by person. Until `finish`, an answer is its column and the place of its code there.
+#[derive(Debug)]
+pub(crate) struct Builder {
+    /// Each column's codes in order of appearance, stopping one past the limit.
+    codes: Vec<Vec<i32>>,
+    /// The place, plus one, of each small code in each column: a search would mispredict its branch.
+    places: Vec<[u8; 16]>,
+    starts: Vec<usize>,
+    answers: Vec<u32>,
+}
+
+impl Builder {
+    pub fn new(columns: usize) -> Self {
+        Self { codes: vec![Vec::new(); columns], places: vec![[0; 16]; columns], starts: vec![0], answers: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, column: usize, code: i32) {
+        let place = match self.places[column].get(code as usize) {
+            Some(&place) if place > 0 => usize::from(place - 1),
+            _ => self.find_or_add(column, code),
+        };
+        self.answers.push((column << 8 | place) as u32);
+    }
+
+    fn find_or_add(&mut self, column: usize, code: i32) -> usize {
+        let codes = &mut self.codes[column];
+        let place = codes.iter().position(|&known| known == code).unwrap_or_else(|| {
+            if codes.len() <= limits::CATEGORIES {
+                codes.push(code);
+            }
+            codes.len() - 1
+        });
+        if let Some(slot) = self.places[column].get_mut(code as usize) {
+            *slot = place as u8 + 1;
+        }
+        place
+    }
+
+    pub fn end_person(&mut self) -> Result<()> {
+        self.starts.push(self.answers.len());
+        check_limit("persons", self.n_persons(), limits::PERSONS)
+    }
+
+    pub fn n_persons(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// The number of different codes in a column, counted to one past the limit.
+    pub fn n_codes(&self, column: usize) -> usize {
+        self.codes[column].len()
+    }
+
+    /// Makes responses of these (column, name) pairs, in their order. Other columns are dropped.
+    pub fn finish(mut self, columns: impl IntoIterator<Item = (usize, String)>) -> Result<Responses> {
+        const DROPPED: u32 = u32::MAX;
+        check_count("persons", self.n_persons(), limits::PERSONS)?;
+        let mut cell_of = vec![[DROPPED; limits::CATEGORIES + 1]; self.codes.len()];
+        let (mut items, mut first_cell) = (Vec::new(), 0);
+        for (column, name) in columns {
+            if self.n_codes(column) > limits::CATEGORIES {
+                let advice = "if it is not an item, choose the items by name";
+                return Err(Error::TooManyCategories { item: name, limit: limits::CATEGORIES, advice });
+            }
+            let mut codes = self.codes[column].clone();
+            codes.sort_unstable();
+            for (cell, code) in cell_of[column].iter_mut().zip(&self.codes[column]) {
+                *cell = (first_cell + codes.partition_point(|other| other < code)) as u32;
+            }
+            first_cell += codes.len();
+            items.push(Item { name, codes });
+        }
+        let catalogue = Arc::new(Catalogue::new(items)?);
+
+        // In place, since a million persons' answers are most of the memory that a fit needs.
+        let (mut read, mut kept) = (0, 0);
+        for end in &mut self.starts[1..] {
+            let start = kept;
+            for at in read..*end {
+                let answer = self.answers[at] as usize;
+                let cell = cell_of[answer >> 8][answer & 255];
+                self.answers[kept] = cell;
+                kept += usize::from(cell != DROPPED);
+            }
+            self.answers[start..kept].sort_unstable();
+            (read, *end) = (*end, kept);
+        }
+        self.answers.truncate(kept);
+        self.answers.shrink_to_fit();
+        let weights = vec![1.0; self.n_persons()];
+        let (starts, cells, original_items) = (self.starts, self.answers, catalogue.items.len());
+        Ok(Responses { catalogue, starts, cells, weights, ids: None, notes: Vec::new(), trusted: false, layout: None, original_items })
+    }
+}
+
+/// Numbers names in order of first appearance.
+#[derive(Debug, Default)]
+struct Names {
+    numbers: HashMap<String, u32>,
+    names: Vec<String>,
+}
+
+impl Names {
+    fn number(&mut self, name: &str) -> u32 {
+        self.numbers.get(name).copied().unwrap_or_else(|| {
+            self.names.push(name.to_owned());
+            self.numbers.insert(name.to_owned(), self.names.len() as u32 - 1);
+            self.names.len() as u32 - 1
+        })
+    }
+}
+
+/// (person, item, code) triples in any order.
+#[derive(Debug, Default)]
+pub(crate) struct Triples {
+    persons: Names,
+    items: Names,
+    answers: Vec<(u32, u32, i32)>,
+}
+
+impl Triples {
+    pub fn push(&mut self, person: &str, item: &str, code: Option<i32>) -> Result<()> {
+        let (person, item) = (self.persons.number(person), self.items.number(item));
+        self.answers.extend(code.map(|code| (person, item, code)));
+        check_limit("items", self.items.names.len(), limits::ITEMS)?;
+        check_limit("persons", self.persons.names.len(), limits::PERSONS)
+    }
+
+    pub fn finish(mut self) -> Result<Responses> {
+        self.answers.sort_unstable();
+        let mut repeats = self.answers.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|pair| pair.len() > 1);
+        if let Some(&[(person, item, _), ..]) = repeats.next() {
+            let (person, item) = (self.persons.names[person as usize].clone(), self.items.names[item as usize].clone());
+            return Err(Error::RepeatedPairs { count: 1 + repeats.count(), person, item });
+        }
+        let mut builder = Builder::new(self.items.names.len());
+        let mut answers = self.answers.iter().peekable();
+        for person in 0..self.persons.names.len() as u32 {
+            while let Some(&(_, item, code)) = answers.next_if(|answer| answer.0 == person) {
+                builder.push(item as usize, code);
+            }
+            builder.end_person()?;
+        }
+        builder.finish(self.items.names.into_iter().enumerate())?.with_ids(self.persons.names)
+    }
+}

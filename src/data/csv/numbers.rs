@@ -1,0 +1,68 @@
+//! Tables of plain numbers: trait values, and loading patterns.
+
+use std::path::Path;
+
+use nalgebra::DMatrix;
+
+use super::cell::{Cell, clean, number, plain};
+use super::table::{Table, is_id_name, is_unnamed, simplified};
+use super::{CsvReader, read_file};
+use crate::error::check_count;
+use crate::{Result, limits};
+
+/// A table of numbers with a column for each trait, such as persons' trait values or a 0/1 pattern.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NumberTable {
+    /// The names of the columns of `values`.
+    pub columns: Vec<String>,
+    /// The names of the rows, if a column holds ids or item names.
+    pub row_names: Option<Vec<String>>,
+    /// The numbers.
+    pub values: DMatrix<f64>,
+}
+
+impl CsvReader {
+    /// Reads a table of numbers with no gaps. Of the options, only the encoding applies.
+    pub fn read_numbers(&self, path: impl AsRef<Path>) -> Result<NumberTable> {
+        let bytes = read_file(path.as_ref())?;
+        let text = self.decode(&bytes)?;
+        let table = Table::new(&text, &self.monitor)?;
+        let names = &table.names;
+        let blank = |column| Ok::<_, crate::Error>(table.column(column)?.iter().all(String::is_empty));
+        let worded = table.column(0)?.iter().all(|cell| cell.is_empty() || plain(cell) == Cell::Text);
+        let is_label = |column: &usize| {
+            let name = &names[*column];
+            is_id_name(name) || simplified(name) == "item" || (*column == 0 && (worded || is_unnamed(name)))
+        };
+        let label = (0..names.len()).rfind(is_label);
+        let mut columns = Vec::new();
+        for column in (0..names.len()).filter(|column| !is_label(column)) {
+            if !(names[column].is_empty() && blank(column)?) {
+                columns.push(column);
+            }
+            crate::error::check_limit("traits", columns.len(), limits::TRAITS)?;
+        }
+        check_count("columns of numbers", columns.len(), limits::TRAITS)?;
+
+        let (mut values, mut row_names) = (Vec::new(), Vec::new());
+        table.for_each(|record| {
+            if record.iter().all(|cell| clean(cell).is_empty()) {
+                return Ok(());
+            }
+            row_names.extend(label.map(|column| clean(&record[column]).to_owned()));
+            for &column in &columns {
+                let invalid = || table.invalid(record, column, &names[column], "a number");
+                values.push(number(clean(&record[column])).ok_or_else(invalid)?);
+            }
+            Ok(())
+        })?;
+        // R and pandas number the rows of a table that has no row names.
+        let numbered = label.is_some_and(|column| is_unnamed(&names[column])) && row_names.iter().all(|name| number(name).is_some());
+        Ok(NumberTable {
+            values: DMatrix::from_row_slice(values.len() / columns.len(), columns.len(), &values),
+            columns: columns.into_iter().map(|column| names[column].clone()).collect(),
+            row_names: (label.is_some() && !numbered).then_some(row_names),
+        })
+    }
+}

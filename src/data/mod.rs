@@ -1,0 +1,29 @@
+//! Validated responses, and the ways to make them.
+//!
+//! ```
+//! use sparse_mirt::Responses;
+//!
+//! let rows = [[Some(1), Some(5)], [Some(2), None], [Some(4), Some(3)]];
+//! let responses = Responses::from_rows(rows)?.with_names(["calm", "bold"])?;
+//! assert_eq!(responses.items()[0].codes(), [1, 2, 4]);
+//! assert_eq!(responses.code(1, 1), None);
+//! println!("{}", responses.summary());
+//! # Ok::<(), sparse_mirt::Error>(())
+//! ```
+
+mod builder;
+mod checks;
+#[cfg(feature = "csv")]
+mod csv;
+mod items;
+mod responses;
+mod subsets;
+mod summary;
+
+#[cfg(feature = "csv")]
+pub use self::csv::{CsvReader, NumberTable};
+pub(crate) use builder::Builder;
+pub use items::Item;
+pub(crate) use items::{Catalogue, default_names};
+pub use responses::Responses;
+pub use summary::Summary;

@@ -1,0 +1,128 @@
+//! New tables made from an old one.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rand::seq::SliceRandom;
+
+use super::{Builder, Catalogue, Responses};
+use crate::error::check_option;
+use crate::{Note, Result, kernel};
+
+impl Responses {
+    /// Only the named items, in the order given.
+    pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let items = names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        self.rebuild(&self.everyone(), &items, &[])
+    }
+
+    /// Only these rows, in the order given. A row may be repeated.
+    pub fn select_persons(&self, persons: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let persons: Vec<usize> = persons.into_iter().collect();
+        for &person in &persons {
+            check_option(person < self.n_persons(), "a person's index", "below the number of persons", person)?;
+        }
+        self.rebuild(&persons, &self.every_item(), &[])
+    }
+
+    /// Turns these codes into gaps.
+    pub fn with_missing(&self, codes: &[i32]) -> Result<Self> {
+        let mut kept = self.rebuild(&self.everyone(), &self.every_item(), codes)?;
+        let cells = self.n_answers() - kept.n_answers();
+        kept.notes.extend((cells > 0).then_some(Note::DeclaredMissing { cells }));
+        Ok(kept)
+    }
+
+    /// Drops the items that everyone answered alike or nobody answered, and notes them.
+    ///
+    /// A [`Pattern`](crate::models::Pattern) made for all the items still applies: it skips the
+    /// rows of those that were dropped.
+    pub fn drop_constant_items(&self) -> Result<Self> {
+        let constant = self.constant_items();
+        let varying: Vec<usize> = (0..self.n_items()).filter(|item| !constant.contains(item)).collect();
+        let mut kept = self.rebuild(&self.everyone(), &varying, &[])?;
+        if !constant.is_empty() {
+            kept.notes.push(Note::DroppedItems { items: self.catalogue.names(constant.iter().copied()) });
+            kept.layout = Some(varying.iter().map(|&item| self.original_position(item)).collect());
+            kept.original_items = self.original_items;
+        }
+        Ok(kept)
+    }
+
+    /// Splits the persons at random into a part to fit and a held-out part with this share of them.
+    pub fn split(&self, held_out: f64, seed: u64) -> Result<(Self, Self)> {
+        check_option(held_out > 0.0 && held_out < 1.0, "the held-out share", "between 0 and 1", held_out)?;
+        let mut persons = self.everyone();
+        persons.shuffle(&mut kernel::stream(seed, 0));
+        let (test, train) = persons.split_at_mut((held_out * self.n_persons() as f64).round() as usize);
+        test.sort_unstable();
+        train.sort_unstable();
+        Ok((self.select_persons(train.iter().copied())?, self.select_persons(test.iter().copied())?))
+    }
+
+    /// Where an item stood before constant items were dropped.
+    pub(crate) fn original_position(&self, item: usize) -> usize {
+        self.layout.as_ref().map_or(item, |layout| layout[item])
+    }
+
+    /// Only the persons who count: those with an answer and a weight.
+    pub(crate) fn counted(&self) -> Result<Cow<'_, Self>> {
+        let counts = |&person: &usize| !self.row(person).is_empty() && self.weights[person] > 0.0;
+        let persons: Vec<usize> = (0..self.n_persons()).filter(counts).collect();
+        if persons.len() == self.n_persons() {
+            return Ok(Cow::Borrowed(self));
+        }
+        Ok(Cow::Owned(self.rebuild(&persons, &self.every_item(), &[])?))
+    }
+
+    /// One row for each different set of answers, weighted by all who gave it.
+    pub(crate) fn merged(&self) -> Self {
+        let mut order = self.everyone();
+        order.sort_by_key(|&person| self.row(person));
+        let (mut starts, mut cells, mut weights) = (vec![0], Vec::new(), Vec::new());
+        for alike in order.chunk_by(|&a, &b| self.row(a) == self.row(b)) {
+            cells.extend(self.row(alike[0]));
+            starts.push(cells.len());
+            weights.push(alike.iter().map(|&person| self.weights[person]).sum());
+        }
+        let (catalogue, notes, layout) = (self.catalogue.clone(), self.notes.clone(), self.layout.clone());
+        Self { catalogue, starts, cells, weights, ids: None, notes, layout, ..*self }
+    }
+
+    /// The same answers as cells of another catalogue, matched by item name and code.
+    pub(crate) fn translated(&self, catalogue: &Arc<Catalogue>) -> Result<Cow<'_, Self>> {
+        if self.catalogue == *catalogue {
+            return Ok(Cow::Borrowed(self));
+        }
+        let cell_of = catalogue.translate(&self.catalogue)?;
+        let mut copy = Self { catalogue: catalogue.clone(), layout: None, ..self.clone() };
+        copy.original_items = copy.n_items();
+        copy.cells.iter_mut().for_each(|cell| *cell = cell_of[*cell as usize]);
+        self.starts.windows(2).for_each(|row| copy.cells[row[0]..row[1]].sort_unstable());
+        Ok(Cow::Owned(copy))
+    }
+
+    fn everyone(&self) -> Vec<usize> {
+        (0..self.n_persons()).collect()
+    }
+
+    fn every_item(&self) -> Vec<usize> {
+        (0..self.n_items()).collect()
+    }
+
+    fn rebuild(&self, persons: &[usize], items: &[usize], missing: &[i32]) -> Result<Self> {
+        let mut builder = Builder::new(self.n_items());
+        for &person in persons {
+            self.answers(person).filter(|(_, code)| !missing.contains(code)).for_each(|(item, code)| builder.push(item, code));
+            builder.end_person()?;
+        }
+        let mut rebuilt = builder.finish(items.iter().map(|&item| (item, self.items()[item].name.clone())))?;
+        rebuilt.weights = persons.iter().map(|&person| self.weights[person]).collect();
+        rebuilt.ids = self.ids.as_ref().map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
+        (rebuilt.notes, rebuilt.trusted) = (self.notes.clone(), self.trusted);
+        if items == self.every_item() {
+            (rebuilt.layout, rebuilt.original_items) = (self.layout.clone(), self.original_items);
+        }
+        Ok(rebuilt)
+    }
+}

@@ -1,0 +1,186 @@
+//! The result of a fit.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::layout::Layout;
+use super::{PathStep, Trace, Traits};
+use crate::models::{Entry, Pattern};
+use crate::scoring::{Scorer, Scores};
+use crate::selection::Evidence;
+use crate::{Error, Note, Parameters, Responses, Result, text};
+
+/// Why a fit stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// Further steps would gain less than the tolerance, or the chain's average is precise enough.
+    Converged,
+    /// The iterations ran out first. The likelihood and criteria are those of the estimates reached.
+    IterationLimit,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Converged => "converged",
+            Self::IterationLimit => "stopped at the iteration limit",
+        })
+    }
+}
+
+/// A fitted model. It prints as a table, with a dot for each loading that is exactly zero.
+///
+/// One rule sets the traits' direction and order. Most of the items whose main trait it is load
+/// positively on it, and in a tie the first of them does. Traits that the pattern treats alike
+/// come in the order of their first such item.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fit {
+    pub(super) parameters: Parameters,
+    pub(crate) layout: Layout,
+    /// The precision of the prior on each loading.
+    pub(super) ridge: f64,
+    pub(super) evidence: Evidence,
+    pub(super) log_likelihood_error: f64,
+    pub(super) status: Status,
+    pub(super) iterations: usize,
+    pub(super) notes: Vec<Note>,
+    pub(super) trace: Option<Arc<Trace>>,
+    pub(super) path: Vec<PathStep>,
+    pub(super) penalty: Option<String>,
+}
+
+impl Fit {
+    /// The estimates, with the items' names and codes.
+    pub fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    /// The slopes, with a row for each item in the responses' order. Dropped ones are exactly zero.
+    pub fn loadings(&self) -> &DMatrix<f64> {
+        self.parameters.loadings()
+    }
+
+    /// Each item's intercepts.
+    pub fn intercepts(&self) -> &[Vec<f64>] {
+        self.parameters.intercepts()
+    }
+
+    /// The traits' correlations.
+    pub fn correlation(&self) -> DMatrix<f64> {
+        self.parameters.correlation()
+    }
+
+    /// Each item's main trait, or `None` if it has no loading.
+    pub fn clusters(&self) -> Vec<Option<usize>> {
+        self.parameters.clusters()
+    }
+
+    /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new data.
+    pub fn pattern(&self) -> &Pattern {
+        &self.layout.pattern
+    }
+
+    /// The number of loadings that are not zero.
+    pub fn n_loadings(&self) -> usize {
+        self.loadings().iter().filter(|&&a| a != 0.0).count()
+    }
+
+    /// The marginal log-likelihood at the estimates, with no prior or penalty in it.
+    pub fn log_likelihood(&self) -> f64 {
+        self.evidence.log_likelihood
+    }
+
+    /// The error of that integral. See [`LogLikelihood`](crate::samplers::LogLikelihood).
+    pub fn log_likelihood_error(&self) -> f64 {
+        self.log_likelihood_error
+    }
+
+    /// The number of estimated parameters.
+    pub fn n_parameters(&self) -> usize {
+        self.evidence.n_parameters
+    }
+
+    /// The total weight of the persons who answered something.
+    pub fn n_persons(&self) -> f64 {
+        self.evidence.n_persons
+    }
+
+    /// The Bayesian information criterion.
+    pub fn bic(&self) -> f64 {
+        self.evidence.bic()
+    }
+
+    /// What any other [`Criterion`](crate::selection::Criterion) needs to score this fit.
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
+    }
+
+    /// Why the fit stopped.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// The number of passes over the data that led to it.
+    pub fn iterations(&self) -> usize {
+        self.iterations
+    }
+
+    /// What was dropped or recoded, and any reason to doubt the fit.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
+    /// The chain behind a stochastic EM estimate.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.trace.as_deref()
+    }
+
+    /// The sparser and denser solutions around this one, from the sparsest. It is empty unless the
+    /// fit came from [`explore`](crate::explore) or [`Path::select`](super::Path::select).
+    pub fn path(&self) -> &[PathStep] {
+        &self.path
+    }
+
+    /// The penalty behind that path or this fit, with its gamma if it has one.
+    pub fn penalty(&self) -> Option<&str> {
+        self.penalty.as_deref()
+    }
+
+    /// Posterior means (EAP) of these persons' traits. [`Scorer`] has the other methods.
+    pub fn score(&self, responses: &Responses) -> Result<Scores> {
+        Scorer::new(&self.parameters).score(responses)
+    }
+
+    /// A dense fit under the other identification: see [`Parameters::to_anchored`].
+    ///
+    /// Its standard errors are then those of that form.
+    pub fn anchored(&self, anchors: &[usize]) -> Result<Self> {
+        if self.layout.triangular_zeros().is_none() {
+            return Err(Error::parameters("only a dense fit with independent traits can be moved to anchors"));
+        }
+        let parameters = self.parameters.to_anchored(anchors)?;
+        let (items, traits) = parameters.loadings.shape();
+        let entry = |item, k| if anchors.contains(&item) { Entry::Fixed(parameters.loadings[(item, k)]) } else { Entry::Free };
+        let fixed_intercepts = (0..items).map(|item| usize::from(anchors.contains(&item))).collect();
+        let layout = Layout { pattern: Pattern::build(items, traits, entry), traits: Traits::Free, fixed_intercepts };
+        Ok(Self { parameters, layout, trace: None, ..self.clone() })
+    }
+}
+
+impl fmt::Display for Fit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (items, traits) = self.loadings().shape();
+        let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
+        writeln!(f, "{model}: {persons:.0} persons, {items} items, {traits} traits, {loadings} loadings")?;
+        let (value, error) = (self.log_likelihood(), self.log_likelihood_error);
+        writeln!(f, "Log-likelihood {value:.2} (± {error:.2}), {} parameters, BIC {:.1}, {}", self.n_parameters(), self.bic(), self.status)?;
+        write!(f, "\n{}", self.parameters)?;
+        if !self.notes.is_empty() {
+            writeln!(f)?;
+        }
+        text::write_notes(f, &self.notes)
+    }
+}

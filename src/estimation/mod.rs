@@ -1,0 +1,90 @@
+//! Fitting: confirmatory and penalised fits, penalty paths, and the search for structure.
+//!
+//! [`explore`] and [`confirm`] cover the usual jobs. [`Estimator`] lets you choose every part.
+
+mod duplicates;
+mod em;
+mod estimator;
+mod fit;
+mod fitting;
+mod flags;
+mod identification;
+mod layout;
+mod path;
+mod problem;
+mod search;
+mod stability;
+mod standard_errors;
+mod start;
+mod trait_count;
+
+pub use em::Trace;
+pub use estimator::{Direction, Estimator, Traits};
+pub use fit::{Fit, Status};
+pub(crate) use layout::Parameter;
+pub use path::{Path, PathPoint, PathStep};
+pub use stability::Stability;
+pub use standard_errors::StandardErrors;
+pub use trait_count::{TraitCount, TraitCounts};
+
+use crate::models::{Mgrm, Pattern};
+use crate::{Responses, Result};
+
+/// Finds which item measures which of `traits` correlated traits, with no anchors or tuning.
+///
+/// It is [`Estimator::explore`] with the graded model, which covers binary items too.
+///
+/// ```
+/// use sparse_mirt::{explore, metrics, simulate::Design};
+///
+/// let data = Design::block(2000, 3).simulate(1)?;
+/// let fit = explore(&data.responses, 3)?;
+/// println!("{fit}");
+/// assert!(metrics::recovery(fit.loadings(), data.parameters.loadings())?.cer > 0.98);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
+    Estimator::new(Mgrm, traits).explore(responses)
+}
+
+/// Fits a known pattern by maximum likelihood, and estimates the traits' correlations.
+///
+/// ```
+/// use sparse_mirt::{confirm, models::Pattern, simulate::Design};
+///
+/// let data = Design::block(1000, 2).simulate(1)?;
+/// let fit = confirm(&data.responses, &Pattern::from_loadings(data.parameters.loadings())?)?;
+/// let errors = fit.standard_errors(&data.responses)?;
+/// assert!((fit.correlation()[(0, 1)] - 0.3).abs() < 3.0 * errors.covariance[(0, 1)]);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+pub fn confirm(responses: &Responses, pattern: &Pattern) -> Result<Fit> {
+    Estimator::new(Mgrm, pattern.n_traits()).pattern(pattern.clone()).traits(Traits::Correlated).fit(responses)
+}
+
+/// Gives each item exactly one of `traits` correlated traits: the sparse end of the prenet path.
+///
+/// ```
+/// use sparse_mirt::{cluster, simulate::Design};
+///
+/// let fit = cluster(&Design::prenet(1000).simulate(1)?.responses, 3)?;
+/// assert_eq!(fit.clusters().iter().filter(|&&k| k == Some(0)).count(), 5);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+pub fn cluster(responses: &Responses, traits: usize) -> Result<Fit> {
+    Estimator::new(Mgrm, traits).cluster(responses)
+}
+
+/// Compares 0, 1, 2, .. traits by BIC, until more stop helping. See [`Estimator::compare_traits`].
+///
+/// ```
+/// use sparse_mirt::{compare_traits, simulate::Design};
+///
+/// let table = compare_traits(&Design::block(1000, 3).simulate(1)?.responses)?;
+/// println!("{table}");
+/// assert_eq!(table.best(), 3);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+pub fn compare_traits(responses: &Responses) -> Result<TraitCounts> {
+    Estimator::new(Mgrm, 1).compare_traits(responses, ..)
+}

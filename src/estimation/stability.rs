@@ -1,0 +1,80 @@
+//! How much of a found structure survives resampling the persons.
+
+use std::fmt;
+
+use nalgebra::DMatrix;
+use rand::distr::{Distribution, weighted::WeightedIndex};
+use rayon::prelude::*;
+
+use super::estimator::Settings;
+use super::{Fit, search};
+use crate::error::{check_count, check_limit};
+use crate::kernel::{mix, stream};
+use crate::rotation::best_axes;
+use crate::{Error, Responses, Result, limits, text};
+
+/// How often each loading is selected in bootstrap resamples. It prints as a table.
+///
+/// A resample adds its own noise to the data's, so a true zero is selected now and then.
+///
+/// ```
+/// use sparse_mirt::{Estimator, models::M2pl, simulate::Design};
+///
+/// let data = Design::block(1000, 2).simulate(1)?;
+/// let stability = Estimator::new(M2pl, 2).stability(&data.responses, 20)?;
+/// let main = stability.fit.clusters()[0].unwrap();
+/// assert!(stability.frequencies[(0, main)] > 0.9);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Stability {
+    /// The fit to all the data, whose traits the resamples' are matched to.
+    pub fit: Fit,
+    /// The share of the resamples in which each loading is not zero.
+    pub frequencies: DMatrix<f64>,
+    /// The number of resamples that could be fitted. One in which an item is constant cannot.
+    pub resamples: usize,
+}
+
+pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usize) -> Result<Stability> {
+    check_count("resamples", resamples, limits::REPEATS)?;
+    let fit = search::explore(settings, responses)?;
+    let responses = responses.counted()?.into_owned().trust_codes();
+    let draws = responses.sample_size().round() as usize;
+    check_limit("persons", draws, limits::PERSONS)?;
+    let persons = WeightedIndex::new(responses.weights()).map_err(|_| Error::Empty { what: "persons to resample" })?;
+
+    let finished = settings.monitor.counter("resampling", resamples);
+    let selected = |index: usize| {
+        let mut settings = settings.clone();
+        (settings.seed, settings.monitor) = (mix(settings.seed, index as u64), settings.monitor.within("resampling", 0, None));
+        let mut weights = vec![0.0; responses.n_persons()];
+        (&persons).sample_iter(stream(settings.seed, 0)).take(draws).for_each(|person| weights[person] += 1.0);
+        let loadings = match search::explore(&settings, &responses.clone().with_weights(weights)?) {
+            Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => return Ok(None),
+            refit => refit?.parameters.loadings,
+        };
+        finished(1)?;
+        let axes = best_axes(&loadings, fit.loadings());
+        Ok(Some(DMatrix::from_fn(loadings.nrows(), loadings.ncols(), |item, k| f64::from(loadings[(item, axes[k].0)] != 0.0))))
+    };
+    // Two at a time for each thread would hold too many copies of large data.
+    let patterns = (0..resamples).into_par_iter().with_min_len(resamples.div_ceil(rayon::current_num_threads())).map(selected);
+    let patterns: Vec<DMatrix<f64>> = patterns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    check_count("resamples in which every item varies", patterns.len(), limits::REPEATS)?;
+    Ok(Stability { frequencies: patterns.iter().sum::<DMatrix<f64>>() / patterns.len() as f64, resamples: patterns.len(), fit })
+}
+
+impl fmt::Display for Stability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parameters = self.fit.parameters();
+        let width = text::name_width(parameters.items().iter().map(|item| item.name()));
+        writeln!(f, "Share of {} resamples that select each loading", self.resamples)?;
+        writeln!(f, "{:width$}{}", "item", text::trait_headings(parameters.n_traits()))?;
+        parameters.grouped_items().into_iter().try_for_each(|item| {
+            let shares: String = self.frequencies.row(item).iter().map(|&share| text::loading(share)).collect();
+            writeln!(f, "{:width$}{shares}", text::one_line(parameters.items()[item].name()))
+        })
+    }
+}

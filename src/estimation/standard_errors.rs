@@ -1,0 +1,217 @@
+//! Standard errors from the observed information, by Louis' identity.
+
+use std::ops::{ControlFlow, Range};
+
+use nalgebra::{DMatrix, DVector};
+
+use super::layout::scatter;
+use super::{Fit, Parameter};
+use crate::error::check_limit;
+use crate::kernel::linalg::LargeFactor;
+use crate::kernel::small::add_scaled;
+use crate::kernel::{dot, fold_blocks, in_pool, mix};
+use crate::models::{Order, Prepared};
+use crate::progress::Monitor;
+use crate::samplers::{GaussHermite, Integrator, Points, Posterior};
+use crate::{Error, Progress, Responses, Result, limits};
+
+/// The standard error of each estimate, and 0 for each fixed parameter.
+///
+/// They take the pattern as given. For a pattern that was selected on the same data they ignore
+/// the selection, so they are too small for loadings that were only just kept.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StandardErrors {
+    /// Of the loadings.
+    pub loadings: DMatrix<f64>,
+    /// Of the intercepts.
+    pub intercepts: Vec<Vec<f64>>,
+    /// Of the traits' means.
+    pub mean: DVector<f64>,
+    /// Of the traits' correlations, or of their covariances where variances are estimated too.
+    pub covariance: DMatrix<f64>,
+}
+
+impl Fit {
+    /// Standard errors from the observed information of the responses that were fitted.
+    pub fn standard_errors(&self, responses: &Responses) -> Result<StandardErrors> {
+        in_pool(|| standard_errors(self, responses, &Monitor::default()))
+    }
+
+    /// The same, with a callback that sees the [`Progress`] and can cancel.
+    pub fn standard_errors_with(&self, responses: &Responses, progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Result<StandardErrors> {
+        let monitor = Monitor::new(progress);
+        in_pool(|| standard_errors(self, responses, &monitor))
+    }
+}
+
+fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Result<StandardErrors> {
+    let parameters = &fit.parameters;
+    let list = fit.layout.parameters(parameters);
+    check_limit("parameters for standard errors", list.len(), limits::MATRIX_ROWS)?;
+    let responses = responses.counted()?;
+    let mut responses = responses.translated(&parameters.catalogue)?;
+    let points = match parameters.n_traits() {
+        1 => GaussHermite::new(32).rule(1)?,
+        2 => GaussHermite::new(11).rule(2)?,
+        traits => Points::quasi_random(traits, 128)?,
+    };
+    if points.is_rule() {
+        responses = std::borrow::Cow::Owned(responses.merged());
+    }
+    let integrator = Integrator::new(parameters, &points);
+    let finished = monitor.counter("standard errors", responses.n_persons());
+    let block = |persons: Range<usize>, _: &mut [()]| {
+        let (mut posterior, mut information) = (integrator.workspace(), Information::new(&integrator.model, &list));
+        for person in persons {
+            posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
+            information.add(&mut *posterior, responses.row(person), responses.weights()[person]);
+            if person % 256 == 255 {
+                finished(256)?;
+            }
+        }
+        Ok(information.finish())
+    };
+    // Each block has its own matrix, so many parameters get few blocks.
+    let smallest = (responses.n_persons() * list.len().pow(2) / 30_000_000).max(100);
+    let mut information = fold_blocks(responses.n_persons(), smallest, &mut [], &block, &|a: Result<DMatrix<f64>>, b| Ok(a? + b?))?;
+    for (at, _) in list.iter().enumerate().filter(|(_, parameter)| matches!(parameter, Parameter::Loading { .. })) {
+        information[(at, at)] += fit.ridge;
+    }
+
+    let flat = |at: usize| Error::unidentified(format!("these data do not determine {}, so there are no standard errors", list[at].describe(parameters)));
+    let mut root = DMatrix::identity(list.len(), list.len());
+    if !list.is_empty() {
+        LargeFactor::new(information).map_err(flat)?.forward(&mut root);
+    }
+    let errors = scatter(parameters, &list, root.column_iter().map(|column| column.norm()));
+    Ok(StandardErrors { loadings: errors.loadings, intercepts: errors.intercepts, mean: errors.mean, covariance: errors.covariance })
+}
+
+/// The expected curvature were the traits known, less the posterior variance of the scores.
+struct Information<'a> {
+    model: &'a Prepared,
+    list: &'a [Parameter],
+    /// Where each item's parameters begin in the list, and then the traits'.
+    starts: Vec<usize>,
+    /// Its lower triangle.
+    sum: DMatrix<f64>,
+    /// The weighted sums of 1, x and x x', for x = precision (theta - mean).
+    totals: (f64, DVector<f64>, DMatrix<f64>),
+    /// One person's parameters, and for each its centred score at the nodes times their root weights.
+    places: Vec<usize>,
+    scores: Vec<f32>,
+    weights: Vec<f64>,
+    nodes: Vec<f64>,
+}
+
+impl<'a> Information<'a> {
+    fn new(model: &'a Prepared, list: &'a [Parameter]) -> Self {
+        let (items, size) = model.parameters.loadings.shape();
+        let before = |parameter: &Parameter, end| matches!(*parameter, Parameter::Loading { item, .. } | Parameter::Intercept { item, .. } if item < end);
+        Self {
+            model,
+            list,
+            starts: (0..=items).map(|item| list.partition_point(|parameter| before(parameter, item))).collect(),
+            sum: DMatrix::zeros(list.len(), list.len()),
+            totals: (0.0, DVector::zeros(size), DMatrix::zeros(size, size)),
+            places: Vec::new(),
+            scores: Vec::new(),
+            weights: Vec::new(),
+            nodes: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, posterior: &mut dyn Posterior, cells: &[u32], weight: f64) {
+        posterior.weights(&mut self.weights);
+        posterior.nodes(&mut self.nodes);
+        let (count, size) = (self.weights.len(), self.model.parameters.n_traits());
+        let (ones, roots): (Vec<f64>, Vec<f64>) = self.weights.iter().map(|weight| (1.0, weight.sqrt())).unzip();
+        let (mut product, mut used) = (vec![0.0; count], Vec::new());
+        self.places.clear();
+        self.scores.clear();
+        let mut push_score = |place: usize, first: &[f64], second: &[f64], factor: f64| {
+            product.iter_mut().zip(first).zip(second).for_each(|((product, a), b)| *product = factor * a * b);
+            let mean = dot(&product, &self.weights);
+            self.scores.extend(product.iter().zip(&roots).map(|(score, root)| ((score - mean) * root) as f32));
+            self.places.push(place);
+        };
+
+        let mut weighted = vec![0.0; count];
+        for &cell in cells {
+            let (item, terms) = (self.model.parameters.catalogue.item_of(cell), posterior.terms(cell, Order::Second));
+            // Each parameter's place, its variable in the terms, and what that variable changes by with it.
+            used.clear();
+            used.extend((self.starts[item]..self.starts[item + 1]).filter_map(|place| match self.list[place] {
+                Parameter::Loading { k, .. } => Some((place, 0, &self.nodes[k * count..][..count])),
+                Parameter::Intercept { m, .. } if terms.span().contains(&m) => Some((place, 1 + m - terms.span().start, &ones[..])),
+                _ => None,
+            }));
+            for (at, &(place, v, factor)) in used.iter().enumerate() {
+                push_score(place, terms.slope(v), factor, 1.0);
+                for &(other, w, other_factor) in &used[..=at] {
+                    weighted.iter_mut().zip(&self.weights).zip(factor.iter().zip(other_factor)).for_each(|((out, w), (a, b))| *out = w * a * b);
+                    self.sum[(place, other)] += weight * dot(&weighted, terms.curvature(v, w));
+                }
+            }
+        }
+
+        let centred = DMatrix::from_fn(count, size, |node, k| self.nodes[k * count + node] - self.model.parameters.mean[k]);
+        let x = centred * DMatrix::from_column_slice(size, size, &self.model.precision);
+        let column = |k: usize| &x.as_slice()[k * count..][..count];
+        for (place, parameter) in self.list.iter().enumerate().skip(self.starts[self.starts.len() - 1]) {
+            match *parameter {
+                Parameter::Covariance { k, l } => push_score(place, column(k), column(l), if k == l { 0.5 } else { 1.0 }),
+                Parameter::Mean { k } => push_score(place, column(k), &ones, 1.0),
+                _ => {}
+            }
+        }
+        self.totals.0 += weight;
+        for k in 0..size {
+            weighted.fill(0.0);
+            add_scaled(&mut weighted, weight, column(k));
+            weighted.iter_mut().zip(&self.weights).for_each(|(out, w)| *out *= w);
+            self.totals.1[k] += dot(&weighted, &ones);
+            (0..size).for_each(|l| self.totals.2[(k, l)] += dot(&weighted, column(l)));
+        }
+        self.subtract_variance(weight);
+    }
+
+    fn subtract_variance(&mut self, weight: f64) {
+        const PANEL: usize = 64;
+        let (count, used) = (self.weights.len(), self.places.len());
+        let by_node = nalgebra::DMatrixView::from_slice(&self.scores, count, used);
+        let by_parameter = nalgebra::DMatrixView::<f32, nalgebra::Dyn, nalgebra::Dyn>::from_slice_with_strides(&self.scores, used, count, count, 1);
+        for first in (0..used).step_by(PANEL) {
+            let variance = by_parameter.rows_range(first..) * by_node.columns(first, PANEL.min(used - first));
+            for (offset, values) in variance.as_slice().chunks_exact(used - first).enumerate() {
+                let column = &mut self.sum.as_mut_slice()[self.places[first + offset] * self.list.len()..];
+                self.places[first + offset..].iter().zip(&values[offset..]).for_each(|(&row, &value)| column[row] -= weight * f64::from(value));
+            }
+        }
+    }
+
+    /// Adds the curvature of the traits' own log density, which needs only the totals.
+    fn finish(mut self) -> DMatrix<f64> {
+        let (size, (count, x, xx)) = (self.model.parameters.n_traits(), &self.totals);
+        let p = |k: usize, l: usize| self.model.precision[k * size + l];
+        let half = |k: usize, l: usize| if k == l { 0.5 } else { 1.0 };
+        let first = self.starts[self.starts.len() - 1];
+        for row in first..self.list.len() {
+            for column in first..=row {
+                self.sum[(row, column)] += match (self.list[row], self.list[column]) {
+                    (Parameter::Mean { k }, Parameter::Mean { k: l }) => count * p(k, l),
+                    (Parameter::Mean { k: m }, Parameter::Covariance { k, l }) | (Parameter::Covariance { k, l }, Parameter::Mean { k: m }) => {
+                        half(k, l) * (p(m, k) * x[l] + p(m, l) * x[k])
+                    }
+                    (Parameter::Covariance { k, l }, Parameter::Covariance { k: m, l: n }) => {
+                        let observed = xx[(k, m)] * p(l, n) + xx[(k, n)] * p(l, m) + xx[(l, m)] * p(k, n) + xx[(l, n)] * p(k, m);
+                        half(k, l) * half(m, n) * (observed - count * (p(k, m) * p(l, n) + p(k, n) * p(l, m)))
+                    }
+                    _ => 0.0,
+                };
+            }
+        }
+        self.sum
+    }
+}

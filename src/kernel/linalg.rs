@@ -1,0 +1,111 @@
+//! The dense linear algebra that nalgebra lacks, or does too slowly at thousands of rows.
+
+use nalgebra::{DMatrix, DVector, SymmetricEigen};
+use rayon::prelude::*;
+
+/// Eigenvalues from the largest down, and their vectors as columns.
+pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
+    let size = matrix.nrows();
+    let Some(eigen) = SymmetricEigen::try_new(matrix.clone(), f64::EPSILON, 200 * size) else {
+        // Only a matrix with NaN in it fails to converge.
+        return (DVector::from_element(size, 1.0), DMatrix::identity(size, size));
+    };
+    let mut order: Vec<usize> = (0..size).collect();
+    order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
+    (eigen.eigenvalues.select_rows(&order), eigen.eigenvectors.select_columns(&order))
+}
+
+/// Applies `function` to the eigenvalues of a symmetric matrix.
+pub fn spectral(matrix: &DMatrix<f64>, function: impl Fn(f64) -> f64) -> DMatrix<f64> {
+    let (values, vectors) = eigen(matrix);
+    (&vectors * DMatrix::from_diagonal(&values.map(function)) * vectors.transpose()).symmetric_part()
+}
+
+/// The orthogonal matrix nearest to a square matrix, or `None` if that is singular.
+pub fn nearest_orthogonal(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let (values, vectors) = eigen(&matrix.tr_mul(matrix));
+    let inverse_root = DMatrix::from_diagonal(&values.map(|value| value.sqrt().recip()));
+    (values.min() > 1e-10 * values.max()).then(|| matrix * (&vectors * inverse_root * vectors.transpose()))
+}
+
+/// The standard deviations and the correlation matrix of a covariance matrix.
+pub fn standardise(covariance: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
+    let sd = covariance.diagonal().map(f64::sqrt);
+    let correlation = covariance.map_with_location(|k, l, value| if k == l { 1.0 } else { value / (sd[k] * sd[l]) });
+    (sd, correlation)
+}
+
+/// A correlation matrix close to the one given, whose eigenvalues are about `floor` or more.
+pub fn keep_definite(correlation: DMatrix<f64>, floor: f64) -> DMatrix<f64> {
+    let margin = DMatrix::identity(correlation.nrows(), correlation.ncols()) * floor;
+    if (&correlation - margin).cholesky().is_some() {
+        return correlation;
+    }
+    standardise(&spectral(&correlation, |value| value.max(floor))).1
+}
+
+/// Columns that are updated together, by one matrix product.
+const PANEL: usize = 64;
+
+/// Adds `factor` X X' to the lower triangle of `sum`, in the columns from `first` on.
+///
+/// X has a row for each of those columns. Entries just above the diagonal are overwritten too.
+pub fn add_outer(sum: &mut DMatrix<f64>, first: usize, factor: f64, x: &DMatrix<f64>) {
+    let size = sum.nrows();
+    sum.as_mut_slice()[first * size..].par_chunks_mut(PANEL * size).enumerate().for_each(|(panel, columns)| {
+        let (start, width) = (panel * PANEL, columns.len() / size);
+        let mut columns = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
+        let mut below = columns.rows_range_mut(first + start..);
+        below.gemm(factor, &x.rows_range(start..), &x.rows(start, width).transpose(), 1.0);
+    });
+}
+
+/// The Cholesky factor L of a large positive definite matrix.
+#[derive(Debug)]
+pub struct LargeFactor {
+    /// L below the diagonal blocks.
+    lower: DMatrix<f64>,
+    /// The inverse of each diagonal block of L.
+    inverses: Vec<DMatrix<f64>>,
+}
+
+impl LargeFactor {
+    /// Factors the lower triangle of `lower`. Fails with the first row that depends on earlier ones.
+    pub fn new(mut lower: DMatrix<f64>) -> Result<Self, usize> {
+        let size = lower.nrows();
+        let diagonal = lower.diagonal();
+        let mut inverses = Vec::new();
+        for start in (0..size).step_by(PANEL) {
+            let (width, end) = (PANEL.min(size - start), size.min(start + PANEL));
+            let mut factor = super::small::Factor::new(width);
+            factor.set(lower.view((start, start), (width, width)).transpose().as_slice()).map_err(|row| start + row)?;
+            let mut inverse = DMatrix::zeros(width, width);
+            factor.invert(inverse.as_mut_slice(), &mut vec![0.0; width * width]);
+            if let Some(row) = (0..width).find(|&k| diagonal[start + k] * inverse[(k, k)].powi(2) > 1e11) {
+                return Err(start + row);
+            }
+            let panel = lower.view_range(end.., start..end) * inverse.transpose();
+            add_outer(&mut lower, end, -1.0, &panel);
+            lower.view_range_mut(end.., start..end).copy_from(&panel);
+            inverses.push(inverse);
+        }
+        Ok(Self { lower, inverses })
+    }
+
+    /// Replaces X by L^-1 X.
+    pub fn forward(&self, x: &mut DMatrix<f64>) {
+        let size = x.nrows();
+        x.as_mut_slice().par_chunks_mut(PANEL * size).for_each(|columns| {
+            let width = columns.len() / size;
+            let mut x = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
+            for (block, inverse) in self.inverses.iter().enumerate() {
+                let (start, end) = (block * PANEL, block * PANEL + inverse.nrows());
+                let solved = inverse * x.rows_range(start..end);
+                x.rows_range_mut(start..end).copy_from(&solved);
+                if end < size && solved.iter().any(|&value| value != 0.0) {
+                    x.rows_range_mut(end..).gemm(-1.0, &self.lower.view_range(end.., start..end), &solved, 1.0);
+                }
+            }
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! Vector exp, ln and the normal quantile, which the SIMD crate lacks.
+
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
+use fearless_simd::prelude::*;
+
+use super::real::{Real, splat};
+
+/// The Taylor series of 2^x.
+const EXP2_SERIES: [f64; 13] = {
+    let mut series = [1.0; 13];
+    let mut n = 1;
+    while n < series.len() {
+        series[n] = series[n - 1] * LN_2 / n as f64;
+        n += 1;
+    }
+    series
+};
+
+/// The series of ln((1 + s) / (1 - s)) / s, in powers of s^2.
+const LN_SERIES: [f64; 10] = {
+    let mut series = [0.0; 10];
+    let mut n = 0;
+    while n < series.len() {
+        series[n] = 2.0 / (2 * n + 1) as f64;
+        n += 1;
+    }
+    series
+};
+
+/// A least-squares fit of quantile((1 + x) / 2) / x, in powers of sqrt(6 - ln(1 - x^2)) - sqrt(6).
+const QUANTILE_SERIES: [f64; 9] = [1.25330294, 1.60887379, 0.693239275, -0.0500826767, -0.875040842, 0.911512883, -0.427130711, 0.0996267952, -0.00939078877];
+
+#[inline(always)]
+fn polynomial<F: Real, S: Simd>(simd: S, x: F::Vector<S>, series: &[f64]) -> F::Vector<S> {
+    let mut sum = splat::<F, S>(simd, series[series.len() - 1]);
+    for &term in series.iter().rev().skip(1) {
+        sum = sum.mul_add(x, F::of(term));
+    }
+    sum
+}
+
+/// 2^x, for |x| of at most `F::MAX_EXPONENT`.
+#[inline(always)]
+pub fn exp2<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
+    let rounded = x + F::of(F::ROUNDER);
+    let fraction = x - (rounded - F::of(F::ROUNDER));
+    F::scale(polynomial::<F, S>(simd, fraction, &EXP2_SERIES[..F::EXP_TERMS]), rounded)
+}
+
+/// e^x, which saturates instead of overflowing or reaching zero.
+#[inline(always)]
+pub fn exp<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
+    let power = x * F::of(LOG2_E);
+    exp2::<F, S>(simd, power.max(F::of(-F::MAX_EXPONENT)).min(F::of(F::MAX_EXPONENT)))
+}
+
+/// The natural logarithm of a positive, normal x.
+#[inline(always)]
+pub fn ln<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
+    let (mantissa, exponent) = F::split(x);
+    // Centring the mantissa on 1 keeps the series short.
+    let high = mantissa.simd_gt(F::of(SQRT_2));
+    let mantissa = high.select(mantissa * F::of(0.5), mantissa);
+    let exponent = high.select(exponent + F::of(1.0), exponent);
+    let s = (mantissa - F::of(1.0)) / (mantissa + F::of(1.0));
+    polynomial::<F, S>(simd, s * s, &LN_SERIES[..F::LN_TERMS]).mul_add(s, exponent * F::of(LN_2))
+}
+
+/// The standard normal quantile of (1 + x) / 2, within 1e-4 for |x| up to 1 - 2^-24.
+#[inline(always)]
+pub fn normal_quantile<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
+    let one = splat::<F, S>(simd, 1.0);
+    let tail = splat::<F, S>(simd, 6.0) - ln::<F, S>(simd, (one - x) * (one + x));
+    x * polynomial::<F, S>(simd, tail.sqrt() - F::of(6f64.sqrt()), &QUANTILE_SERIES)
+}

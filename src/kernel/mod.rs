@@ -1,0 +1,51 @@
+//! The numerical core: all SIMD code, small dense linear algebra, and reproducible parallelism.
+//!
+//! SIMD stays behind plain slice functions. Each picks the widest instruction set at run time.
+
+mod blocks;
+mod fused;
+pub mod linalg;
+mod math;
+mod real;
+mod slices;
+pub mod small;
+#[cfg(test)]
+mod tests;
+
+pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
+pub use fused::{Logit, Nodes};
+pub use real::{Lanes, Real};
+pub use slices::{add_to_rows, dot, gram, logit_terms, project, smoothed_terms};
+
+#[cfg(test)]
+thread_local! {
+    static FORCED_LEVEL: std::cell::Cell<Option<fearless_simd::Level>> = const { std::cell::Cell::new(None) };
+}
+
+#[inline]
+fn level() -> fearless_simd::Level {
+    #[cfg(test)]
+    if let Some(level) = FORCED_LEVEL.get() {
+        return level;
+    }
+    fearless_simd::Level::new()
+}
+
+/// Runs `check` once at each SIMD level that this machine has, the scalar fallback included.
+#[cfg(test)]
+pub fn at_every_level(mut check: impl FnMut()) {
+    use fearless_simd::Level;
+    let best = Level::new();
+    let mut levels = vec![Level::fallback(), best];
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    {
+        levels.extend(best.as_sse2().map(Level::Sse2));
+        levels.extend(best.as_sse4_2().map(Level::Sse4_2));
+        levels.extend(best.as_avx2().map(Level::Avx2));
+    }
+    for level in levels {
+        FORCED_LEVEL.set(Some(level));
+        check();
+    }
+    FORCED_LEVEL.set(None);
+}

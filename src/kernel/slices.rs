@@ -1,0 +1,166 @@
+//! Vectorised functions of plain slices.
+
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use super::level;
+use super::math::{exp, ln};
+use super::real::{Lanes, Real, splat};
+
+/// The vector that starts at `at`, padded with zeros past the end of the slice.
+#[inline(always)]
+fn load<F: Real, S: Simd>(simd: S, values: &[F], at: usize) -> F::Vector<S> {
+    if let Some(whole) = values.get(at..at + F::LANES) {
+        return F::Vector::from_slice(simd, whole);
+    }
+    let mut padded = F::Array::default();
+    padded.as_mut().iter_mut().zip(&values[at..]).for_each(|(lane, &value)| *lane = value);
+    F::Vector::load_array(simd, padded)
+}
+
+/// Stores as much of the vector as fits.
+#[inline(always)]
+fn store<S: Simd>(vector: f64x8<S>, values: &mut [f64], at: usize) {
+    match values.get_mut(at..at + f64::LANES) {
+        Some(whole) => vector.store_slice(whole),
+        None => values[at..].iter_mut().zip(vector.to_array()).for_each(|(value, lane)| *value = lane),
+    }
+}
+
+/// The sum over positions of the product of all `factors`.
+#[inline(always)]
+fn sum_of_products<F: Real, S: Simd, const N: usize>(simd: S, factors: [&[F]; N]) -> f64 {
+    let len = factors[0].len();
+    let factors = factors.map(|factor| &factor[..len]);
+    let whole = len - len % F::LANES;
+    let mut sum = splat::<F, S>(simd, 0.0);
+    for at in (0..whole).step_by(F::LANES) {
+        let mut product = F::Vector::from_slice(simd, &factors[1][at..at + F::LANES]);
+        for factor in &factors[2..] {
+            product *= F::Vector::from_slice(simd, &factor[at..at + F::LANES]);
+        }
+        sum = product.mul_add(F::Vector::from_slice(simd, &factors[0][at..at + F::LANES]), sum);
+    }
+    let mut total = sum.reduce_sum().get();
+    for at in whole..len {
+        total += factors.iter().map(|factor| factor[at].get()).product::<f64>();
+    }
+    total
+}
+
+/// The inner product of two slices of equal length.
+pub fn dot<F: Real>(a: &[F], b: &[F]) -> f64 {
+    dispatch!(level(), simd => sum_of_products(simd, [a, b]))
+}
+
+/// Adds X'v to `out`, where `columns` holds the columns of X one after another.
+pub fn project<F: Real>(columns: &[F], values: &[F], out: &mut [f64]) {
+    dispatch!(level(), simd => {
+        for (sum, column) in out.iter_mut().zip(columns.chunks_exact(values.len())) {
+            *sum += sum_of_products(simd, [column, values]);
+        }
+    })
+}
+
+/// Adds X' diag(weights) X to the top left of `out`, whose rows are `stride` apart.
+pub fn gram<F: Real>(columns: &[F], weights: &[F], out: &mut [f64], stride: usize) {
+    dispatch!(level(), simd => {
+        for (k, first) in columns.chunks_exact(weights.len()).enumerate() {
+            for (l, second) in columns.chunks_exact(weights.len()).enumerate().take(k + 1) {
+                let sum = sum_of_products(simd, [weights, first, second]);
+                out[k * stride + l] += sum;
+                if l < k {
+                    out[l * stride + k] += sum;
+                }
+            }
+        }
+    })
+}
+
+/// Sets `out` to x'Mx for each row x of X, given X by columns and a symmetric M.
+pub fn quadratic_forms(columns: &[f64], matrix: &[f64], out: &mut [f64]) {
+    let rows = out.len();
+    let size = columns.len() / rows;
+    dispatch!(level(), simd => {
+        for at in (0..rows).step_by(f64::LANES) {
+            let mut sum = f64x8::splat(simd, 0.0);
+            for k in 0..size {
+                let x = load(simd, &columns[k * rows..][..rows], at);
+                let mut row = x * (0.5 * matrix[k * size + k]);
+                for l in 0..k {
+                    row = load(simd, &columns[l * rows..][..rows], at).mul_add(matrix[k * size + l], row);
+                }
+                sum = row.mul_add(x, sum);
+            }
+            store(sum + sum, out, at);
+        }
+    })
+}
+
+/// Graded responses at one point each, for finding a posterior's centre. One response a lane.
+///
+/// `rows` holds eta plus the upper intercept, eta plus the lower, and the variance of eta, over
+/// which the curves are smoothed. The first two become the derivative and the curvature of ln P.
+pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
+    dispatch!(level(), simd => {
+        let one = splat::<F, _>(simd, 1.0);
+        for [upper, lower, variance] in rows {
+            let scale = one / variance.load(simd).mul_add(F::of(std::f64::consts::FRAC_PI_8), one).sqrt();
+            let bound = F::of(0.25 * F::MAX_EXPONENT);
+            let u = one / (one + exp::<F, _>(simd, (-scale * upper.load(simd)).min(bound)));
+            let v = one / (one + exp::<F, _>(simd, (-scale * lower.load(simd)).min(bound)));
+            upper.store(one - u - v);
+            lower.store(scale * (u * (one - u) + v * (one - v)));
+        }
+    })
+}
+
+/// One binary term, p = logistic(sign (eta + intercept)), at each eta.
+///
+/// Adds ln p to `log_p`, and sets `slope` and `curvature` to its first derivative and minus its second.
+pub fn logit_terms(eta: &[f64], sign: f64, intercept: f64, log_p: &mut [f64], slope: &mut [f64], curvature: &mut [f64]) {
+    dispatch!(level(), simd => {
+        for at in (0..eta.len()).step_by(f64::LANES) {
+            let t = (load(simd, eta, at) + intercept) * sign;
+            let odds = exp::<f64, _>(simd, -t.abs());
+            let likelier = (odds + 1.0).recip();
+            let rarer = odds * likelier;
+            store(load(simd, log_p, at) + t.min(0.0) - ln::<f64, _>(simd, odds + 1.0), log_p, at);
+            store(t.simd_lt(0.0).select(likelier, rarer) * sign, slope, at);
+            store(likelier * rarer, curvature, at);
+        }
+    })
+}
+
+/// The Fisher information about eta of graded items, one item a lane.
+///
+/// `odds` holds exp(-intercept) by columns, one for each threshold, with zero past an item's last.
+/// The thresholds of each item run from the hardest to the easiest.
+pub fn graded_information(loadings: &[f64], odds: &[f64], theta: &[f64], out: &mut [f64]) {
+    let items = out.len();
+    dispatch!(level(), simd => {
+        for at in (0..items).step_by(f64::LANES) {
+            let mut eta = f64x8::splat(simd, 0.0);
+            for (column, &value) in loadings.chunks_exact(items).zip(theta) {
+                eta = load(simd, column, at).mul_add(value, eta);
+            }
+            let scale = exp::<f64, _>(simd, -eta);
+            let (mut sum, mut v) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+            for column in odds.chunks_exact(items) {
+                let u = load(simd, column, at).mul_add(scale, 1.0).recip();
+                let score = u + v - 1.0;
+                sum = ((u - v) * score).mul_add(score, sum);
+                v = u;
+            }
+            store(((-v + 1.0) * v).mul_add(v, sum), out, at);
+        }
+    })
+}
+
+/// Adds `factor` times `values` to each of these rows of a table with rows of that length.
+pub fn add_to_rows(table: &mut [f64], rows: &[u32], factor: f64, values: &[f64]) {
+    dispatch!(level(), _simd => {
+        for &row in rows {
+            super::small::add_scaled(&mut table[row as usize * values.len()..][..values.len()], factor, values);
+        }
+    })
+}

@@ -1,0 +1,25 @@
+//! x
+mod error;
+mod kernel;
+pub mod limits;
+mod notes;
+mod progress;
+mod text;
+pub mod data;
+pub mod models;
+pub mod optimizers;
+pub mod rotation;
+pub mod samplers;
+pub use models::Parameters;
+pub mod penalties;
+pub mod selection;
+pub use data::Responses;
+pub use error::{Error, Result};
+pub use notes::Note;
+pub use progress::Progress;
+pub mod estimation;
+pub mod metrics;
+pub mod scoring;
+pub mod simulate;
+pub use estimation::{Estimator, Fit, cluster, compare_traits, confirm, explore};
+pub use {nalgebra, rand};

@@ -1,0 +1,18 @@
+//! The largest inputs accepted. Anything past them is refused before any large allocation.
+
+/// Persons in one data set.
+pub const PERSONS: usize = 100_000_000;
+/// Items in one data set or bank.
+pub const ITEMS: usize = 10_000;
+/// Response categories of one item.
+pub const CATEGORIES: usize = 32;
+/// Traits in one model.
+pub const TRAITS: usize = 64;
+/// Integration points for one person: the size of a quadrature grid.
+pub const GRID_POINTS: usize = 65_536;
+/// Rows of the dense matrices behind standard errors (free parameters) and the M2 test (moments).
+pub const MATRIX_ROWS: usize = 6_000;
+/// Starts, path points, resamples, iterations or draws that one call may ask for.
+pub const REPEATS: usize = 100_000;
+/// Absolute value of a given loading, intercept or trait value.
+pub const MAGNITUDE: f64 = 1e6;

@@ -1,0 +1,37 @@
+//! Random persons and answers.
+
+use nalgebra::DMatrix;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::Parameters;
+use crate::kernel::Stream;
+use crate::kernel::linalg::spectral;
+
+impl Parameters {
+    /// A row of trait values for each person.
+    pub(crate) fn draw_traits(&self, persons: usize, rng: &mut Stream) -> DMatrix<f64> {
+        self.place_traits(&DMatrix::from_fn(persons, self.n_traits(), |_, _| rng.sample(StandardNormal)))
+    }
+
+    /// Moves rows of standard normal values to the traits' distribution.
+    pub(crate) fn place_traits(&self, standard: &DMatrix<f64>) -> DMatrix<f64> {
+        let mut traits = standard * spectral(&self.covariance, f64::sqrt);
+        traits.column_iter_mut().zip(&self.mean).for_each(|(mut column, &mean)| column.add_scalar_mut(mean));
+        traits
+    }
+
+    /// The code that a uniform number picks for an item.
+    pub(crate) fn draw_code(&self, item: usize, eta: f64, mut uniform: f64) -> i32 {
+        let (codes, intercepts) = (self.items()[item].codes(), &self.intercepts[item]);
+        if self.model.is_cumulative_logit() {
+            let noise = (uniform / (1.0 - uniform)).ln();
+            return codes[intercepts.iter().filter(|&&b| eta + b + noise > 0.0).count()];
+        }
+        let passed = self.probabilities_at(item, eta).take_while(|probability| {
+            uniform -= probability;
+            uniform >= 0.0
+        });
+        codes[passed.count().min(intercepts.len())]
+    }
+}

@@ -1,0 +1,121 @@
+//! The other forms in which people publish item parameters.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{Mgrm, Parameters};
+use crate::error::check_shape;
+use crate::{Error, Result};
+
+/// The factor that brings the logistic curve closest to the normal one.
+const LOGIT_SCALE: f64 = 1.702;
+
+/// What turns each item's difficulties into minus its intercepts.
+fn difficulty_scales(loadings: &DMatrix<f64>) -> DVector<f64> {
+    let scale = |item| if loadings.ncols() == 1 { loadings[item] } else { loadings.row(item).norm() };
+    DVector::from_fn(loadings.nrows(), |item, _| scale(item))
+}
+
+/// Constructors from each form make graded items, binary ones included.
+///
+/// ```
+/// use sparse_mirt::{Parameters, nalgebra::DMatrix};
+///
+/// let item = Parameters::from_difficulties(DMatrix::from_element(1, 1, 2.0), vec![vec![-1.0, 0.0, 1.0]])?;
+/// assert_eq!(item.intercepts()[0], [2.0, 0.0, -2.0]);
+/// assert!((item.communalities()[0] - 0.58).abs() < 0.005);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+impl Parameters {
+    /// From slopes and [`difficulties`](Self::difficulties).
+    pub fn from_difficulties(loadings: DMatrix<f64>, difficulties: Vec<Vec<f64>>) -> Result<Self> {
+        Self::from_locations(difficulty_scales(&loadings), loadings, difficulties)
+    }
+
+    /// From slopes and [`boundaries`](Self::boundaries).
+    pub fn from_boundaries(loadings: DMatrix<f64>, boundaries: Vec<Vec<f64>>) -> Result<Self> {
+        Self::from_locations(loadings.column_sum(), loadings, boundaries)
+    }
+
+    /// From a factor analysis: [`standardised_loadings`](Self::standardised_loadings),
+    /// [`standardised_thresholds`](Self::standardised_thresholds) and the traits' correlations.
+    pub fn from_standardised(mut loadings: DMatrix<f64>, thresholds: Vec<Vec<f64>>, correlation: DMatrix<f64>) -> Result<Self> {
+        check_shape("rows of the correlation matrix", loadings.ncols(), correlation.nrows())?;
+        check_shape("columns of the correlation matrix", loadings.ncols(), correlation.ncols())?;
+        let communalities = (&loadings * &correlation).component_mul(&loadings).column_sum();
+        if let Some(item) = communalities.iter().position(|&communality| communality >= 1.0) {
+            return Err(Error::parameters(format!("item {} has a communality of 1 or more", item + 1)));
+        }
+        let scales = communalities.map(|communality| LOGIT_SCALE / (1.0 - communality).sqrt());
+        loadings.column_iter_mut().for_each(|mut column| column.component_mul_assign(&scales));
+        Self::from_locations(scales, loadings, thresholds)?.with_covariance(correlation)
+    }
+
+    fn from_locations(scales: DVector<f64>, loadings: DMatrix<f64>, mut locations: Vec<Vec<f64>>) -> Result<Self> {
+        check_shape("lists of item locations", scales.len(), locations.len())?;
+        if let Some(item) = scales.iter().position(|&scale| scale == 0.0) {
+            return Err(Error::parameters(format!("the slopes of item {} come to zero, so it has no location", item + 1)));
+        }
+        for (locations, scale) in locations.iter_mut().zip(&scales) {
+            locations.iter_mut().for_each(|location| *location = 0.0 - scale * *location);
+        }
+        Self::new(Mgrm, loadings, locations)
+    }
+
+    fn locations(&self, scales: DVector<f64>) -> Vec<Option<Vec<f64>>> {
+        let of_item = |(own, &scale): (&Vec<f64>, &f64)| (scale.abs() > 1e-12).then(|| own.iter().map(|b| 0.0 - b / scale).collect());
+        self.intercepts.iter().zip(&scales).map(of_item).collect()
+    }
+
+    /// Multidimensional discrimination (MDISC): the length of each item's row of slopes.
+    pub fn discriminations(&self) -> Vec<f64> {
+        self.loadings.row_iter().map(|row| row.norm()).collect()
+    }
+
+    /// Multidimensional difficulty (MDIFF): -b / MDISC, or with one trait the usual -b / a.
+    /// It is `None` for an item whose slopes are zero.
+    pub fn difficulties(&self) -> Vec<Option<Vec<f64>>> {
+        self.locations(difficulty_scales(&self.loadings))
+    }
+
+    /// The d of P(Y >= m) = logistic(sum of a_k (theta_k - d_m)). It is `None` where the slopes sum to zero.
+    pub fn boundaries(&self) -> Vec<Option<Vec<f64>>> {
+        self.locations(self.loadings.column_sum())
+    }
+
+    /// The standard deviation of each item's latent response.
+    pub(crate) fn latent_scales(&self) -> DVector<f64> {
+        self.eta_variances().map(|variance| (LOGIT_SCALE * LOGIT_SCALE + variance).sqrt())
+    }
+
+    /// Factor loadings: a sd(theta) / sqrt(1.702^2 + a' Sigma a).
+    pub fn standardised_loadings(&self) -> DMatrix<f64> {
+        let scales = self.latent_scales();
+        self.loadings.map_with_location(|item, k, a| a * self.covariance[(k, k)].sqrt() / scales[item])
+    }
+
+    /// The thresholds of a standard normal latent response: -(b + a' mean) / sqrt(1.702^2 + a' Sigma a).
+    pub fn standardised_thresholds(&self) -> Vec<Vec<f64>> {
+        let (scales, shifts) = (self.latent_scales(), &self.loadings * &self.mean);
+        let of_item = |(item, own): (usize, &Vec<f64>)| own.iter().map(|b| -(b + shifts[item]) / scales[item]).collect();
+        self.intercepts.iter().enumerate().map(of_item).collect()
+    }
+
+    /// The share of each item's latent variance that the traits explain.
+    pub fn communalities(&self) -> Vec<f64> {
+        self.latent_scales().iter().map(|scale| 1.0 - (LOGIT_SCALE / scale).powi(2)).collect()
+    }
+
+    /// Gives the items these standardised loadings on standard traits with the present covariance,
+    /// and intercepts that roughly keep the category shares of items with no loadings.
+    pub(crate) fn load_with(&mut self, standardised: &DMatrix<f64>) {
+        // A start close to a communality of 1 would have huge slopes.
+        const MOST: f64 = 0.8;
+        let communalities = (standardised * &self.covariance).component_mul(standardised).column_sum();
+        for (item, &communality) in communalities.iter().enumerate() {
+            let stretch = (1.0 - communality.min(MOST)).sqrt().recip();
+            let shrink = (MOST / communality.max(MOST)).sqrt();
+            self.loadings.set_row(item, &(standardised.row(item) * (LOGIT_SCALE * stretch * shrink)));
+            self.intercepts[item].iter_mut().for_each(|b| *b *= 1.0 + 0.85 * (stretch - 1.0));
+        }
+    }
+}

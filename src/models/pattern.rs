@@ -1,0 +1,167 @@
+//! Which loadings are fixed, free or penalised.
+
+use nalgebra::DMatrix;
+
+use crate::error::{check_count, check_option, check_shape};
+use crate::{Error, Responses, Result, limits};
+
+/// What a fit does with one loading.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entry {
+    /// Holds it at this value.
+    Fixed(f64),
+    /// Estimates it.
+    Free,
+    /// Leaves it to the penalty or the search whether it is zero.
+    Penalised,
+}
+
+impl Entry {
+    /// The item does not measure the trait.
+    pub const ZERO: Self = Self::Fixed(0.0);
+
+    pub(crate) fn is_fixed(self) -> bool {
+        matches!(self, Self::Fixed(_))
+    }
+
+    pub(crate) fn free_if(free: bool) -> Self {
+        if free { Self::Free } else { Self::ZERO }
+    }
+}
+
+/// An [`Entry`] for each item and trait.
+///
+/// Rows stand for the items in order, or by name once they have [names](Self::with_names).
+///
+/// ```
+/// use sparse_mirt::models::{Entry, Pattern};
+///
+/// let confirmatory = Pattern::from_rows([[1, 0], [1, 0], [1, 1], [0, 1], [0, 1]])?;
+/// assert_eq!(confirmatory.row(3), [Entry::ZERO, Entry::Free]);
+///
+/// // A general trait that every item measures, and two group traits to search for.
+/// let bifactor = Pattern::from_fn(12, 3, |_, k| if k == 0 { Entry::Free } else { Entry::Penalised })?;
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern {
+    traits: usize,
+    entries: Vec<Entry>,
+    names: Option<Vec<String>>,
+}
+
+impl Pattern {
+    /// With `entry(item, trait)` in each place.
+    pub fn from_fn(items: usize, traits: usize, mut entry: impl FnMut(usize, usize) -> Entry) -> Result<Self> {
+        check_count("items", items, limits::ITEMS)?;
+        check_count("traits", traits, limits::TRAITS)?;
+        let pattern = Self::build(items, traits, &mut entry);
+        for entry in &pattern.entries {
+            let sane = !matches!(entry, Entry::Fixed(value) if value.is_nan() || value.abs() > limits::MAGNITUDE);
+            check_option(sane, "a fixed loading", "finite and within 1e6", entry)?;
+        }
+        Ok(pattern)
+    }
+
+    pub(crate) fn build(items: usize, traits: usize, mut entry: impl FnMut(usize, usize) -> Entry) -> Self {
+        Self { traits, entries: (0..items * traits).map(|at| entry(at / traits, at % traits)).collect(), names: None }
+    }
+
+    /// From a row for each item, with 1 for a free loading and 0 for a zero.
+    pub fn from_rows(rows: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let traits = rows.first().map_or(0, |row| row.as_ref().len());
+        rows.iter().try_for_each(|row| check_shape("entries in a row of the pattern", traits, row.as_ref().len()))?;
+        Self::from_matrix(&DMatrix::from_fn(rows.len(), traits, |item, k| f64::from(rows[item].as_ref()[k])))
+    }
+
+    /// From an items-by-traits matrix, with 1 for a free loading and 0 for a zero.
+    pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
+        matrix.iter().try_for_each(|&value| check_option(value == 0.0 || value == 1.0, "an entry of the pattern", "0 or 1", value))?;
+        Self::from_loadings(matrix)
+    }
+
+    /// Free wherever these loadings are not zero.
+    pub fn from_loadings(loadings: &DMatrix<f64>) -> Result<Self> {
+        Self::from_fn(loadings.nrows(), loadings.ncols(), |item, k| Entry::free_if(loadings[(item, k)] != 0.0))
+    }
+
+    /// Names the rows, so that they are matched to items by name. Rows for other items are then ignored.
+    pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        check_shape("names of the pattern's rows", self.n_items(), names.len())?;
+        if let Some(at) = (1..names.len()).find(|&at| names[..at].contains(&names[at])) {
+            return Err(Error::RepeatedName { name: names[at].clone() });
+        }
+        self.names = Some(names);
+        Ok(self)
+    }
+
+    /// The number of rows.
+    pub fn n_items(&self) -> usize {
+        self.entries.len() / self.traits
+    }
+
+    /// The number of columns.
+    pub fn n_traits(&self) -> usize {
+        self.traits
+    }
+
+    /// One item's entries. There are none past the last item.
+    pub fn row(&self, item: usize) -> &[Entry] {
+        self.entries.chunks_exact(self.traits).nth(item).unwrap_or_default()
+    }
+
+    pub(crate) fn row_mut(&mut self, item: usize) -> &mut [Entry] {
+        &mut self.entries[item * self.traits..][..self.traits]
+    }
+
+    pub(crate) fn column(&self, k: usize) -> impl Iterator<Item = Entry> + Clone {
+        self.entries[k..].iter().step_by(self.traits).copied()
+    }
+
+    pub(crate) fn count(&self, counts: impl Fn(Entry) -> bool) -> usize {
+        self.entries.iter().filter(|&&entry| counts(entry)).count()
+    }
+
+    /// The traits on which an item's loading is estimated.
+    pub(crate) fn estimated(&self, item: usize) -> Vec<usize> {
+        (0..self.traits).filter(|&k| !self.row(item)[k].is_fixed()).collect()
+    }
+
+    /// This pattern with each penalised entry made free or zero.
+    pub(crate) fn decided(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
+        Self::build(self.n_items(), self.traits, |item, k| match self.row(item)[k] {
+            Entry::Penalised => Entry::free_if(keep(item, k)),
+            entry => entry,
+        })
+    }
+
+    /// Sets the loadings that this pattern fixes.
+    pub(crate) fn impose(&self, loadings: &mut DMatrix<f64>) {
+        for (at, entry) in self.entries.iter().enumerate() {
+            if let Entry::Fixed(value) = entry {
+                loadings[(at / self.traits, at % self.traits)] = *value;
+            }
+        }
+    }
+
+    /// One row for each item of `responses`, in their order.
+    pub(crate) fn matched(&self, responses: &Responses) -> Result<Self> {
+        let rows: Vec<usize> = match &self.names {
+            Some(names) => {
+                let missing = |name: &str| Error::parameters(format!("the pattern has no row for {name:?}"));
+                let find = |name: &str| names.iter().position(|row| row == name).ok_or_else(|| missing(name));
+                responses.items().iter().map(|item| find(item.name())).collect::<Result<_>>()?
+            }
+            None if self.n_items() == responses.original_items => {
+                (0..responses.n_items()).map(|item| responses.original_position(item)).collect()
+            }
+            None => {
+                check_shape("rows of the pattern, one for each item", responses.n_items(), self.n_items())?;
+                (0..self.n_items()).collect()
+            }
+        };
+        Ok(Self::build(rows.len(), self.traits, |item, k| self.row(rows[item])[k]))
+    }
+}

@@ -1,0 +1,114 @@
+//! Parameters rearranged for the loops that run once for each response.
+
+use std::ops::Range;
+
+use super::Parameters;
+use super::graded::bounds;
+use super::terms::{LOG_FLOOR, STEP};
+use crate::kernel::small::Factor;
+
+/// One category of one item.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell {
+    loadings: Range<u32>,
+    /// The intercepts on either side, infinite at the ends. They mean something only for logit models.
+    pub upper: f64,
+    pub lower: f64,
+}
+
+/// Parameters with sparse rows of loadings, a table of cells, and the prior's precision.
+#[derive(Clone, Debug)]
+pub(crate) struct Prepared {
+    pub parameters: Parameters,
+    pub cells: Vec<Cell>,
+    /// Every item's (trait, loading) pairs that are not zero.
+    nonzero: Vec<(usize, f64)>,
+    /// The inverse of the traits' covariance.
+    pub precision: Vec<f64>,
+    /// The inverse of the covariance's Cholesky factor: lower triangular, row by row.
+    pub whitener: Vec<f64>,
+    /// Half the log-determinant of the covariance.
+    pub log_scale: f64,
+    /// The greatest length of a row of loadings.
+    pub steepest: f64,
+}
+
+impl Prepared {
+    pub fn new(parameters: &Parameters) -> Self {
+        let size = parameters.n_traits();
+        let (mut cells, mut nonzero, mut steepest) = (Vec::new(), Vec::new(), 0f64);
+        for (row, intercepts) in parameters.loadings.row_iter().zip(&parameters.intercepts) {
+            let first = nonzero.len() as u32;
+            nonzero.extend(row.iter().copied().enumerate().filter(|&(_, a)| a != 0.0));
+            steepest = steepest.max(row.norm());
+            for category in 0..=intercepts.len() {
+                let (upper, lower) = bounds(intercepts, category);
+                cells.push(Cell { loadings: first..nonzero.len() as u32, upper, lower });
+            }
+        }
+        let (mut factor, mut root, mut precision) = (Factor::new(size), vec![0.0; size * size], vec![0.0; size * size]);
+        factor.set_damped(parameters.covariance.as_slice());
+        factor.invert(&mut root, &mut precision);
+        let whitener = (0..size * size).map(|at| root[at % size * size + at / size]).collect();
+        let log_scale = factor.log_determinant();
+        Self { parameters: parameters.clone(), cells, nonzero, precision, whitener, log_scale, steepest }
+    }
+
+    /// A cell, and the loadings of its item.
+    #[inline]
+    pub fn cell(&self, cell: u32) -> (&Cell, &[(usize, f64)]) {
+        let cell = &self.cells[cell as usize];
+        (cell, &self.nonzero[cell.loadings.start as usize..cell.loadings.end as usize])
+    }
+
+    /// An item's loadings.
+    pub fn loadings(&self, item: usize) -> &[(usize, f64)] {
+        self.cell(self.parameters.catalogue.cells(item).start as u32).1
+    }
+
+    /// Fills `terms` for a cell at these values of eta.
+    pub fn terms(&self, cell: u32, eta: &[f64], order: super::Order, terms: &mut super::Terms) {
+        let (item, category) = self.parameters.catalogue.locate(cell);
+        self.parameters.model.terms(eta, &self.parameters.intercepts[item], category, order, terms);
+    }
+
+    /// The derivative of a cell's ln P in eta, and minus the second, by central differences.
+    pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64) {
+        let (item, category) = self.parameters.catalogue.locate(cell);
+        let at = |step: f64| self.parameters.model.log_probability(eta + step, &self.parameters.intercepts[item], category).max(LOG_FLOOR);
+        let (up, down) = (at(STEP), at(-STEP));
+        ((up - down) / (2.0 * STEP), (2.0 * at(0.0) - up - down) / (STEP * STEP))
+    }
+
+    /// Sets `gradient` and `precision` to those of the log prior at `theta`.
+    pub fn prior_at(&self, theta: &[f64], gradient: &mut [f64], precision: &mut [f64]) {
+        precision.copy_from_slice(&self.precision);
+        for (gradient, row) in gradient.iter_mut().zip(self.precision.chunks_exact(theta.len())) {
+            *gradient = row.iter().zip(self.parameters.mean.as_slice()).zip(theta).map(|((p, mean), theta)| p * (mean - theta)).sum();
+        }
+    }
+}
+
+/// a'theta for a sparse row of loadings.
+#[inline]
+pub(crate) fn sparse_eta(loadings: &[(usize, f64)], theta: &[f64]) -> f64 {
+    let mut eta = 0.0;
+    for &(k, a) in loadings {
+        eta += a * theta[k];
+    }
+    eta
+}
+
+/// Adds `slope` a to `gradient`, and `curvature` a a' to the lower triangle of `precision`.
+#[inline]
+pub(crate) fn add_response(loadings: &[(usize, f64)], slope: f64, curvature: f64, gradient: &mut [f64], precision: &mut [f64]) {
+    let size = gradient.len();
+    for (at, &(k, a)) in loadings.iter().enumerate() {
+        gradient[k] += slope * a;
+        let scaled = curvature * a;
+        precision[k * size + k] += scaled * a;
+        for &(l, b) in &loadings[..at] {
+            precision[k * size + l] += scaled * b;
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a reader should know about a data set or a fit.
+
+use std::fmt;
+
+/// Something that was dropped or recoded, or a reason to doubt a fit.
+///
+/// Traits are held as indices from 0, and printed from 1.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text explains its fields")]
+pub enum Note {
+    /// Lines of a file that are not part of the table: a title, or further header rows.
+    SkippedLines { lines: Vec<usize> },
+    /// Columns that were not taken for items, and why.
+    SkippedColumns { columns: Vec<String>, reason: &'static str },
+    /// The column that names the persons.
+    IdColumn { column: String },
+    /// Cells that held a code declared as missing.
+    DeclaredMissing { cells: usize },
+    /// Labels were turned into the codes 1, 2, .. in this order.
+    Recoded { levels: Vec<String> },
+    /// Constant or unanswered items that were dropped on request.
+    DroppedItems { items: Vec<String> },
+    /// Persons with no answers, who do not count in the sample size.
+    EmptyPersons { count: usize },
+    /// Items with a code inside their range that nobody chose. Its two thresholds are one.
+    UnusedCodes { items: Vec<String> },
+    /// Two items with the same answers, in so little data that it may be chance.
+    IdenticalItems { first: String, second: String },
+    /// The items fall into forms that share no person, so nothing links their traits.
+    DisconnectedForms { forms: usize },
+    /// Items whose slopes the data do not bound.
+    RunawayItems { items: Vec<String> },
+    /// Items that keep their main loading although the evidence for it is weak.
+    WeakItems { items: Vec<String> },
+    /// A trait that fewer than two items clearly measure.
+    EmptyTrait { index: usize },
+    /// Two traits that correlate so highly that they are probably one.
+    MergedTraits { first: usize, second: usize },
+    /// Independent items explain the data as well as this fit does.
+    NoStructure,
+    /// The best point is the first or last of its grid, so a better one may lie beyond.
+    GridEdge,
+}
+
+/// The first few names, and how many more there are.
+fn some(names: &[String]) -> String {
+    const SHOWN: usize = 12;
+    match names.len() {
+        0..=SHOWN => names.join(", "),
+        count => format!("{} and {} more", names[..SHOWN].join(", "), count - SHOWN),
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SkippedLines { lines } => write!(f, "Lines skipped as titles or extra headers: {lines:?}."),
+            Self::SkippedColumns { columns, reason } => write!(f, "Not taken for items ({reason}): {}.", some(columns)),
+            Self::IdColumn { column } if column.is_empty() => write!(f, "Person ids come from the unnamed first column."),
+            Self::IdColumn { column } => write!(f, "Person ids come from the column {column}."),
+            Self::DeclaredMissing { cells } => write!(f, "Cells with a code declared as missing: {cells}."),
+            Self::Recoded { levels } => write!(f, "Levels were coded from 1 in this order: {}.", levels.join(", ")),
+            Self::DroppedItems { items } => write!(f, "Dropped as constant or unanswered: {}.", some(items)),
+            Self::EmptyPersons { count } => write!(f, "Persons with no answers, who are not counted: {count}."),
+            Self::UnusedCodes { items } => {
+                write!(f, "Nobody chose some middle code, so there is a threshold fewer: {}.", some(items))
+            }
+            Self::IdenticalItems { first, second } => write!(f, "{first} and {second} have the same or mirrored answers."),
+            Self::DisconnectedForms { forms } => {
+                write!(f, "The items fall into {forms} forms that share no person; nothing links their traits.")
+            }
+            Self::RunawayItems { items } => write!(f, "The data do not bound the slopes of: {}.", some(items)),
+            Self::WeakItems { items } => write!(f, "Weak evidence for any loading of: {}.", some(items)),
+            Self::EmptyTrait { index } => {
+                write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
+            }
+            Self::MergedTraits { first, second } => {
+                write!(f, "Traits {} and {} are nearly the same; try fewer traits.", first + 1, second + 1)
+            }
+            Self::NoStructure => write!(f, "No structure: independent items explain these data as well."),
+            Self::GridEdge => write!(f, "The best point is at the edge of the grid; a better one may lie beyond it."),
+        }
+    }
+}

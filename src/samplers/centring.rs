@@ -1,0 +1,145 @@
+//! Newton's method on one person's traits: the centre for their nodes, and their MAP and ML scores.
+
+use crate::kernel::small::{Factor, add_scaled, inner, largest};
+use crate::kernel::{Lanes, Real, smoothed_terms};
+use crate::models::{Prepared, add_response, sparse_eta};
+
+/// The point that is sought.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// The posterior's mode.
+    Mode,
+    /// The mode with each item's curve smoothed over the posterior. It lies near the posterior's
+    /// mean, so nodes around it also cover the long side of a skewed posterior.
+    Centre,
+    /// The likelihood's maximum.
+    Maximum,
+}
+
+/// A normal approximation to one person's posterior, with the buffers that refine it.
+#[derive(Clone, Debug)]
+pub(crate) struct Centring<F: Real> {
+    pub mean: Vec<f64>,
+    /// The inverse of the curvature, as of the last `invert`.
+    pub covariance: Vec<f64>,
+    /// Its upper triangular root.
+    pub root: Vec<f64>,
+    /// The curvature's factor, as of the last step.
+    pub factor: Factor,
+    /// Whether that curvature was singular.
+    pub singular: bool,
+    /// The gradient at `mean`, as of the last `differentiate`.
+    pub gradient: Vec<f64>,
+    precision: Vec<f64>,
+    rows: Vec<[Lanes<F>; 3]>,
+}
+
+impl<F: Real> Centring<F> {
+    pub fn new(size: usize) -> Self {
+        let (vector, matrix) = (vec![0.0; size], vec![0.0; size * size]);
+        Self {
+            mean: vector.clone(),
+            covariance: matrix.clone(),
+            root: matrix.clone(),
+            factor: Factor::new(size),
+            singular: false,
+            gradient: vector,
+            precision: matrix,
+            rows: Vec::new(),
+        }
+    }
+
+    pub fn start_at_prior(&mut self, model: &Prepared) {
+        self.mean.copy_from_slice(model.parameters.mean.as_slice());
+        self.covariance.copy_from_slice(model.parameters.covariance.as_slice());
+    }
+
+    /// Steps until one is shorter than `tolerance`, in squared standard errors. Says if that happened.
+    pub fn converge(&mut self, model: &Prepared, cells: &[u32], target: Target, tolerance: f64) -> bool {
+        let converged = (0..100).any(|_| {
+            self.differentiate(model, cells, target);
+            let length = self.advance(model, cells);
+            if target == Target::Centre {
+                self.invert();
+            }
+            length < tolerance
+        });
+        if target != Target::Centre {
+            self.invert();
+        }
+        converged
+    }
+
+    pub fn invert(&mut self) {
+        self.factor.invert(&mut self.root, &mut self.covariance);
+    }
+
+    /// Finds the gradient and factors the curvature.
+    pub fn differentiate(&mut self, model: &Prepared, cells: &[u32], target: Target) {
+        if target == Target::Maximum {
+            self.gradient.fill(0.0);
+            self.precision.fill(0.0);
+        } else {
+            model.prior_at(&self.mean, &mut self.gradient, &mut self.precision);
+        }
+        if model.parameters.model.is_cumulative_logit() {
+            self.add_logit_responses(model, cells, target == Target::Centre);
+        } else {
+            for &cell in cells {
+                let loadings = model.cell(cell).1;
+                let (slope, curvature) = model.eta_derivatives(cell, sparse_eta(loadings, &self.mean));
+                add_response(loadings, slope, curvature.max(0.0), &mut self.gradient, &mut self.precision);
+            }
+        }
+        self.singular = self.factor.set(&self.precision).is_err();
+        if self.singular {
+            self.factor.set_damped(&self.precision);
+        }
+    }
+
+    fn add_logit_responses(&mut self, model: &Prepared, cells: &[u32], smooth: bool) {
+        let size = self.mean.len();
+        self.rows.resize(cells.len().div_ceil(F::LANES), Default::default());
+        for (cells, [upper, lower, spread]) in cells.chunks(F::LANES).zip(&mut self.rows) {
+            let lanes = upper.0.as_mut().iter_mut().zip(lower.0.as_mut()).zip(spread.0.as_mut());
+            for (&cell, ((upper, lower), spread)) in cells.iter().zip(lanes) {
+                let (cell, loadings) = model.cell(cell);
+                let (mut eta, mut variance) = (0.0, 0.0);
+                for (at, &(k, a)) in loadings.iter().enumerate() {
+                    eta += a * self.mean[k];
+                    if smooth {
+                        let row = &self.covariance[k * size..];
+                        variance += a * (a * row[k] + 2.0 * sparse_eta(&loadings[..at], row));
+                    }
+                }
+                (*upper, *lower, *spread) = (F::of(eta + cell.upper), F::of(eta + cell.lower), F::of(variance.abs()));
+            }
+        }
+        smoothed_terms(&mut self.rows);
+        for (cells, [slopes, curvatures, _]) in cells.chunks(F::LANES).zip(&self.rows) {
+            for ((&cell, slope), curvature) in cells.iter().zip(slopes.0.as_ref()).zip(curvatures.0.as_ref()) {
+                add_response(model.cell(cell).1, slope.get(), curvature.get(), &mut self.gradient, &mut self.precision);
+            }
+        }
+    }
+
+    /// Takes the Newton step, and returns its squared length in standard errors.
+    pub fn advance(&mut self, model: &Prepared, cells: &[u32]) -> f64 {
+        // A logit's curvature changes by at most e^d over a distance d. So a full step is downhill
+        // if it moves no eta further than this, and ln(1 + d) / d of any step is.
+        const SAFE: f64 = 1.5;
+        let step = &mut self.gradient;
+        self.factor.forward(step);
+        let length = inner(step, step);
+        self.factor.backward(step);
+        let mut share = 1.0;
+        if inner(step, step) * model.steepest.powi(2) > SAFE * SAFE {
+            let reach = largest(cells.iter().map(|&cell| sparse_eta(model.cell(cell).1, step)));
+            if reach > SAFE {
+                share = SAFE.max(reach.ln_1p()) / reach;
+            }
+        }
+        add_scaled(&mut self.mean, share, step);
+        length
+    }
+}

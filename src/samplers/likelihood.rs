@@ -1,0 +1,114 @@
+//! The marginal log-likelihood, to a stated accuracy.
+
+use std::fmt;
+
+use super::{Centres, GaussHermite, Integrator, Points};
+use crate::kernel::mix;
+use crate::progress::Monitor;
+use crate::{Parameters, Responses, Result};
+
+/// A marginal log-likelihood, with the error of its integral.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LogLikelihood {
+    /// The log-likelihood, summed over persons.
+    pub value: f64,
+    /// Its standard error under random points, or under a rule its change from a coarser one.
+    pub error: f64,
+}
+
+impl fmt::Display for LogLikelihood {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} (± {:.2})", self.value, self.error)
+    }
+}
+
+/// How far a reported log-likelihood may be from the exact one.
+pub(crate) fn tolerance(log_likelihood: f64) -> f64 {
+    1.0 + 3e-5 * log_likelihood.abs()
+}
+
+/// Integrates with ever more points, until the error is well inside the tolerance.
+///
+/// It keeps the fineness that it reached, so that models which are compared share their points.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Assessor {
+    seed: u64,
+    fineness: usize,
+}
+
+impl Assessor {
+    pub fn new(seed: u64) -> Self {
+        Self { seed: !seed, fineness: 0 }
+    }
+
+    pub fn assess(&mut self, parameters: &Parameters, responses: &Responses, centres: &mut Centres, monitor: &Monitor) -> Result<LogLikelihood> {
+        let (traits, seed) = (parameters.n_traits(), self.seed);
+        let mut evaluate = |points: Points| {
+            monitor.report("integrating the likelihood", 0, None)?;
+            Ok::<_, crate::Error>(integrate(&Integrator::new(parameters, &points), responses, centres, (!points.is_rule()).then_some(seed)))
+        };
+        if traits <= 2 {
+            let orders: &[usize] = if traits == 1 { &[16, 32, 64, 160] } else { &[7, 11, 17, 32, 64] };
+            let mut coarser = evaluate(GaussHermite::new(orders[self.fineness]).rule(traits)?)?.value;
+            loop {
+                let value = evaluate(GaussHermite::new(orders[self.fineness + 1]).rule(traits)?)?.value;
+                let error = (value - coarser).abs();
+                if error < 3e-3 * tolerance(value) || self.fineness + 2 == orders.len() {
+                    return Ok(LogLikelihood { value, error });
+                }
+                (coarser, self.fineness) = (value, self.fineness + 1);
+            }
+        }
+        const FINEST: usize = 6;
+        loop {
+            let estimate = evaluate(Points::quasi_random(traits, 64 << self.fineness)?)?;
+            let excess = estimate.error / (tolerance(estimate.value) / 4.0);
+            if excess <= 1.0 || self.fineness == FINEST {
+                return Ok(estimate);
+            }
+            // Quasi-random points gain a little faster than the square root of their number.
+            self.fineness = FINEST.min(self.fineness + 1 + (1.5 * excess.log2()).min(FINEST as f64) as usize);
+        }
+    }
+}
+
+/// One pass. With a seed each person gets two sets of points, whose difference gives the error.
+fn integrate(integrator: &Integrator, responses: &Responses, centres: &mut Centres, seed: Option<u64>) -> LogLikelihood {
+    let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
+        let (mut posterior, mut sums) = (integrator.workspace(), (0.0, 0.0));
+        for (person, memory) in persons {
+            let (cells, weight) = (responses.row(person), responses.weights()[person]);
+            let key = |set: usize| mix(seed.unwrap_or(0), (2 * person + set) as u64);
+            let first = posterior.integrate(cells, key(0), memory);
+            let half_gap = seed.map_or(0.0, |_| (posterior.weigh(cells, key(1)) - first) / 2.0);
+            // This turns the mean of the logs into the log of the mean. That still falls short by
+            // half its variance, which is the same amount again.
+            let excess = half_gap.abs().min(20.0).cosh().ln();
+            sums = (sums.0 + weight * (first + half_gap + 2.0 * excess), sums.1 + (weight * half_gap).powi(2));
+        }
+        sums
+    };
+    let (value, variance) = centres.fold(responses.n_persons(), block, |a, b| (a.0 + b.0, a.1 + b.1));
+    LogLikelihood { value, error: variance.sqrt() }
+}
+
+impl Parameters {
+    /// The marginal log-likelihood of these responses, matched by item name and code.
+    ///
+    /// On persons who were kept out of the fit this is the held-out log-likelihood.
+    ///
+    /// ```
+    /// use sparse_mirt::{explore, simulate::Design};
+    ///
+    /// let (train, test) = Design::block(1000, 2).simulate(5)?.responses.split(0.25, 1)?;
+    /// let held_out = |traits| explore(&train, traits)?.parameters().log_likelihood(&test);
+    /// assert!(held_out(2)?.value > held_out(1)?.value);
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    pub fn log_likelihood(&self, responses: &Responses) -> Result<LogLikelihood> {
+        let responses = responses.counted()?;
+        let responses = responses.translated(&self.catalogue)?;
+        Assessor::new(0).assess(self, &responses, &mut Centres::new(responses.n_persons(), self.n_traits()), &Monitor::default())
+    }
+}

@@ -1,0 +1,103 @@
+//! What a sampler hands to the estimation loop.
+
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use crate::error::{check_count, check_positive, check_shape};
+use crate::kernel::{Lanes, Real};
+use crate::{Result, limits};
+
+/// A set of integration points for a standard normal variable, and how to move them to each person.
+///
+/// ```
+/// use sparse_mirt::{Result, nalgebra::DMatrix, samplers::{Points, Sampler}};
+///
+/// /// Two points on each axis, which is exact for cubics.
+/// #[derive(Debug)]
+/// struct Axes;
+///
+/// impl<M> Sampler<M> for Axes {
+///     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
+///         let radius = |row: usize| [1.0, -1.0][row % 2] * (traits as f64).sqrt();
+///         let nodes = DMatrix::from_fn(2 * traits, traits, |row, k| if row / 2 == k { radius(row) } else { 0.0 });
+///         (level == 0).then(|| Points::adaptive(&nodes, &vec![1.0; 2 * traits])).transpose()
+///     }
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Points {
+    pub(crate) traits: usize,
+    pub(crate) count: usize,
+    pub(crate) kind: Kind,
+    /// Set if fits run a Gibbs chain, and use the points only for refits and likelihoods.
+    pub(crate) chain: Option<super::Gibbs>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Rule { nodes: Arc<[Lanes<f64>]>, log_weights: Arc<[Lanes<f64>]>, adaptive: bool },
+    /// Uniform 32-bit fractions, laid out as the kernel's nodes are.
+    Random(Arc<[u32]>),
+}
+
+impl Points {
+    /// A rule that is laid over the traits' prior, the same for everyone.
+    ///
+    /// `nodes` has a row for each point. The weights are positive, and are scaled to sum to 1.
+    pub fn shared(nodes: &DMatrix<f64>, weights: &[f64]) -> Result<Self> {
+        Self::rule(nodes, weights, false)
+    }
+
+    /// A rule like [`shared`](Self::shared), but centred and scaled on each person's posterior.
+    pub fn adaptive(nodes: &DMatrix<f64>, weights: &[f64]) -> Result<Self> {
+        Self::rule(nodes, weights, true)
+    }
+
+    /// Antithetic Sobol points, shifted afresh for each person and centred on their posterior.
+    ///
+    /// `count` is rounded up to a power of two, and to at least 16.
+    pub fn quasi_random(traits: usize, count: usize) -> Result<Self> {
+        check_count("traits", traits, limits::TRAITS)?;
+        check_count("integration points", count, limits::GRID_POINTS)?;
+        let count = count.next_power_of_two().max(f32::LANES);
+        let mut fractions = vec![0; count * traits];
+        for pair in 0..count / 2 {
+            for k in 0..traits {
+                let fraction = (f64::from(sobol_burley::sample(pair as u32, k as u32, 0)) * 2f64.powi(32)) as u32;
+                let at = (2 * pair / f32::LANES * traits + k) * f32::LANES + 2 * pair % f32::LANES;
+                (fractions[at], fractions[at + 1]) = (fraction, !fraction);
+            }
+        }
+        Ok(Self { traits, count, kind: Kind::Random(fractions.into()), chain: None })
+    }
+
+    fn rule(points: &DMatrix<f64>, weights: &[f64], adaptive: bool) -> Result<Self> {
+        let (count, traits) = points.shape();
+        check_count("traits", traits, limits::TRAITS)?;
+        check_count("integration points", count, limits::GRID_POINTS)?;
+        check_shape("integration weights", count, weights.len())?;
+        crate::models::check_trait_values(points.as_slice())?;
+        let total: f64 = weights.iter().sum();
+        weights.iter().chain([&total]).try_for_each(|&weight| check_positive("an integration weight", weight))?;
+        let chunks = count.div_ceil(f64::LANES);
+        // Lanes past the last node weigh nothing.
+        let (mut nodes, mut log_weights) = (vec![Lanes::<f64>::default(); chunks * traits], vec![Lanes::<f64>([-1e9; 8]); chunks]);
+        for (node, weight) in weights.iter().enumerate() {
+            let (chunk, lane) = (node / f64::LANES, node % f64::LANES);
+            log_weights[chunk].0[lane] = weight.ln() - total.ln();
+            (0..traits).for_each(|k| nodes[chunk * traits + k].0[lane] = points[(node, k)]);
+        }
+        Ok(Self { traits, count, kind: Kind::Rule { nodes: nodes.into(), log_weights: log_weights.into(), adaptive }, chain: None })
+    }
+
+    /// The number of points for each person.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Whether the points are the same whatever the seed.
+    pub(crate) fn is_rule(&self) -> bool {
+        matches!(self.kind, Kind::Rule { .. })
+    }
+}

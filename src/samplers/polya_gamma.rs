@@ -1,0 +1,85 @@
+//! The Pólya-Gamma distribution.
+
+use rand::Rng;
+use rand::distr::Distribution;
+
+use super::envelope::{Envelope, LAST_TILT, share_of_first_term};
+use crate::Result;
+use crate::error::check_option;
+
+/// The Pólya-Gamma distribution PG(b, z), for a whole shape b.
+///
+/// It is the law of the sum over k = 1, 2, .. of g_k / (2 pi^2 (k - 1/2)^2 + z^2 / 2), with
+/// independent g_k from Gamma(b, 1). Draws are exact: no series is cut short. A draw takes time in
+/// proportion to b, and is finite and positive at every tilt.
+///
+/// ```
+/// use sparse_mirt::rand::{SeedableRng, distr::Distribution, rngs::SmallRng};
+/// use sparse_mirt::samplers::PolyaGamma;
+///
+/// let distribution = PolyaGamma::new(2, 1.5)?;
+/// let total: f64 = distribution.sample_iter(SmallRng::seed_from_u64(1)).take(10_000).sum();
+/// assert!((total / 10_000.0 - distribution.mean()).abs() < 0.01);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PolyaGamma {
+    shape: u32,
+    tilt: f64,
+}
+
+impl PolyaGamma {
+    /// PG(`shape`, `tilt`). The shape is at least 1, and the tilt is finite.
+    #[inline]
+    pub fn new(shape: u32, tilt: f64) -> Result<Self> {
+        check_option(shape > 0, "the Pólya-Gamma shape", "at least 1", shape)?;
+        check_option(tilt.is_finite(), "the Pólya-Gamma tilt", "finite", tilt)?;
+        Ok(Self { shape, tilt: tilt.abs() })
+    }
+
+    /// The mean, b tanh(z/2) / (2z).
+    pub fn mean(&self) -> f64 {
+        f64::from(self.shape) * if self.tilt < 1e-8 { 0.25 } else { 0.5 * (self.tilt / 2.0).tanh() / self.tilt }
+    }
+}
+
+impl Distribution<f64> for PolyaGamma {
+    #[inline]
+    fn sample<R: Rng + ?Sized>(&self, rng: &mut R) -> f64 {
+        (0..self.shape).map(|_| draw(self.tilt, rng)).sum()
+    }
+}
+
+/// A uniform number in [0, 1).
+#[inline]
+pub(super) fn unit(bits: u64) -> f64 {
+    (bits >> 11) as i64 as f64 * 0.5f64.powi(53)
+}
+
+/// One draw from PG(1, `tilt`).
+#[inline]
+pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
+    let tilt = tilt.abs();
+    // Each try succeeds four times in five, so only a generator that is stuck uses these up.
+    for _ in 0..200 {
+        let (bits, uniform) = (rng.next_u64(), unit(rng.next_u64()));
+        let tried = if tilt < LAST_TILT {
+            Envelope::below(tilt).attempt(tilt, bits, uniform)
+        } else {
+            inverse_gaussian(tilt, [bits, rng.next_u64(), rng.next_u64()].map(unit)).filter(|&x| uniform < share_of_first_term(x))
+        };
+        if let Some(x) = tried {
+            return x;
+        }
+    }
+    PolyaGamma { shape: 1, tilt }.mean()
+}
+
+/// A draw from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, free of cancellation.
+fn inverse_gaussian(tilt: f64, [radius, angle, choice]: [f64; 3]) -> Option<f64> {
+    let mean = 0.5 / tilt;
+    let squared_normal = -2.0 * (1.0 - radius).ln() * (std::f64::consts::PI * angle).cos().powi(2);
+    let half = 2.0 * mean * squared_normal;
+    let ratio = 1.0 + half + (half * (2.0 + half)).sqrt();
+    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio }).filter(|&x| x > 0.0)
+}

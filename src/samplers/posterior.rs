@@ -1,0 +1,218 @@
+//! One person's posterior as weighted nodes.
+
+use super::centring::{Centring, Target};
+use super::{Kind, Points};
+use crate::kernel::small::packed;
+use crate::kernel::{Lanes, Logit, Nodes, Real, dot, mix};
+use crate::models::{Order, Parameters, Prepared, Terms};
+
+/// Parameters and points, ready to integrate any number of persons on any number of threads.
+#[derive(Debug)]
+pub(crate) struct Integrator {
+    pub model: Prepared,
+    traits: usize,
+    count: usize,
+    plan: Plan,
+}
+
+/// A rule is exact enough to deserve `f64`. Random points are not, and `f32` is twice as fast.
+#[derive(Debug)]
+enum Plan {
+    Rule(Tables<f64>),
+    Random(Tables<f32>),
+}
+
+#[derive(Debug)]
+struct Tables<F: Real> {
+    source: Source<F>,
+    /// The kernel's view of each cell. It is empty for models that the kernel does not know.
+    logits: Vec<Logit<F>>,
+    slopes: Vec<(u32, F)>,
+    /// The part of each middle category's intercept derivatives that is the same at every node.
+    squeeze: Vec<f64>,
+}
+
+#[derive(Debug)]
+enum Source<F: Real> {
+    Rule { nodes: std::sync::Arc<[Lanes<F>]>, log_weights: std::sync::Arc<[Lanes<F>]>, adaptive: bool },
+    Random(std::sync::Arc<[u32]>),
+}
+
+impl<F: Real> Tables<F> {
+    fn new(model: &Prepared, source: Source<F>) -> Self {
+        let mut tables = Self { source, logits: Vec::new(), slopes: Vec::new(), squeeze: Vec::new() };
+        if model.parameters.model.is_cumulative_logit() {
+            for (cell, loadings) in (0..model.cells.len() as u32).map(|cell| model.cell(cell)) {
+                tables.logits.push(Logit::new(cell.upper, cell.lower, loadings, &mut tables.slopes));
+                tables.squeeze.push((cell.upper - cell.lower).exp_m1().recip());
+            }
+        }
+        tables
+    }
+}
+
+impl Integrator {
+    pub fn new(parameters: &Parameters, points: &Points) -> Self {
+        let model = Prepared::new(parameters);
+        let plan = match points.kind.clone() {
+            Kind::Rule { nodes, log_weights, adaptive } => Plan::Rule(Tables::new(&model, Source::Rule { nodes, log_weights, adaptive })),
+            Kind::Random(fractions) => Plan::Random(Tables::new(&model, Source::Random(fractions))),
+        };
+        Self { model, traits: points.traits, count: points.count, plan }
+    }
+
+    /// Buffers for one thread.
+    pub fn workspace(&self) -> Box<dyn Posterior + '_> {
+        match &self.plan {
+            Plan::Rule(tables) => Box::new(Workspace::new(self, tables)),
+            Plan::Random(tables) => Box::new(Workspace::new(self, tables)),
+        }
+    }
+}
+
+/// The posterior of the person who was integrated last.
+pub(crate) trait Posterior {
+    /// Centres on a person. `memory` carries the centre between passes: it is zero at first, or empty.
+    fn centre(&mut self, cells: &[u32], memory: &mut [f32]);
+    /// Weights the nodes that `key` picks around the centre, and returns the log-likelihood.
+    fn weigh(&mut self, cells: &[u32], key: u64) -> f64;
+    /// The lower triangle of E[x x'] for x = (1, theta).
+    fn moments(&self, out: &mut [f64]);
+    /// For each response, the derivative of the log-likelihood in eta and then in its item's `wanted` loadings.
+    fn scores(&self, cells: &[u32], wanted: &[Vec<usize>], out: &mut Vec<f64>);
+    /// Adds `weight` times the derivative in each intercept to the entry of the cell below it.
+    /// A logit model leaves out the derivative in eta, which the caller has from `scores`.
+    fn add_intercept_scores(&mut self, cells: &[u32], weight: f64, out: &mut [f64]);
+    fn weights(&self, out: &mut Vec<f64>);
+    /// The nodes, trait by trait.
+    fn nodes(&self, out: &mut Vec<f64>);
+    /// A cell's terms at the nodes.
+    fn terms(&mut self, cell: u32, order: Order) -> &Terms;
+
+    fn integrate(&mut self, cells: &[u32], key: u64, memory: &mut [f32]) -> f64 {
+        self.centre(cells, memory);
+        self.weigh(cells, key)
+    }
+}
+
+struct Workspace<'a, F: Real> {
+    model: &'a Prepared,
+    tables: &'a Tables<F>,
+    centring: Centring<F>,
+    nodes: Nodes<F>,
+    /// The log of the nodes' volume over the prior's.
+    log_volume: f64,
+    shifts: Vec<u32>,
+    eta: Vec<f64>,
+    terms: Terms,
+}
+
+impl<'a, F: Real> Workspace<'a, F> {
+    fn new(integrator: &'a Integrator, tables: &'a Tables<F>) -> Self {
+        Self {
+            model: &integrator.model,
+            tables,
+            centring: Centring::new(integrator.traits),
+            nodes: Nodes::new(integrator.traits, integrator.count),
+            log_volume: 0.0,
+            shifts: vec![0; integrator.traits],
+            eta: Vec::new(),
+            terms: Terms::default(),
+        }
+    }
+}
+
+impl<F: Real> Posterior for Workspace<'_, F> {
+    fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
+        let (centring, size) = (&mut self.centring, self.shifts.len());
+        // With no answers to go by, the centring is the prior, which is where a fixed grid lies.
+        let cells = if matches!(self.tables.source, Source::Rule { adaptive: false, .. }) { &[] } else { cells };
+        let triangle = || (0..size).flat_map(|k| (0..=k).map(move |l| k * size + l));
+        if memory.last().is_some_and(|&variance| variance > 0.0) {
+            centring.mean.iter_mut().zip(&*memory).for_each(|(mean, &kept)| *mean = f64::from(kept));
+            triangle().zip(&memory[size..]).for_each(|(at, &kept)| centring.covariance[at] = f64::from(kept));
+        } else {
+            // The first step smooths over the whole prior, so it can look short without being close.
+            centring.start_at_prior(self.model);
+            centring.converge(self.model, cells, Target::Centre, f64::INFINITY);
+        }
+        centring.converge(self.model, cells, Target::Centre, 0.1 * size as f64);
+        if !memory.is_empty() {
+            memory.iter_mut().zip(&centring.mean).for_each(|(kept, &mean)| *kept = mean as f32);
+            memory[size..].iter_mut().zip(triangle()).for_each(|(kept, at)| *kept = centring.covariance[at] as f32);
+        }
+        let mut volume = centring.root.iter().step_by(size + 1).product::<f64>();
+        if let Source::Random(_) = self.tables.source {
+            // The posterior's tails are heavier than its curvature suggests. With many traits the
+            // same widening of each would waste most nodes.
+            let widening = 1.0 + 0.2 / (size as f64).sqrt();
+            centring.root.iter_mut().for_each(|value| *value *= widening);
+            volume *= widening.powi(size as i32) / self.nodes.len() as f64;
+        }
+        self.log_volume = volume.max(f64::MIN_POSITIVE).ln() - self.model.log_scale;
+    }
+
+    fn weigh(&mut self, cells: &[u32], key: u64) -> f64 {
+        match &self.tables.source {
+            Source::Rule { nodes, log_weights, .. } => self.nodes.copy_rule(nodes, log_weights),
+            Source::Random(fractions) => {
+                self.shifts.iter_mut().zip(0..).for_each(|(shift, k)| *shift = mix(key, k) as u32);
+                self.nodes.shift_sequence(fractions, &self.shifts);
+            }
+        }
+        self.nodes.place(&self.centring.mean, &self.centring.root, self.model.parameters.mean.as_slice(), &self.model.whitener);
+        let mut constant = self.log_volume;
+        if self.tables.logits.is_empty() {
+            self.nodes.expect_responses(cells.len());
+            for (response, &cell) in cells.iter().enumerate() {
+                self.terms(cell, Order::First);
+                self.nodes.weigh_given(response, self.terms.log_probability(), self.terms.slope(0));
+            }
+        } else {
+            constant += self.nodes.weigh(cells, &self.tables.logits, &self.tables.slopes);
+        }
+        constant + self.nodes.normalise()
+    }
+
+    fn moments(&self, out: &mut [f64]) {
+        self.nodes.moments(&mut out[..packed(self.shifts.len() + 1, 0)]);
+    }
+
+    fn scores(&self, cells: &[u32], wanted: &[Vec<usize>], out: &mut Vec<f64>) {
+        out.clear();
+        let catalogue = &*self.model.parameters.catalogue;
+        self.nodes.scores(cells.iter().map(|&cell| wanted[catalogue.item_of(cell)].as_slice()), out);
+    }
+
+    fn add_intercept_scores(&mut self, cells: &[u32], weight: f64, out: &mut [f64]) {
+        if !self.tables.logits.is_empty() {
+            return self.nodes.expected_above(cells, &self.tables.logits, |cell, above| {
+                let score = weight * (above + self.tables.squeeze[cell as usize]);
+                out[cell as usize - 1] += score;
+                out[cell as usize] -= score;
+            });
+        }
+        let weights: Vec<f64> = self.nodes.weights().collect();
+        for &cell in cells {
+            let first = cell as usize - self.model.parameters.catalogue.locate(cell).1;
+            let terms = self.terms(cell, Order::First);
+            terms.span().zip(1..).for_each(|(m, v)| out[first + m] += weight * dot(terms.slope(v), &weights));
+        }
+    }
+
+    fn weights(&self, out: &mut Vec<f64>) {
+        out.clear();
+        out.extend(self.nodes.weights());
+    }
+
+    fn nodes(&self, out: &mut Vec<f64>) {
+        out.clear();
+        (0..self.shifts.len()).for_each(|k| out.extend(self.nodes.theta(k)));
+    }
+
+    fn terms(&mut self, cell: u32, order: Order) -> &Terms {
+        self.nodes.eta(self.model.cell(cell).1, &mut self.eta);
+        self.model.terms(cell, &self.eta, order, &mut self.terms);
+        &self.terms
+    }
+}

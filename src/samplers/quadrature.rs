@@ -1,0 +1,100 @@
+//! Product rules: a fixed grid, and adaptive Gauss-Hermite.
+
+use std::num::NonZeroUsize;
+
+use nalgebra::DMatrix;
+
+use super::{Points, Sampler};
+use crate::error::{check_limit, check_option};
+use crate::{Result, limits};
+
+/// Bock and Aitkin's fixed grid: equally spaced points over the traits' prior, the same for everyone.
+///
+/// A fit is refused if the grid has more than [`limits::GRID_POINTS`] points in all, or if it
+/// turns out too coarse for the items.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grid {
+    points: usize,
+    range: f64,
+}
+
+impl Grid {
+    /// This many points on each trait, from -6 to 6 standard deviations.
+    pub fn new(points: usize) -> Self {
+        Self { points, range: 6.0 }
+    }
+
+    /// Spreads the points from `-range` to `range` instead.
+    #[must_use]
+    pub fn range(self, range: f64) -> Self {
+        Self { range, ..self }
+    }
+}
+
+impl<M: ?Sized> Sampler<M> for Grid {
+    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
+        check_option((2.0..=12.0).contains(&self.range), "the grid's range", "from 2 to 12", self.range)?;
+        check_size(self.points, traits)?;
+        let step = 2.0 * self.range / (self.points as f64 - 1.0);
+        if step > 1.5 {
+            let found = format!("{} over a range of {}", self.points, 2.0 * self.range);
+            return Err(crate::Error::InvalidOption { option: "the grid's points", expected: "at most 1.5 apart, or it is too coarse", found });
+        }
+        let axis = (0..self.points).map(|at| at as f64 * step - self.range).map(|x| (x, (-x * x / 2.0).exp()));
+        let (nodes, weights) = product(&axis.collect::<Vec<_>>(), traits, 1e-30);
+        (level == 0).then(|| Points::shared(&nodes, &weights)).transpose()
+    }
+}
+
+/// Gauss-Hermite points, centred and scaled on each person's posterior.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GaussHermite {
+    points: usize,
+}
+
+impl GaussHermite {
+    /// This many points on each trait, from 3 to 200.
+    pub fn new(points: usize) -> Self {
+        Self { points }
+    }
+
+    pub(crate) fn rule(self, traits: usize) -> Result<Points> {
+        check_option((3..=200).contains(&self.points), "the number of Gauss-Hermite points", "from 3 to 200", self.points)?;
+        check_size(self.points, traits)?;
+        // Corners far outside the reach of the axes add nothing.
+        let axis = hermite_rule(self.points);
+        let (nodes, weights) = product(&axis, traits, (1e-3 * axis[0].1).clamp(1e-40, 1e-6));
+        Points::adaptive(&nodes, &weights)
+    }
+}
+
+impl<M: ?Sized> Sampler<M> for GaussHermite {
+    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
+        (level == 0).then(|| self.rule(traits)).transpose()
+    }
+}
+
+/// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable.
+pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
+    let rule = gauss_quad::GaussHermite::new(NonZeroUsize::new(points).unwrap_or(NonZeroUsize::MIN));
+    rule.iter().map(|&(x, weight)| (x * std::f64::consts::SQRT_2, weight / std::f64::consts::PI.sqrt())).collect()
+}
+
+fn check_size(points: usize, traits: usize) -> Result<()> {
+    check_limit("grid points", points.saturating_pow(traits as u32), limits::GRID_POINTS)
+}
+
+/// All combinations of one axis' points, without those below `floor` times the largest weight.
+fn product(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>, Vec<f64>) {
+    let largest = crate::kernel::small::largest(axis.iter().map(|point| point.1));
+    let (mut nodes, mut weights) = (Vec::new(), Vec::new());
+    for index in 0..axis.len().pow(traits as u32) {
+        let point = (0..traits).map(|k| axis[index / axis.len().pow(k as u32) % axis.len()]);
+        let weight: f64 = point.clone().map(|(_, weight)| weight / largest).product();
+        if weight > floor {
+            nodes.extend(point.map(|(x, _)| x));
+            weights.push(weight);
+        }
+    }
+    (DMatrix::from_row_slice(weights.len(), traits, &nodes), weights)
+}

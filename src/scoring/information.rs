@@ -1,0 +1,44 @@
+//! Fisher information about the traits.
+
+use nalgebra::DMatrix;
+
+use crate::{Parameters, Result};
+
+/// An item's expected information about its own eta.
+pub(crate) fn eta_information(parameters: &Parameters, item: usize, eta: f64) -> f64 {
+    const NUDGE: f64 = 1e-4;
+    let intercepts = &parameters.intercepts[item];
+    if parameters.model.is_cumulative_logit() {
+        let at_least = intercepts.iter().map(|b| 1.0 / (1.0 + (-eta - b).exp())).chain([0.0]);
+        return at_least.fold((0.0, 1.0), |(sum, u), v| (sum + (u - v) * (1.0 - u - v).powi(2), v)).0;
+    }
+    let term = |category| {
+        let log_p = |step: f64| parameters.model.log_probability(eta + step, intercepts, category);
+        log_p(0.0).exp() * ((log_p(NUDGE) - log_p(-NUDGE)) / (2.0 * NUDGE)).powi(2)
+    };
+    (0..=intercepts.len()).map(term).filter(|term| term.is_finite()).sum()
+}
+
+impl Parameters {
+    /// One item's expected Fisher information at these trait values.
+    ///
+    /// ```
+    /// use sparse_mirt::{Parameters, models::M2pl, nalgebra::DMatrix};
+    ///
+    /// let item = Parameters::new(M2pl, DMatrix::from_element(1, 1, 2.0), vec![vec![0.0]])?;
+    /// assert_eq!(item.item_information(0, &[0.0])?[(0, 0)], 1.0); // a^2 p (1 - p)
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    pub fn item_information(&self, item: usize, traits: &[f64]) -> Result<DMatrix<f64>> {
+        self.catalogue.get(item)?;
+        self.check_traits(traits)?;
+        let row = self.loadings.rows(item, 1);
+        Ok(row.tr_mul(&row) * eta_information(self, item, self.eta(item, traits)))
+    }
+
+    /// The sum of all the items' information, without the prior's.
+    pub fn test_information(&self, traits: &[f64]) -> Result<DMatrix<f64>> {
+        let zeros = DMatrix::zeros(self.n_traits(), self.n_traits());
+        (0..self.n_items()).try_fold(zeros, |sum, item| Ok(sum + self.item_information(item, traits)?))
+    }
+}

@@ -1,0 +1,153 @@
+//! Recipes for random items.
+
+use std::ops::Range;
+
+use nalgebra::DMatrix;
+use rand::RngExt;
+use rand::seq::{SliceRandom, index};
+
+use crate::error::{check_count, check_limit, check_option};
+use crate::kernel::{Stream, stream};
+use crate::models::Mgrm;
+use crate::{Parameters, Responses, Result, limits};
+
+/// Which items each person answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gaps {
+    /// All of them.
+    None,
+    /// This many, at random.
+    Answers(usize),
+    /// Any two of this many blocks of consecutive items.
+    AnyTwoBlocks(usize),
+    /// Two neighbours on a ring of this many blocks of consecutive items.
+    RingOfBlocks(usize),
+}
+
+/// A recipe for a data set whose truth is known. Options are checked by [`simulate`](Self::simulate).
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Design {
+    persons: usize,
+    traits: usize,
+    items_per_trait: usize,
+    crossing: usize,
+    categories: usize,
+    correlation: f64,
+    /// Without a range, the prenet paper's ladder.
+    main: Option<Range<f64>>,
+    intercepts: Range<f64>,
+    shuffled: bool,
+    gaps: Gaps,
+}
+
+/// A simulated data set, and its truth.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Simulated {
+    /// The answers.
+    pub responses: Responses,
+    /// The parameters that they came from.
+    pub parameters: Parameters,
+    /// Each person's true traits.
+    pub traits: DMatrix<f64>,
+}
+
+impl Design {
+    /// Ten binary items for each trait, in shuffled order, with main loadings from U(1, 2) and
+    /// intercepts from U(-1, 1). Three of each ten also load U(0.6, 1.2) on another trait. The
+    /// traits correlate 0.3.
+    pub fn block(persons: usize, traits: usize) -> Self {
+        let (main, intercepts) = (Some(1.0..2.0), -1.0..1.0);
+        Self { persons, traits, items_per_trait: 10, crossing: 3, categories: 2, correlation: 0.3, main, intercepts, shuffled: true, gaps: Gaps::None }
+    }
+
+    /// The prenet paper's design: three independent traits, each with five binary items whose
+    /// loadings are 0.4, 0.7, 1.0, 1.3 and 1.6, and whose intercepts are 0.
+    pub fn prenet(persons: usize) -> Self {
+        Self { main: None, ..Self::block(persons, 3).items_per_trait(5, 0).correlation(0.0).intercepts(0.0..0.0).shuffled(false) }
+    }
+
+    /// The number of items for each trait, and how many of them have a cross-loading.
+    pub fn items_per_trait(self, items_per_trait: usize, crossing: usize) -> Self {
+        Self { items_per_trait, crossing, ..self }
+    }
+
+    /// The number of categories. With three or more, the intercepts are spread evenly from 2 to -2
+    /// around the item's own.
+    pub fn categories(self, categories: usize) -> Self {
+        Self { categories, ..self }
+    }
+
+    /// The correlation of every pair of traits.
+    pub fn correlation(self, correlation: f64) -> Self {
+        Self { correlation, ..self }
+    }
+
+    /// The range of the main loadings.
+    pub fn main_loadings(self, range: Range<f64>) -> Self {
+        Self { main: Some(range), ..self }
+    }
+
+    /// The range of the items' intercepts.
+    pub fn intercepts(self, intercepts: Range<f64>) -> Self {
+        Self { intercepts, ..self }
+    }
+
+    /// Whether the items come in random order, or trait by trait.
+    pub fn shuffled(self, shuffled: bool) -> Self {
+        Self { shuffled, ..self }
+    }
+
+    /// Which items each person answers.
+    pub fn gaps(self, gaps: Gaps) -> Self {
+        Self { gaps, ..self }
+    }
+
+    /// Draws items, persons and answers.
+    pub fn simulate(&self, seed: u64) -> Result<Simulated> {
+        let items = self.traits.saturating_mul(self.items_per_trait);
+        check_count("traits", self.traits, limits::TRAITS)?;
+        check_count("items", items, limits::ITEMS)?;
+        check_limit("categories", self.categories, limits::CATEGORIES)?;
+        check_option(self.categories >= 2, "the number of categories", "at least 2", self.categories)?;
+        let fits = match self.gaps {
+            Gaps::None => true,
+            Gaps::Answers(answers) => (1..=items).contains(&answers),
+            Gaps::AnyTwoBlocks(blocks) | Gaps::RingOfBlocks(blocks) => (2..=items).contains(&blocks),
+        };
+        check_option(fits, "the gaps", "possible with this many items", self.gaps)?;
+
+        let parameters = self.parameters(&mut stream(seed, 0))?;
+        let traits = super::traits(&parameters, self.persons, seed)?;
+        let block = |block: usize, of: usize| block * items / of..(block + 1) * items / of;
+        let responses = super::answers(&parameters, &traits, seed, |person, rng, chosen| match self.gaps {
+            Gaps::None => chosen.extend(0..items),
+            Gaps::Answers(answers) => chosen.extend(index::sample(rng, items, answers)),
+            Gaps::AnyTwoBlocks(blocks) => chosen.extend(index::sample(rng, blocks, 2).into_iter().flat_map(|at| block(at, blocks))),
+            Gaps::RingOfBlocks(blocks) => chosen.extend([person, person + 1].into_iter().flat_map(|at| block(at % blocks, blocks))),
+        })?;
+        Ok(Simulated { responses, parameters, traits })
+    }
+
+    fn parameters(&self, rng: &mut Stream) -> Result<Parameters> {
+        let (size, each) = (self.traits, self.items_per_trait);
+        let uniform = |range: &Range<f64>, rng: &mut Stream| range.start + (range.end - range.start) * rng.random::<f64>();
+        let mut rows: Vec<usize> = (0..size * each).collect();
+        if self.shuffled {
+            rows.shuffle(rng);
+        }
+        let (mut loadings, mut intercepts) = (DMatrix::zeros(rows.len(), size), Vec::new());
+        for (item, &row) in rows.iter().enumerate() {
+            let (main, place) = (row / each, row % each);
+            loadings[(item, main)] = self.main.as_ref().map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
+            if place < self.crossing && size > 1 {
+                loadings[(item, (main + rng.random_range(1..size)) % size)] = uniform(&(0.6..1.2), rng);
+            }
+            let (own, last) = (uniform(&self.intercepts, rng), self.categories - 2);
+            intercepts.push((0..=last).map(|m| if last == 0 { own } else { own + 2.0 - 4.0 * m as f64 / last as f64 }).collect());
+        }
+        Parameters::new(Mgrm, loadings, intercepts)?.with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))
+    }
+}

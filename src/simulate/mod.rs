@@ -1,0 +1,56 @@
+//! Responses from known parameters, and the designs on which the crate is measured.
+//!
+//! ```
+//! use sparse_mirt::simulate::{self, Design};
+//!
+//! let data = Design::block(500, 3).categories(5).simulate(1)?;
+//! assert_eq!((data.responses.n_persons(), data.responses.n_items()), (500, 30));
+//!
+//! // More persons for the same items.
+//! let traits = simulate::traits(&data.parameters, 100, 2)?;
+//! let more = simulate::responses(&data.parameters, &traits, 3)?;
+//! # Ok::<(), sparse_mirt::Error>(())
+//! ```
+
+mod design;
+
+pub use design::{Design, Gaps, Simulated};
+use nalgebra::DMatrix;
+use rand::RngExt;
+
+use crate::data::Builder;
+use crate::error::{check_count, check_shape};
+use crate::kernel::{Stream, stream};
+use crate::models::{Prepared, check_trait_values, sparse_eta};
+use crate::{Parameters, Responses, Result, limits};
+
+/// A row of trait values for each person, from the parameters' normal distribution.
+pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMatrix<f64>> {
+    check_count("persons", persons, limits::PERSONS)?;
+    Ok(parameters.draw_traits(persons, &mut stream(seed, 1)))
+}
+
+/// Every item's answer from each person with these trait values.
+///
+/// As with any responses, an item keeps only the codes that someone gave.
+pub fn responses(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64) -> Result<Responses> {
+    answers(parameters, traits, seed, |_, _, items| items.extend(0..parameters.n_items()))
+}
+
+/// The answers to the items that `assign` lists for each person.
+fn answers(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64, assign: impl Fn(usize, &mut Stream, &mut Vec<usize>)) -> Result<Responses> {
+    check_shape("columns of trait values", parameters.n_traits(), traits.ncols())?;
+    check_trait_values(traits.as_slice())?;
+    let (model, mut builder, mut rng) = (Prepared::new(parameters), Builder::new(parameters.n_items()), stream(seed, 2));
+    let (mut items, mut theta) = (Vec::new(), Vec::new());
+    for (person, row) in traits.row_iter().enumerate() {
+        theta.clear();
+        theta.extend(&row);
+        items.clear();
+        assign(person, &mut rng, &mut items);
+        items.iter().for_each(|&item| builder.push(item, parameters.draw_code(item, sparse_eta(model.loadings(item), &theta), rng.random())));
+        builder.end_person()?;
+    }
+    // A rare category can leave a gap among the codes, which is no sign of a code for "missing".
+    Ok(builder.finish(parameters.catalogue.names(0..parameters.n_items()).into_iter().enumerate())?.trust_codes())
+}
