@@ -23,3 +23,5 @@ pub mod scoring;
 pub mod simulate;
 pub use estimation::{Estimator, Fit, cluster, compare_traits, confirm, explore};
 pub use {nalgebra, rand};
+pub mod adaptive;
+pub mod replenishment;

@@ -1,8 +1,8 @@
 //! What makes a table unfit for estimation, and what only deserves a note.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use super::Responses;
+use super::{Item, Responses};
 use crate::{Error, Note, Result};
 
 /// Codes that survey tools use for "missing".
@@ -15,44 +15,37 @@ impl Responses {
         (0..self.n_items()).filter(|&item| used(item) < 2).collect()
     }
 
-    /// Refuses a code at either end of an item's scale that stands apart from the others.
+    /// Refuses a code that looks like one for "missing".
+    pub(crate) fn check_codes(&self) -> Result<()> {
+        let first = self.stray_codes().into_iter().zip(self.items()).find_map(|(code, item)| Some((code?, item.name.clone())));
+        first.map_or(Ok(()), |(code, item)| Err(Error::StrayCode { item, code }))
+    }
+
+    /// For each item, a code that stands apart from the rest of its scale.
     ///
     /// A small sample leaves gaps by chance, so the codes of all items together mark out the scale.
-    pub(crate) fn check_codes(&self) -> Result<()> {
-        if self.trusted {
-            return Ok(());
-        }
-        let counts = self.counts();
-        let mut pooled = BTreeMap::new();
-        for (cell, count) in counts.iter().enumerate() {
-            *pooled.entry(i64::from(self.catalogue.answer(cell as u32).1)).or_insert(0.0) += count;
-        }
-        let all_codes: Vec<i64> = pooled.keys().copied().collect();
-        let smallest_step = |codes: &[i64]| codes.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
-        for (index, item) in self.items().iter().enumerate() {
-            let counts = &counts[self.catalogue.cells(index)];
-            let codes: Vec<i64> = item.codes.iter().map(|&code| i64::from(code)).collect();
-            let step = smallest_step(if codes.len() > 2 { &codes } else { &all_codes });
-            for split in 1..codes.len() {
-                let (low, high) = (codes[split - 1], codes[split]);
-                let (below, above) = (counts[..split].iter().sum::<f64>(), counts[split..].iter().sum::<f64>());
-                // Of the two sides of a gap, the suspect is a lone sentinel, or else the rarer side.
-                let sentinel = |codes: &[i32]| codes.iter().all(|code| SENTINELS.contains(code));
-                let (low_sentinel, high_sentinel) = (sentinel(&item.codes[..split]), sentinel(&item.codes[split..]));
-                let suspect = if low_sentinel || (!high_sentinel && below < above) { low } else { high };
-                let unused_by_all = pooled.range(low + 1..high).next().is_none();
-                let wide = high - low >= 4 * step;
-                let stray = if low_sentinel || high_sentinel {
-                    (unused_by_all && high - low >= 2 * step && codes.len() > 2) || (wide && (unused_by_all || below + above >= 100.0))
-                } else {
-                    wide && unused_by_all && (codes.len() > 2 || below.min(above) < 0.05 * below.max(above))
-                };
-                if stray {
-                    return Err(Error::StrayCode { item: item.name.clone(), code: suspect as i32 });
-                }
-            }
-        }
-        Ok(())
+    pub(crate) fn stray_codes(&self) -> Vec<Option<i32>> {
+        let all_codes: BTreeSet<i32> = self.items().iter().flat_map(|item| item.codes.iter().copied()).collect();
+        let smallest_step = |codes: &[i32]| codes.windows(2).map(|pair| u64::from(pair[1].abs_diff(pair[0]))).min().unwrap_or(1);
+        let (counts, common_step) = (self.counts(), smallest_step(&Vec::from_iter(all_codes.iter().copied())));
+        let stray_at = |codes: &[i32], counts: &[f64], split: usize| {
+            let (low, high) = (codes[split - 1], codes[split]);
+            let (below, above) = (counts[..split].iter().sum::<f64>(), counts[split..].iter().sum::<f64>());
+            let steps = u64::from(high.abs_diff(low)) / if codes.len() > 2 { smallest_step(codes) } else { common_step };
+            let unused_by_all = all_codes.range(low + 1..high).next().is_none();
+            let sentinels = |codes: &[i32]| codes.iter().all(|code| SENTINELS.contains(code));
+            let (low_sentinel, high_sentinel) = (sentinels(&codes[..split]), sentinels(&codes[split..]));
+            let stray = if low_sentinel || high_sentinel {
+                (steps >= 2 && unused_by_all && codes.len() > 2) || (steps >= 4 && (unused_by_all || below + above >= 100.0))
+            } else {
+                steps >= 4 && unused_by_all && (codes.len() > 2 || below.min(above) < 0.05 * below.max(above))
+            };
+            stray.then_some(if low_sentinel || (!high_sentinel && below < above) { low } else { high })
+        };
+        let of_item = |(index, item): (usize, &Item)| {
+            (1..item.codes.len()).find_map(|split| stray_at(&item.codes, &counts[self.catalogue.cells(index)], split))
+        };
+        self.items().iter().enumerate().map(|item| of_item(item).filter(|_| !self.trusted)).collect()
     }
 
     /// The reader's notes, and those that the table itself gives rise to.

@@ -15,7 +15,7 @@ mod tests;
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use fused::{Logit, Nodes};
 pub use real::{Lanes, Real};
-pub use slices::{add_to_rows, dot, gram, logit_terms, project, smoothed_terms};
+pub use slices::{add_to_rows, dot, first_largest, graded_information, gram, logit_terms, project, quadratic_forms, smoothed_terms};
 
 #[cfg(test)]
 thread_local! {

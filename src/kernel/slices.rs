@@ -76,8 +76,8 @@ pub fn gram<F: Real>(columns: &[F], weights: &[F], out: &mut [f64], stride: usiz
     })
 }
 
-/// Sets `out` to x'Mx for each row x of X, given X by columns and a symmetric M.
-pub fn quadratic_forms(columns: &[f64], matrix: &[f64], out: &mut [f64]) {
+/// Sets `out` to weight times x'Mx for each row x of X, given X by columns and a symmetric M.
+pub fn quadratic_forms(columns: &[f64], matrix: &[f64], weights: &[f64], out: &mut [f64]) {
     let rows = out.len();
     let size = columns.len() / rows;
     dispatch!(level(), simd => {
@@ -91,7 +91,7 @@ pub fn quadratic_forms(columns: &[f64], matrix: &[f64], out: &mut [f64]) {
                 }
                 sum = row.mul_add(x, sum);
             }
-            store(sum + sum, out, at);
+            store((sum + sum) * load(simd, weights, at), out, at);
         }
     })
 }
@@ -162,5 +162,19 @@ pub fn add_to_rows(table: &mut [f64], rows: &[u32], factor: f64, values: &[f64])
         for &row in rows {
             super::small::add_scaled(&mut table[row as usize * values.len()..][..values.len()], factor, values);
         }
+    })
+}
+
+/// The index of the first of the largest values. NaN and minus infinity are never it.
+pub fn first_largest(values: &[f64]) -> Option<usize> {
+    dispatch!(level(), simd => {
+        let (chunks, rest) = values.as_chunks::<{ f64::LANES }>();
+        let mut most = f64x8::splat(simd, f64::NEG_INFINITY);
+        for chunk in chunks {
+            most = most.max_precise(f64x8::load_array_ref(simd, chunk));
+        }
+        let most = rest.iter().fold(most.reduce_max(), |most, &value| most.max(value));
+        let found = chunks.iter().position(|chunk| f64x8::load_array_ref(simd, chunk).simd_eq(most).any_true());
+        (found.unwrap_or(chunks.len()) * f64::LANES..values.len()).find(|&at| values[at] == most && most > f64::NEG_INFINITY)
     })
 }

@@ -23,6 +23,7 @@ mod scores;
 use std::ops::{ControlFlow, Range};
 
 pub(crate) use information::eta_information;
+pub(crate) use point::posterior_mode;
 pub use scores::{Score, ScoreStatus, Scores};
 
 use crate::error::check_option;

@@ -1,0 +1,77 @@
+//! Rules for ending a test.
+
+use std::fmt::Debug;
+
+use crate::Result;
+use crate::error::{check_option, check_positive};
+use crate::scoring::Score;
+
+/// Why a test ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StopReason {
+    /// It reached its greatest length.
+    Length,
+    /// The estimate is precise enough.
+    Precision,
+    /// No item is left that it may use.
+    PoolExhausted,
+    /// A rule of your own ended it.
+    Other(&'static str),
+}
+
+/// Decides when a test ends. Skipped items and new items do not count towards its length.
+pub trait Stopping: Debug + Send + Sync {
+    /// The most answers that a test takes. It ends there whatever else holds.
+    fn max_length(&self) -> usize;
+
+    /// A reason to end sooner, given the number of answers and the present score.
+    fn stop_early(&self, _answered: usize, _score: &Score) -> Option<StopReason> {
+        None
+    }
+
+    /// Refuses a rule that makes no sense, when the test is built.
+    fn validate(&self) -> Result<()> {
+        check_option(self.max_length() > 0, "the test's length", "at least 1", self.max_length())
+    }
+}
+
+/// Ends after this many answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FixedLength(pub usize);
+
+impl Stopping for FixedLength {
+    fn max_length(&self) -> usize {
+        self.0
+    }
+}
+
+/// Ends when every trait's standard error is below a threshold, or at a greatest length.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Precision {
+    standard_error: f64,
+    max_length: usize,
+}
+
+impl Precision {
+    /// With this threshold and this cap.
+    pub fn new(standard_error: f64, max_length: usize) -> Self {
+        Self { standard_error, max_length }
+    }
+}
+
+impl Stopping for Precision {
+    fn max_length(&self) -> usize {
+        self.max_length
+    }
+
+    fn stop_early(&self, _answered: usize, score: &Score) -> Option<StopReason> {
+        let precise = |k| score.covariance[(k, k)] < self.standard_error.powi(2);
+        (0..score.estimate.len()).all(precise).then_some(StopReason::Precision)
+    }
+
+    fn validate(&self) -> Result<()> {
+        check_positive("the standard error to stop at", self.standard_error)?;
+        FixedLength(self.max_length).validate()
+    }
+}

@@ -1,0 +1,101 @@
+//! The patterns that are tried for one item, and the choice among them.
+
+use std::collections::BTreeMap;
+
+use super::{Candidate, ItemFit, ItemStatus, Regression, Replenisher, Search};
+use crate::Result;
+use crate::penalties::Penalty;
+
+const PATH_POINTS: usize = 50;
+/// With fewer answers than this outside its commonest category, an item's slopes are noise.
+const FEWEST_ANSWERS: f64 = 5.0;
+
+/// A penalty that also keeps every loading at zero or above.
+#[derive(Debug)]
+struct NonNegative<P>(P);
+
+impl<P: std::ops::Deref<Target = dyn Penalty> + std::fmt::Debug + Send + Sync> Penalty for NonNegative<P> {
+    fn value(&self, row: &[f64]) -> f64 {
+        self.0.value(row)
+    }
+
+    fn coordinate(&self, row: &[f64], k: usize, target: f64, step: f64) -> f64 {
+        self.0.coordinate(row, k, target.max(0.0), step)
+    }
+
+    fn adapted(&self, pilot: &[f64]) -> Option<Box<dyn Penalty>> {
+        Some(Box::new(NonNegative(self.0.adapted(pilot)?)))
+    }
+}
+
+/// Each pattern that has been tried, with its refit and score unless it is not allowed.
+struct Tried<'a> {
+    options: &'a Replenisher,
+    regression: &'a Regression,
+    fits: BTreeMap<Vec<bool>, Option<(f64, ItemFit)>>,
+}
+
+impl Tried<'_> {
+    fn add(&mut self, pattern: Vec<bool>) -> Result<()> {
+        if !self.fits.contains_key(&pattern) {
+            let fit = self.regression.fit(&pattern)?;
+            let allowed = fit.pattern() == pattern && !(self.options.non_negative && fit.loadings.iter().any(|&a| a < 0.0));
+            let score = self.regression.evidence(&fit).filter(|_| allowed).map(|evidence| self.options.criterion.score(&evidence)).transpose()?;
+            self.fits.insert(pattern, score.map(|score| (score, fit)));
+        }
+        Ok(())
+    }
+
+    /// From the best down.
+    fn ranked(&self) -> Vec<&(f64, ItemFit)> {
+        let mut ranked: Vec<_> = self.fits.values().flatten().collect();
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        ranked
+    }
+
+    fn add_path(&mut self) -> Result<()> {
+        let positive = NonNegative(self.options.penalty.clone());
+        let penalty: &dyn Penalty = if self.options.non_negative { &positive } else { &*self.options.penalty };
+        let top = self.regression.max_strength(penalty);
+        let strengths: Vec<f64> = (0..PATH_POINTS).rev().map(|at| top * (at as f64 + 1e-6) / (PATH_POINTS - 1) as f64).collect();
+        self.regression.path(penalty, &*self.options.optimizer, &strengths)?.iter().try_for_each(|fit| self.add(fit.pattern()))
+    }
+
+    /// Adds, drops or swaps one trait of the best pattern, for as long as that finds a better one.
+    fn add_moves(&mut self) -> Result<()> {
+        let mut centre = Vec::new();
+        while let Some(best) = self.ranked().first().map(|(_, fit)| fit.pattern()).filter(|best| *best != centre) {
+            centre = best;
+            for k in 0..centre.len() {
+                for l in (0..=k).filter(|&l| l == k || centre[l] != centre[k]) {
+                    self.add((0..centre.len()).map(|at| centre[at] != (at == k || at == l)).collect())?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The item's status, its best pattern and the runner-up.
+pub(super) fn choose(options: &Replenisher, regression: &Regression) -> Result<(ItemStatus, Option<Candidate>, Option<Candidate>)> {
+    let (size, mut tried) = (regression.n_traits(), Tried { options, regression, fits: BTreeMap::new() });
+    tried.add(vec![false; size])?;
+    match options.search {
+        Search::Path => tried.add_path()?,
+        Search::Auto if size > 6 => tried.add_path().and_then(|()| tried.add_moves())?,
+        _ => (1..1u32 << size).try_for_each(|bits| tried.add((0..size).map(|k| bits >> k & 1 == 1).collect()))?,
+    }
+    let mut ranked = tried.ranked().into_iter().map(|(criterion, fit)| {
+        let (loading_errors, intercept_errors) = regression.standard_errors(fit).filter(|_| fit.converged).unzip();
+        Candidate { item: regression.item.clone(), fit: fit.clone(), criterion: *criterion, loading_errors, intercept_errors }
+    });
+    let (best, runner_up) = (ranked.next(), ranked.next());
+    let commonest = crate::kernel::small::largest(regression.counts.iter().copied());
+    let status = match &best {
+        _ if regression.n_persons() - commonest < FEWEST_ANSWERS => ItemStatus::TooFewAnswers,
+        Some(best) if best.loading_errors.is_none() => ItemStatus::Separated,
+        Some(best) if best.fit.pattern().contains(&true) => ItemStatus::Calibrated,
+        _ => ItemStatus::NoTrait,
+    };
+    Ok((status, best, runner_up))
+}

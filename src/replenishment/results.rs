@@ -1,0 +1,116 @@
+//! What was found about new items.
+
+use std::fmt;
+use std::sync::Arc;
+
+use nalgebra::DMatrix;
+
+use super::ItemFit;
+use crate::data::{Catalogue, Item};
+use crate::models::ItemModel;
+use crate::{Note, Parameters, Result, text};
+
+/// Whether a new item is ready for the bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ItemStatus {
+    /// It has a pattern and finite estimates.
+    Calibrated,
+    /// It is best explained by no trait at all.
+    NoTrait,
+    /// Fewer than five answers lie outside its commonest category.
+    TooFewAnswers,
+    /// The traits predict its answers perfectly, so its slopes have no finite estimate.
+    Separated,
+    /// Everyone answered it alike, or nobody answered it.
+    Constant,
+    /// It has more categories than the model allows.
+    TooManyCategories,
+    /// It has this code, which looks like one for "missing".
+    StrayCode(i32),
+}
+
+impl fmt::Display for ItemStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Calibrated => f.write_str("calibrated"),
+            Self::NoTrait => f.write_str("measures no trait"),
+            Self::TooFewAnswers => f.write_str("too few answers outside one category"),
+            Self::Separated => f.write_str("perfectly separated"),
+            Self::Constant => f.write_str("constant or unanswered"),
+            Self::TooManyCategories => f.write_str("too many categories for the model"),
+            Self::StrayCode(code) => write!(f, "has the stray code {code}; declare it missing"),
+        }
+    }
+}
+
+/// One pattern of a new item, fitted without a penalty.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Candidate {
+    /// The item, with the codes that its intercepts separate.
+    pub item: Item,
+    /// The estimates, whose [`pattern`](ItemFit::pattern) this is.
+    pub fit: ItemFit,
+    /// The criterion's score.
+    pub criterion: f64,
+    /// The loadings' standard errors, given the pattern and the trait values. `None` if they are not finite.
+    pub loading_errors: Option<Vec<f64>>,
+    /// The intercepts' standard errors.
+    pub intercept_errors: Option<Vec<f64>>,
+}
+
+/// The result for one new item.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct NewItem {
+    /// Its name.
+    pub name: String,
+    /// The total weight of those who answered it.
+    pub respondents: f64,
+    /// Whether it is ready for the bank.
+    pub status: ItemStatus,
+    /// Its best pattern, unless it could not be fitted at all.
+    pub best: Option<Candidate>,
+    /// The second best. A criterion within about 2 of the best's leaves the choice open.
+    pub runner_up: Option<Candidate>,
+}
+
+/// The results for a batch of new items. It prints as a table.
+#[derive(Clone, Debug)]
+pub struct Replenishment {
+    /// One for each new item, in the responses' order.
+    pub items: Vec<NewItem>,
+    /// What was dropped or recoded in reading the responses.
+    pub notes: Vec<Note>,
+    pub(super) model: Arc<dyn ItemModel>,
+}
+
+impl Replenishment {
+    /// The bank with every [calibrated](ItemStatus::Calibrated) item added at its end.
+    pub fn add_to(&self, bank: &Parameters) -> Result<Parameters> {
+        let ready: Vec<&Candidate> = self.items.iter().filter(|item| item.status == ItemStatus::Calibrated).filter_map(|item| item.best.as_ref()).collect();
+        let Some(first) = ready.first() else { return Ok(bank.clone()) };
+        let catalogue = Arc::new(Catalogue::new(ready.iter().map(|best| best.item.clone()).collect())?);
+        let loadings = DMatrix::from_row_iterator(ready.len(), first.fit.loadings.len(), ready.iter().flat_map(|best| best.fit.loadings.iter().copied()));
+        bank.with_items_of(&Parameters::assemble(self.model.clone(), catalogue, loadings, ready.iter().map(|best| best.fit.intercepts.clone()).collect())?)
+    }
+}
+
+impl fmt::Display for Replenishment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = text::name_width(self.items.iter().map(|item| item.name.as_str()));
+        let traits = self.items.iter().find_map(|item| item.best.as_ref()).map_or(0, |best| best.fit.loadings.len());
+        writeln!(f, "{:width$}{:>8}{}  {:<22}status", "item", "n", text::trait_headings(traits), "runner-up (behind by)")?;
+        for item in &self.items {
+            let loadings: String = item.best.iter().flat_map(|best| &best.fit.loadings).map(|&a| text::loading(a)).collect();
+            let runner_up = item.best.as_ref().zip(item.runner_up.as_ref()).map_or(String::new(), |(best, second)| {
+                let used: Vec<String> = (1..).zip(second.fit.pattern()).filter(|(_, used)| *used).map(|(k, _)| format!("T{k}")).collect();
+                format!("{} ({:.1})", if used.is_empty() { "none".to_owned() } else { used.join(" ") }, second.criterion - best.criterion)
+            });
+            let (name, columns) = (text::one_line(&item.name), 7 * traits);
+            writeln!(f, "{name:width$}{:8.0}{loadings:columns$}  {runner_up:<21} {}", item.respondents, item.status)?;
+        }
+        text::write_notes(f, &self.notes)
+    }
+}
