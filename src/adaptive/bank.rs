@@ -1,33 +1,37 @@
 //! The bank, arranged so that all its items are rated at once.
 
 use crate::Parameters;
-use crate::kernel::graded_information;
+use crate::kernel::Columns;
 use crate::models::{Prepared, sparse_eta};
 use crate::scoring::eta_information;
 
 #[derive(Debug)]
 pub(super) struct Bank {
     pub model: Prepared,
-    /// The kernel's table of exp(-intercept). It is empty for models that the kernel does not know.
-    odds: Vec<f64>,
+    pub loadings: Columns,
+    /// The kernel's table of exp(-intercept), for the models that it knows.
+    odds: Option<Columns>,
 }
 
 impl Bank {
     pub fn new(parameters: &Parameters) -> Self {
         let intercepts = parameters.intercepts();
         let thresholds = if parameters.model().is_cumulative_logit() { intercepts.iter().map(Vec::len).max() } else { None };
-        let column = |m| intercepts.iter().map(move |own| own.iter().rev().nth(m).map_or(0.0, |b| (-b).min(700.0).exp()));
-        Self { odds: (0..thresholds.unwrap_or(0)).flat_map(column).collect(), model: Prepared::new(parameters) }
+        let odds = |item: usize, m| intercepts[item].iter().rev().nth(m).map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp());
+        Self {
+            model: Prepared::new(parameters),
+            loadings: Columns::new(parameters.n_items(), parameters.n_traits(), |item, k| parameters.loadings[(item, k)]),
+            odds: thresholds.map(|thresholds| Columns::new(parameters.n_items(), thresholds, odds)),
+        }
     }
 
     /// Each item's expected information about its own eta.
     pub fn information(&self, theta: &[f64]) -> Vec<f64> {
         let parameters = &self.model.parameters;
-        if self.odds.is_empty() {
-            return (0..parameters.n_items()).map(|item| eta_information(parameters, item, sparse_eta(self.model.loadings(item), theta))).collect();
+        let of_item = |item| eta_information(parameters, item, sparse_eta(self.model.loadings(item), theta));
+        match &self.odds {
+            Some(odds) => self.loadings.graded_information(odds, theta),
+            None => (0..parameters.n_items()).map(of_item).collect(),
         }
-        let mut information = vec![0.0; parameters.n_items()];
-        graded_information(parameters.loadings.as_slice(), &self.odds, theta, &mut information);
-        information
     }
 }

@@ -5,11 +5,10 @@ use std::fmt::Debug;
 use nalgebra::DMatrix;
 
 use crate::Parameters;
-use crate::kernel::quadratic_forms;
+use crate::kernel::Columns;
 
 /// What a [`Selection`] rule knows when it rates the items.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Situation<'a> {
     /// The items.
     pub bank: &'a Parameters,
@@ -19,12 +18,15 @@ pub struct Situation<'a> {
     pub covariance: &'a DMatrix<f64>,
     /// Each item's w, such that its information at the estimate is w a a'.
     pub information: &'a [f64],
+    pub(super) loadings: &'a Columns,
 }
 
 impl Situation<'_> {
     /// Sets `out` to w a'Ma for every item, given a symmetric traits-by-traits matrix M.
+    ///
+    /// Like `information`, it is good to about six digits.
     pub fn weighted_forms(&self, matrix: &DMatrix<f64>, out: &mut [f64]) {
-        quadratic_forms(self.bank.loadings().as_slice(), matrix.as_slice(), self.information, out);
+        self.loadings.quadratic_forms(matrix.as_slice(), self.information, out);
     }
 }
 

@@ -178,7 +178,7 @@ impl Session {
         factor.set_damped(&precision);
         let covariance = &DMatrix::from_vec(size, size, factor.inverse());
         let mut merits = vec![0.0; information.len()];
-        rules.selection.rate(&Situation { bank: &model.parameters, estimate, covariance, information: &information }, &mut merits);
+        rules.selection.rate(&Situation { bank: &model.parameters, estimate, covariance, information: &information, loadings: &rules.bank.loadings }, &mut merits);
         merits
     }
 }

@@ -18,8 +18,8 @@ const EXP2_SERIES: [f64; 13] = {
 };
 
 /// The series of ln((1 + s) / (1 - s)) / s, in powers of s^2.
-const LN_SERIES: [f64; 10] = {
-    let mut series = [0.0; 10];
+const LN_SERIES: [f64; 11] = {
+    let mut series = [0.0; 11];
     let mut n = 0;
     while n < series.len() {
         series[n] = 2.0 / (2 * n + 1) as f64;
@@ -31,11 +31,15 @@ const LN_SERIES: [f64; 10] = {
 /// A least-squares fit of quantile((1 + x) / 2) / x, in powers of sqrt(6 - ln(1 - x^2)) - sqrt(6).
 const QUANTILE_SERIES: [f64; 9] = [1.25330294, 1.60887379, 0.693239275, -0.0500826767, -0.875040842, 0.911512883, -0.427130711, 0.0996267952, -0.00939078877];
 
+/// A polynomial with an odd number of terms.
 #[inline(always)]
 fn polynomial<F: Real, S: Simd>(simd: S, x: F::Vector<S>, series: &[f64]) -> F::Vector<S> {
+    // Taking the terms in pairs halves the chain of operations that wait for each other.
+    let square = x * x;
     let mut sum = splat::<F, S>(simd, series[series.len() - 1]);
-    for &term in series.iter().rev().skip(1) {
-        sum = sum.mul_add(x, F::of(term));
+    let pairs = series[..series.len() - 1].as_chunks::<2>().0;
+    for &[even, odd] in pairs.iter().rev() {
+        sum = sum.mul_add(square, x.mul_add(F::of(odd), F::of(even)));
     }
     sum
 }

@@ -3,6 +3,7 @@
 //! SIMD stays behind plain slice functions. Each picks the widest instruction set at run time.
 
 mod blocks;
+mod columns;
 mod fused;
 pub mod linalg;
 mod math;
@@ -13,9 +14,10 @@ pub mod small;
 mod tests;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
+pub use columns::Columns;
 pub use fused::{Logit, Nodes};
 pub use real::{Lanes, Real};
-pub use slices::{add_to_rows, dot, first_largest, graded_information, gram, logit_terms, project, quadratic_forms, smoothed_terms};
+pub use slices::{add_to_rows, dot, first_largest, gram, logit_terms, project, smoothed_terms};
 
 #[cfg(test)]
 thread_local! {

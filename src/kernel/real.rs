@@ -69,7 +69,7 @@ macro_rules! real {
 }
 
 real!(f32, f32x16, 16, 7, 5);
-real!(f64, f64x8, 8, 13, 10);
+real!(f64, f64x8, 8, 13, 11);
 
 /// One vector in memory, aligned to a cache line.
 #[derive(Clone, Copy, Debug)]

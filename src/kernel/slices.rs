@@ -76,26 +76,6 @@ pub fn gram<F: Real>(columns: &[F], weights: &[F], out: &mut [f64], stride: usiz
     })
 }
 
-/// Sets `out` to weight times x'Mx for each row x of X, given X by columns and a symmetric M.
-pub fn quadratic_forms(columns: &[f64], matrix: &[f64], weights: &[f64], out: &mut [f64]) {
-    let rows = out.len();
-    let size = columns.len() / rows;
-    dispatch!(level(), simd => {
-        for at in (0..rows).step_by(f64::LANES) {
-            let mut sum = f64x8::splat(simd, 0.0);
-            for k in 0..size {
-                let x = load(simd, &columns[k * rows..][..rows], at);
-                let mut row = x * (0.5 * matrix[k * size + k]);
-                for l in 0..k {
-                    row = load(simd, &columns[l * rows..][..rows], at).mul_add(matrix[k * size + l], row);
-                }
-                sum = row.mul_add(x, sum);
-            }
-            store((sum + sum) * load(simd, weights, at), out, at);
-        }
-    })
-}
-
 /// Graded responses at one point each, for finding a posterior's centre. One response a lane.
 ///
 /// `rows` holds eta plus the upper intercept, eta plus the lower, and the variance of eta, over
@@ -127,31 +107,6 @@ pub fn logit_terms(eta: &[f64], sign: f64, intercept: f64, log_p: &mut [f64], sl
             store(load(simd, log_p, at) + t.min(0.0) - ln::<f64, _>(simd, odds + 1.0), log_p, at);
             store(t.simd_lt(0.0).select(likelier, rarer) * sign, slope, at);
             store(likelier * rarer, curvature, at);
-        }
-    })
-}
-
-/// The Fisher information about eta of graded items, one item a lane.
-///
-/// `odds` holds exp(-intercept) by columns, one for each threshold, with zero past an item's last.
-/// The thresholds of each item run from the hardest to the easiest.
-pub fn graded_information(loadings: &[f64], odds: &[f64], theta: &[f64], out: &mut [f64]) {
-    let items = out.len();
-    dispatch!(level(), simd => {
-        for at in (0..items).step_by(f64::LANES) {
-            let mut eta = f64x8::splat(simd, 0.0);
-            for (column, &value) in loadings.chunks_exact(items).zip(theta) {
-                eta = load(simd, column, at).mul_add(value, eta);
-            }
-            let scale = exp::<f64, _>(simd, -eta);
-            let (mut sum, mut v) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
-            for column in odds.chunks_exact(items) {
-                let u = load(simd, column, at).mul_add(scale, 1.0).recip();
-                let score = u + v - 1.0;
-                sum = ((u - v) * score).mul_add(score, sum);
-                v = u;
-            }
-            store(((-v + 1.0) * v).mul_add(v, sum), out, at);
         }
     })
 }

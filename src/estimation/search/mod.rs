@@ -62,7 +62,7 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
     let starter = Starter::new(problem, &problem.layout.pattern);
     let crossing = !penalties.is_empty();
     // The sketch treats correlations as independent evidence, which overstates what a loading gains.
-    let price = if crossing { tune("PRICE", 2.5) * problem.sample_size.ln() } else { f64::MAX };
+    let price = if crossing { tune("PRICE", 1.2) * problem.sample_size.ln() } else { f64::MAX };
     let starts = match starter.given()? {
         Some(given) => vec![given],
         None => starter.sparse(price)?,
