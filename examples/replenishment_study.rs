@@ -5,8 +5,6 @@
 
 mod common;
 
-use std::time::Duration;
-
 use clap::Parser;
 use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, DOptimal, FixedLength, Precision, Simulator};
 use sparse_mirt::models::Mgrm;
@@ -20,7 +18,7 @@ const PERSONS: usize = 4000;
 const GROUPS: usize = 5;
 
 #[derive(Parser)]
-#[command(about = "Reruns the three studies of the LPRM-GR paper")]
+#[command(name = "replenishment_study", about = "Reruns the three studies of the LPRM-GR paper")]
 struct Options {
     /// Replications of each condition.
     #[arg(long, default_value_t = 1)]
@@ -110,16 +108,16 @@ fn run(options: Options) -> Result<()> {
             }
         }
     }
-    let bar = indicatif::ProgressBar::new(conditions.len() as u64 * options.replications);
-    bar.enable_steady_tick(Duration::from_millis(200));
-    println!("CSR is in percent, on scores / on true traits. AME is of slopes / of intercepts, on scores.\n");
-    println!("| K | Correlated | Boundaries | Stop | Rule | Length | AME, RMSE of traits | CSR, BIC | CSR, weighted | CSR, default | AME, BIC | AME, weighted | AME, default |");
-    println!("|---|---|---|---|---|---|---|---|---|---|---|---|---|");
+    let runs = options.replications.max(1);
+    let bar = common::counter(conditions.len() as u64 * runs);
+    common::print("CSR is in percent, on scores / on true traits. AME is of slopes / of intercepts, on scores.\n");
+    common::print("| K | Correlated | Boundaries | Stop | Rule | Length | AME, RMSE of traits | CSR, BIC | CSR, weighted | CSR, default | AME, BIC | AME, weighted | AME, default |");
+    common::print("|---|---|---|---|---|---|---|---|---|---|---|---|---|");
     for (condition, index) in conditions.into_iter().zip(0u64..) {
         let mut means = [0.0; 15];
-        for replication in 0..options.replications {
+        for replication in 0..runs {
             let row = condition.replicate(options.seed.wrapping_mul(1 << 32).wrapping_add(index << 16) + replication)?;
-            means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / options.replications as f64);
+            means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / runs as f64);
             bar.inc(1);
         }
         let pairs = |range: std::ops::Range<usize>, digits: usize| -> String {
@@ -129,9 +127,8 @@ fn run(options: Options) -> Result<()> {
         let words = [(condition.correlated, "yes", "no"), (condition.fixed_length, "50", "SE"), (condition.d_optimal, "D", "A")];
         let [correlated, stop, rule] = words.map(|(flag, yes, no)| if flag { yes } else { no });
         let line = format!("| {traits} | {correlated} | {boundaries} | {stop} | {rule} | {:.0} |{}{}{}", means[0], pairs(1..3, 3), pairs(3..9, 2), pairs(9..15, 3));
-        bar.suspend(|| println!("{line}"));
+        common::print(line);
     }
-    bar.finish_and_clear();
     Ok(())
 }
 

@@ -1,27 +1,72 @@
-//! x
+//! Sparse multidimensional item response theory: which item measures which trait?
+//!
+//! [`explore`] takes a table of answers and a number of traits, and returns loadings with exact
+//! zeros. It needs no anchor items, start values or cut-off.
+//!
+//! ```
+//! use sparse_mirt::{explore, simulate::Design};
+//!
+//! // With your own data: `Responses::from_csv("answers.csv")?`
+//! let responses = Design::block(1000, 3).simulate(1)?.responses;
+//! let fit = explore(&responses, 3)?;
+//! println!("{fit}");
+//! let scores = fit.score(&responses)?;
+//! assert_eq!(scores.estimates().shape(), (1000, 3));
+//! # Ok::<(), sparse_mirt::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read answers | [`Responses`], [`data`] |
+//! | Find a structure, or the number of traits | [`explore`], [`cluster`], [`compare_traits`] |
+//! | Fit a known structure | [`confirm`], [`Fit::standard_errors`], [`rotation`] |
+//! | Choose every part of a fit | [`Estimator`], with [`models`], [`penalties`], [`samplers`], [`optimizers`] and [`selection`] |
+//! | Judge a fit | [`diagnostics`], [`Estimator::stability`], [`Parameters::log_likelihood`] |
+//! | Score people | [`scoring`] |
+//! | Run adaptive tests, and calibrate new items | [`adaptive`], [`replenishment`] |
+//! | Publish and keep results | [`report`], [`Parameters`] |
+//! | Run simulation studies | [`simulate`], [`metrics`] |
+//!
+//! # Features
+//!
+//! Both are on by default. `csv` reads response files and writes tables, and `serde` saves and
+//! loads models as JSON.
+//!
+//! # Speed
+//!
+//! Build with `--release`. The widest SIMD instructions are chosen at run time, and work is spread
+//! over rayon's threads. A seed gives the same bits on any number of threads.
+
+#![forbid(unsafe_code)]
+
+pub mod adaptive;
+pub mod data;
+pub mod diagnostics;
 mod error;
+pub mod estimation;
 mod kernel;
 pub mod limits;
-mod notes;
-mod progress;
-mod text;
-pub mod data;
+pub mod metrics;
 pub mod models;
+mod notes;
 pub mod optimizers;
+pub mod penalties;
+mod progress;
+pub mod replenishment;
+pub mod report;
 pub mod rotation;
 pub mod samplers;
-pub use models::Parameters;
-pub mod penalties;
+#[cfg(feature = "serde")]
+mod saved;
+pub mod scoring;
 pub mod selection;
+pub mod simulate;
+mod text;
+
 pub use data::Responses;
 pub use error::{Error, Result};
+pub use estimation::{Estimator, Fit, cluster, compare_traits, confirm, explore};
+pub use models::Parameters;
 pub use notes::Note;
 pub use progress::Progress;
-pub mod estimation;
-pub mod metrics;
-pub mod scoring;
-pub mod simulate;
-pub use estimation::{Estimator, Fit, cluster, compare_traits, confirm, explore};
 pub use {nalgebra, rand};
-pub mod adaptive;
-pub mod replenishment;

@@ -1,17 +1,149 @@
 //! What the examples share.
 
+#![allow(dead_code, reason = "each example uses some of these")]
+
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+use sparse_mirt::data::CsvReader;
+use sparse_mirt::nalgebra::DMatrix;
+use sparse_mirt::{Error, Fit, Progress, Responses, Result};
+
+/// It is drawn only on a terminal.
+static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
+    let style = ProgressStyle::with_template("{spinner} {msg:28} {bar:30} {elapsed}");
+    ProgressBar::no_length().with_style(style.expect("the template is valid"))
+});
+
+/// A progress callback that moves the bar.
+pub fn show(progress: Progress) -> ControlFlow<()> {
+    BAR.update(|state| {
+        state.set_len(progress.total.unwrap_or(progress.done + 10) as u64);
+        state.set_pos(progress.done as u64);
+    });
+    BAR.set_message(progress.stage);
+    ControlFlow::Continue(())
+}
+
+/// The bar, for an example that counts its own steps.
+pub fn counter(steps: u64) -> &'static ProgressBar {
+    BAR.set_length(steps);
+    BAR.set_message("simulating");
+    &BAR
+}
+
+/// Prints clear of the bar. A closed pipe, as after `| head`, is no error.
+pub fn print(text: impl std::fmt::Display) {
+    BAR.suspend(|| std::io::stdout().write_all(format!("{text}\n").as_bytes()).ok());
+}
 
 /// Runs an example on its parsed options. A refusal is one message and exit status 1.
-pub fn run<O: clap::Parser>(example: impl FnOnce(O) -> sparse_mirt::Result<()>) -> ExitCode {
-    let message = match O::try_parse() {
+pub fn run<O: clap::Parser>(example: impl FnOnce(O) -> Result<()>) -> ExitCode {
+    let outcome = match O::try_parse() {
         Err(help) if !help.use_stderr() => help.exit(),
-        Err(error) => error.to_string(),
-        Ok(options) => match example(options) {
-            Ok(()) => return ExitCode::SUCCESS,
-            Err(error) => format!("error: {error}\n"),
-        },
+        Err(error) => Err(error.to_string()),
+        Ok(options) => example(options).map_err(|error| format!("error: {error}{}\n", flag_for(&error))),
     };
-    eprint!("{message}");
-    ExitCode::FAILURE
+    BAR.finish_and_clear();
+    outcome.map_or_else(
+        |message| {
+            eprint!("{message}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// The flags that do what a message advises.
+fn flag_for(error: &Error) -> &'static str {
+    match error {
+        Error::Encoding { .. } => " (--encoding)",
+        Error::StrayCode { .. } => " (--missing, --trust-codes)",
+        Error::ConstantItems { .. } => " (--drop-constant)",
+        Error::UnorderedLabels { .. } => " (--levels, --items)",
+        Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--items)",
+        _ => "",
+    }
+}
+
+/// How to read the responses.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading the responses")]
+pub struct Input {
+    /// Only these columns are items.
+    #[arg(long, value_delimiter = ',', value_name = "A,B,..")]
+    items: Vec<String>,
+    /// Only the columns whose names start so are items.
+    #[arg(long, value_delimiter = ',')]
+    prefix: Vec<String>,
+    /// Codes or words that mean "missing".
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "99,-9")]
+    missing: Vec<String>,
+    /// Labels from lowest to highest. Join those of one level with '='.
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "No,Maybe=Unsure,Yes")]
+    levels: Vec<String>,
+    /// The files' encoding, such as windows-1252.
+    #[arg(long, default_value = "utf-8")]
+    encoding: String,
+    /// The column of person ids, if it is not found by itself.
+    #[arg(long, value_name = "COLUMN")]
+    id: Option<String>,
+    /// The column of person weights.
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// Drop constant and unanswered items instead of refusing them.
+    #[arg(long)]
+    drop_constant: bool,
+    /// Take even a code like 99 for a real category.
+    #[arg(long)]
+    trust_codes: bool,
+}
+
+impl Input {
+    pub fn reader(&self) -> CsvReader {
+        CsvReader::new().encoding(&self.encoding).progress(show)
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Responses> {
+        let mut reader = self.reader().items(&self.items).missing(&self.missing).levels(self.levels.iter().map(|level| level.split('=')));
+        reader = self.prefix.iter().fold(reader, CsvReader::prefix);
+        reader = self.id.iter().fold(reader, CsvReader::id_column);
+        reader = self.weights.iter().fold(reader, CsvReader::weight_column);
+        let responses = reader.read(path)?;
+        let responses = if self.trust_codes { responses.trust_codes() } else { responses };
+        if self.drop_constant { responses.drop_constant_items() } else { Ok(responses) }
+    }
+}
+
+/// Writes a file, if one was asked for.
+pub fn write(path: Option<&Path>, contents: impl FnOnce() -> Result<String>) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    std::fs::write(path, contents()?).map_err(|source| Error::Io { path: path.to_owned(), source })
+}
+
+pub fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
+    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+}
+
+pub fn fit_json(fit: &Fit) -> Value {
+    let (items, persons) = (fit.parameters().items(), fit.n_persons());
+    json!({
+        "items": items.iter().map(|item| item.name()).collect::<Vec<_>>(),
+        "codes": items.iter().map(|item| item.codes()).collect::<Vec<_>>(),
+        "loadings": rows(fit.loadings()),
+        "intercepts": fit.intercepts(),
+        "correlation": rows(&fit.correlation()),
+        "log_likelihood": fit.log_likelihood(),
+        "log_likelihood_error": fit.log_likelihood_error(),
+        "n_persons": if persons.fract() == 0.0 { json!(persons as u64) } else { json!(persons) },
+        "n_parameters": fit.n_parameters(),
+        "bic": fit.bic(),
+        "status": fit.status().to_string(),
+        "notes": fit.notes().iter().map(ToString::to_string).collect::<Vec<_>>(),
+    })
 }

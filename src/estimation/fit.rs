@@ -168,16 +168,22 @@ impl Fit {
         let layout = Layout { pattern: Pattern::build(items, traits, entry), traits: Traits::Free, fixed_intercepts };
         Ok(Self { parameters, layout, trace: None, ..self.clone() })
     }
+
+    /// Two lines on the model's size and on how well it fits.
+    pub(crate) fn headline(&self) -> [String; 2] {
+        let (items, traits) = self.loadings().shape();
+        let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
+        let (value, error, parameters) = (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
+        [
+            format!("{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings", if traits == 1 { "" } else { "s" }),
+            format!("Log-likelihood {value:.2} (± {error:.2}), {parameters} parameters, BIC {:.1}, {}", self.bic(), self.status),
+        ]
+    }
 }
 
 impl fmt::Display for Fit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (items, traits) = self.loadings().shape();
-        let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
-        writeln!(f, "{model}: {persons:.0} persons, {items} items, {traits} traits, {loadings} loadings")?;
-        let (value, error) = (self.log_likelihood(), self.log_likelihood_error);
-        writeln!(f, "Log-likelihood {value:.2} (± {error:.2}), {} parameters, BIC {:.1}, {}", self.n_parameters(), self.bic(), self.status)?;
-        write!(f, "\n{}", self.parameters)?;
+        write!(f, "{}\n\n{}", self.headline().join("\n"), self.parameters)?;
         if !self.notes.is_empty() {
             writeln!(f)?;
         }

@@ -1,5 +1,6 @@
 //! Standard errors from the observed information, by Louis' identity.
 
+use std::fmt;
 use std::ops::{ControlFlow, Range};
 
 use nalgebra::{DMatrix, DVector};
@@ -13,14 +14,13 @@ use crate::kernel::{dot, fold_blocks, in_pool, mix};
 use crate::models::{Order, Prepared};
 use crate::progress::Monitor;
 use crate::samplers::{GaussHermite, Integrator, Points, Posterior};
-use crate::{Error, Progress, Responses, Result, limits};
+use crate::{Error, Progress, Responses, Result, limits, text};
 
 /// The standard error of each estimate, and 0 for each fixed parameter.
 ///
 /// They take the pattern as given. For a pattern that was selected on the same data they ignore
 /// the selection, so they are too small for loadings that were only just kept.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct StandardErrors {
     /// Of the loadings.
     pub loadings: DMatrix<f64>,
@@ -30,6 +30,21 @@ pub struct StandardErrors {
     pub mean: DVector<f64>,
     /// Of the traits' correlations, or of their covariances where variances are estimated too.
     pub covariance: DMatrix<f64>,
+    names: Vec<String>,
+}
+
+/// A table of the items in their own order, and then the correlations.
+impl fmt::Display for StandardErrors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (width, traits) = (text::name_width(self.names.iter().map(String::as_str)), self.mean.len());
+        let cells = |values: &mut dyn Iterator<Item = &f64>| values.map(|&error| if error == 0.0 { text::loading(0.0) } else { format!("{error:7.3}") }).collect::<String>();
+        writeln!(f, "Standard errors\n{:width$}{}  intercepts", "item", text::trait_headings(traits))?;
+        for (item, name) in self.names.iter().enumerate() {
+            writeln!(f, "{:width$}{}", text::one_line(name), cells(&mut self.loadings.row(item).iter().chain(&self.intercepts[item])))?;
+        }
+        let mut estimated = (0..traits).filter(|&k| self.covariance.row(k).iter().take(k + 1).any(|&error| error > 0.0));
+        estimated.try_for_each(|k| writeln!(f, "{:width$}{}", format!("T{}", k + 1), cells(&mut self.covariance.row(k).iter().take(k + 1))))
+    }
 }
 
 impl Fit {
@@ -85,7 +100,8 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
         LargeFactor::new(information).map_err(flat)?.forward(&mut root);
     }
     let errors = scatter(parameters, &list, root.column_iter().map(|column| column.norm()));
-    Ok(StandardErrors { loadings: errors.loadings, intercepts: errors.intercepts, mean: errors.mean, covariance: errors.covariance })
+    let names = parameters.catalogue.names(0..parameters.n_items());
+    Ok(StandardErrors { names, loadings: errors.loadings, intercepts: errors.intercepts, mean: errors.mean, covariance: errors.covariance })
 }
 
 /// The expected curvature were the traits known, less the posterior variance of the scores.

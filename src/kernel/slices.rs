@@ -133,3 +133,12 @@ pub fn first_largest(values: &[f64]) -> Option<usize> {
         (found.unwrap_or(chunks.len()) * f64::LANES..values.len()).find(|&at| values[at] == most && most > f64::NEG_INFINITY)
     })
 }
+
+/// Replaces each x by e^x.
+pub fn exponentiate(values: &mut [f64]) {
+    dispatch!(level(), simd => {
+        for at in (0..values.len()).step_by(f64::LANES) {
+            store(exp::<f64, _>(simd, load(simd, values, at)), values, at);
+        }
+    })
+}

@@ -165,3 +165,13 @@ impl Pattern {
         Ok(Self::build(rows.len(), self.traits, |item, k| self.row(rows[item])[k]))
     }
 }
+
+/// From a table of 0 and 1, whose rows are matched by name if they have names.
+#[cfg(feature = "csv")]
+impl TryFrom<crate::data::NumberTable> for Pattern {
+    type Error = Error;
+
+    fn try_from(table: crate::data::NumberTable) -> Result<Self> {
+        table.row_names.into_iter().try_fold(Self::from_matrix(&table.values)?, Self::with_names)
+    }
+}

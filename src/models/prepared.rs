@@ -72,12 +72,12 @@ impl Prepared {
         self.parameters.model.terms(eta, &self.parameters.intercepts[item], category, order, terms);
     }
 
-    /// The derivative of a cell's ln P in eta, and minus the second, by central differences.
-    pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64) {
+    /// A cell's ln P, its derivative in eta and minus the second, by central differences.
+    pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64, f64) {
         let (item, category) = self.parameters.catalogue.locate(cell);
         let at = |step: f64| self.parameters.model.log_probability(eta + step, &self.parameters.intercepts[item], category).max(LOG_FLOOR);
-        let (up, down) = (at(STEP), at(-STEP));
-        ((up - down) / (2.0 * STEP), (2.0 * at(0.0) - up - down) / (STEP * STEP))
+        let (centre, up, down) = (at(0.0), at(STEP), at(-STEP));
+        (centre, (up - down) / (2.0 * STEP), (2.0 * centre - up - down) / (STEP * STEP))
     }
 
     /// Sets `gradient` and `precision` to those of the log prior at `theta`.

@@ -87,7 +87,7 @@ impl<F: Real> Centring<F> {
         } else {
             for &cell in cells {
                 let loadings = model.cell(cell).1;
-                let (slope, curvature) = model.eta_derivatives(cell, sparse_eta(loadings, &self.mean));
+                let (_, slope, curvature) = model.eta_derivatives(cell, sparse_eta(loadings, &self.mean));
                 add_response(loadings, slope, curvature.max(0.0), &mut self.gradient, &mut self.precision);
             }
         }

@@ -41,7 +41,7 @@ impl<M: ?Sized> Sampler<M> for Grid {
             return Err(crate::Error::InvalidOption { option: "the grid's points", expected: "at most 1.5 apart, or it is too coarse", found });
         }
         let axis = (0..self.points).map(|at| at as f64 * step - self.range).map(|x| (x, (-x * x / 2.0).exp()));
-        let (nodes, weights) = product(&axis.collect::<Vec<_>>(), traits, 1e-30);
+        let (nodes, weights) = product_rule(&axis.collect::<Vec<_>>(), traits, 1e-30);
         (level == 0).then(|| Points::shared(&nodes, &weights)).transpose()
     }
 }
@@ -63,7 +63,7 @@ impl GaussHermite {
         check_size(self.points, traits)?;
         // Corners far outside the reach of the axes add nothing.
         let axis = hermite_rule(self.points);
-        let (nodes, weights) = product(&axis, traits, (1e-3 * axis[0].1).clamp(1e-40, 1e-6));
+        let (nodes, weights) = product_rule(&axis, traits, (1e-3 * axis[0].1).clamp(1e-40, 1e-6));
         Points::adaptive(&nodes, &weights)
     }
 }
@@ -85,7 +85,7 @@ fn check_size(points: usize, traits: usize) -> Result<()> {
 }
 
 /// All combinations of one axis' points, without those below `floor` times the largest weight.
-fn product(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>, Vec<f64>) {
+pub(crate) fn product_rule(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>, Vec<f64>) {
     let largest = crate::kernel::small::largest(axis.iter().map(|point| point.1));
     let (mut nodes, mut weights) = (Vec::new(), Vec::new());
     for index in 0..axis.len().pow(traits as u32) {

@@ -1,0 +1,60 @@
+//! A live adaptive test, run as a service would run it: nothing is kept between requests but a
+//! seed and the answers so far. A simulated person answers, or with `--interactive` you do.
+
+mod common;
+
+use clap::Parser;
+use sparse_mirt::adaptive::{AdaptiveTest, Precision, Step};
+use sparse_mirt::nalgebra::DMatrix;
+use sparse_mirt::{Result, simulate};
+
+#[derive(Parser)]
+#[command(name = "adaptive_test", about = "Gives one adaptive test")]
+struct Options {
+    /// Type the answers yourself: 0 to 3, or anything else to skip.
+    #[arg(long)]
+    interactive: bool,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+}
+
+fn run(Options { interactive, seed }: Options) -> Result<()> {
+    let bank = simulate::Design::block(1, 2).items_per_trait(100, 30).categories(4).simulate(1)?.parameters;
+    let test = AdaptiveTest::builder(&bank).stopping(Precision::new(0.33, 30)).random_among(3).build()?;
+    let truth = [0.8, -0.5];
+    let simulated = simulate::responses(&bank, &DMatrix::from_row_slice(1, 2, &truth), seed)?;
+
+    let mut stored = Vec::new();
+    loop {
+        let mut session = test.resume(seed, stored)?;
+        let item = match session.step() {
+            Step::Ask(item) => item,
+            Step::Stop(reason) => {
+                common::print(format!("Stopped after {} answers: {reason:?}.", session.length()));
+                break;
+            }
+        };
+        let name = test.item_name(item).unwrap_or_default();
+        let code = if interactive { ask(name) } else { simulated.code(0, item) };
+        match code {
+            Some(code) => session.answer(item, code)?,
+            None => session.skip(item)?,
+        }
+        let (score, code) = (session.score(), code.map_or("-".to_owned(), |code| code.to_string()));
+        common::print(format!("{name:8} answer {code}  estimate {:5.2?}  SE {:.2?}", score.estimate, score.standard_errors()));
+        stored = session.history().to_vec();
+    }
+    if !interactive {
+        common::print(format!("The true traits were {truth:?}."));
+    }
+    Ok(())
+}
+
+fn ask(name: &str) -> Option<i32> {
+    common::print(format!("{name}: your answer, 0 to 3?"));
+    std::io::stdin().lines().next()?.ok()?.trim().parse().ok().filter(|code| (0..=3).contains(code))
+}
+
+fn main() -> std::process::ExitCode {
+    common::run(run)
+}

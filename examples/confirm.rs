@@ -1,0 +1,67 @@
+//! Fits a known pattern by maximum likelihood. With no file it runs on simulated data.
+
+mod common;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use serde_json::json;
+use sparse_mirt::estimation::Traits;
+use sparse_mirt::models::{Mgrm, Pattern};
+use sparse_mirt::report::Report;
+use sparse_mirt::{Estimator, Result, simulate::Design};
+
+#[derive(Parser)]
+#[command(name = "confirm", about = "Fits a known pattern of loadings by maximum likelihood")]
+struct Options {
+    /// A table of answers with a header row. Without it, simulated data are used.
+    #[arg(requires = "pattern")]
+    responses: Option<PathBuf>,
+    /// A table with a 0/1 row for each item and a column for each trait. A first column may name the items.
+    #[arg(long, requires = "responses")]
+    pattern: Option<PathBuf>,
+    /// Hold the traits' correlations at zero.
+    #[arg(long)]
+    independent: bool,
+    /// Also compute standard errors.
+    #[arg(long)]
+    standard_errors: bool,
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Write the estimates as JSON.
+    #[arg(long, value_name = "OUT")]
+    json: Option<PathBuf>,
+    /// Write a report with pictures and fit indices.
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    input: common::Input,
+}
+
+fn run(options: Options) -> Result<()> {
+    let (responses, pattern) = match options.responses.as_ref().zip(options.pattern.as_ref()) {
+        Some((responses, pattern)) => (options.input.read(responses)?, options.input.reader().read_numbers(pattern)?.try_into()?),
+        None => {
+            let data = Design::block(1000, 3).items_per_trait(6, 1).simulate(1)?;
+            (data.responses, Pattern::from_loadings(data.parameters.loadings())?)
+        }
+    };
+    let traits = if options.independent { Traits::Independent } else { Traits::Correlated };
+    let fit = Estimator::new(Mgrm, pattern.n_traits()).pattern(pattern).traits(traits).seed(options.seed).progress(common::show).fit(&responses)?;
+    common::print(&fit);
+
+    let mut json = common::fit_json(&fit);
+    if options.standard_errors {
+        let errors = fit.standard_errors_with(&responses, common::show)?;
+        common::print(&errors);
+        json["loading_se"] = json!(common::rows(&errors.loadings));
+        json["intercept_se"] = json!(errors.intercepts);
+        json["correlation_se"] = json!(common::rows(&errors.covariance));
+    }
+    common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;
+    common::write(options.html.as_deref(), || Report::new(&fit).responses(&responses).progress(common::show).to_html())
+}
+
+fn main() -> std::process::ExitCode {
+    common::run(run)
+}

@@ -1,0 +1,93 @@
+//! Finds which item measures which trait. With no file it runs on simulated data.
+
+mod common;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use sparse_mirt::models::Mgrm;
+use sparse_mirt::report::{self, Report};
+use sparse_mirt::{Estimator, Result, penalties::L1, samplers::Gibbs, simulate::Design};
+
+#[derive(Parser)]
+#[command(name = "explore", about = "Finds which item measures which trait")]
+struct Options {
+    /// A table of answers with a header row. Without it, simulated data are used.
+    responses: Option<PathBuf>,
+    /// The number of traits. Without it, the number is chosen by BIC.
+    #[arg(long, value_name = "K")]
+    factors: Option<usize>,
+    #[arg(long, value_enum, default_value_t = Method::Default)]
+    method: Method,
+    /// The path from which candidates are drawn.
+    #[arg(long, value_enum, default_value_t = Penalty::Prenet)]
+    penalty: Penalty,
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Print the counts of each item's codes first.
+    #[arg(long)]
+    summary: bool,
+    /// Write the estimates as JSON.
+    #[arg(long, value_name = "OUT")]
+    json: Option<PathBuf>,
+    /// Write a report with pictures and fit indices.
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+    /// Write each person's EAP scores as CSV.
+    #[arg(long, value_name = "OUT")]
+    scores: Option<PathBuf>,
+    /// Write the model in the form that `Parameters::load` reads.
+    #[arg(long, value_name = "OUT")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    input: common::Input,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Method {
+    Default,
+    StochasticEm,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Penalty {
+    Prenet,
+    L1,
+}
+
+fn run(options: Options) -> Result<()> {
+    let responses = match &options.responses {
+        Some(path) => options.input.read(path)?,
+        None => Design::block(1000, 3).items_per_trait(6, 1).categories(4).simulate(1)?.responses,
+    };
+    if options.summary {
+        common::print(responses.summary());
+    }
+    let estimator = |traits| Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
+    let counts = options.factors.is_none().then(|| estimator(1).compare_traits(&responses, ..)).transpose()?;
+    counts.iter().for_each(common::print);
+
+    // With no structure there is still a one-trait fit to show, and its notes say so.
+    let mut estimator = estimator(options.factors.or(counts.as_ref().map(|counts| counts.best().max(1))).unwrap_or(1));
+    if options.method == Method::StochasticEm {
+        estimator = estimator.sampler(Gibbs::default());
+    }
+    if options.penalty == Penalty::L1 {
+        estimator = estimator.penalty(L1);
+    }
+    let fit = estimator.explore(&responses)?;
+    common::print(&fit);
+
+    common::write(options.json.as_deref(), || Ok(format!("{:#}\n", common::fit_json(&fit))))?;
+    common::write(options.save.as_deref(), || Ok(fit.parameters().to_json()))?;
+    common::write(options.scores.as_deref(), || Ok(report::scores_csv(&fit.score(&responses)?)))?;
+    common::write(options.html.as_deref(), || {
+        let name = options.responses.as_ref().and_then(|path| path.file_name()).map_or("simulated data".into(), |name| name.to_string_lossy());
+        let report = Report::new(&fit).title(format!("Item structure of {name}")).responses(&responses).progress(common::show);
+        counts.iter().fold(report, Report::trait_counts).to_html()
+    })
+}
+
+fn main() -> std::process::ExitCode {
+    common::run(run)
+}

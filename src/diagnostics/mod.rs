@@ -1,0 +1,89 @@
+//! How well a model fits: overall, for pairs of items, for items and for persons.
+//!
+//! Everything works with graded items and with gaps. The overall test and the residual correlations
+//! take the gaps to be unrelated to the traits, as in booklets but not in adaptive tests.
+//!
+//! ```
+//! use sparse_mirt::{diagnostics::Diagnostics, explore, simulate::Design};
+//!
+//! let responses = Design::block(1000, 2).simulate(1)?.responses;
+//! let test = |traits| Diagnostics::new(&explore(&responses, traits)?, &responses)?.test();
+//! assert!(test(1)?.unwrap().p_value < 0.001);
+//! assert!(test(2)?.unwrap().rmsea < 0.02);
+//! # Ok::<(), sparse_mirt::Error>(())
+//! ```
+
+mod curves;
+mod item_fit;
+mod moment_covariance;
+mod pairs;
+mod person_fit;
+mod test;
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+pub use item_fit::ItemFit;
+pub use pairs::ResidualCorrelations;
+use statrs::distribution::{ChiSquared, ContinuousCDF};
+pub use test::FitTest;
+
+use crate::kernel::in_pool;
+use crate::progress::Monitor;
+use crate::{Fit, Progress, Responses, Result};
+
+/// A fit and responses to judge it by. Each statistic is computed when it is asked for.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Diagnostics<'a> {
+    fit: &'a Fit,
+    /// As cells of the fit's items.
+    responses: Cow<'a, Responses>,
+    pub(crate) monitor: Monitor,
+}
+
+impl<'a> Diagnostics<'a> {
+    /// The responses are matched to the fit by item name and code.
+    pub fn new(fit: &'a Fit, responses: &'a Responses) -> Result<Self> {
+        Ok(Self { fit, responses: responses.translated(&fit.parameters().catalogue)?, monitor: Monitor::default() })
+    }
+
+    /// Reports progress, and lets the callback cancel. See [`Progress`].
+    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+        Self { monitor: Monitor::new(callback), ..self }
+    }
+
+    /// The limited-information test, M2 for binary items and C2 for graded ones, with its fit indices.
+    ///
+    /// It is `None` if the model leaves no degrees of freedom. It needs a row of a dense matrix
+    /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 105 items.
+    pub fn test(&self) -> Result<Option<FitTest>> {
+        in_pool(|| test::run(self))
+    }
+
+    /// Observed less implied correlations of the items' scores. Large ones point to local dependence.
+    pub fn residual_correlations(&self) -> Result<ResidualCorrelations> {
+        let parameters = self.fit.parameters();
+        let curves = curves::Curves::new(parameters);
+        Ok(pairs::Observed::new(self, &curves)?.residuals(&curves))
+    }
+
+    /// For each item, whether its answers follow what the other items predict. It is `None` for an
+    /// item with fewer than 60 answers.
+    pub fn item_fit(&self) -> Result<Vec<Option<ItemFit>>> {
+        item_fit::run(self)
+    }
+
+    /// Snijders' lz* for each row of the responses, about standard normal under the model.
+    ///
+    /// Values below -2 or so mark answers that do not hang together. It is `None` for a person
+    /// whose answers are too few to judge.
+    pub fn person_fit(&self) -> Result<Vec<Option<f64>>> {
+        person_fit::run(self)
+    }
+}
+
+/// The chance that a chi-squared variable is at least this large.
+fn upper_tail(statistic: f64, df: usize) -> f64 {
+    ChiSquared::new(df as f64).map_or(1.0, |distribution| distribution.sf(statistic.clamp(0.0, 1e300)))
+}

@@ -1,0 +1,98 @@
+//! What is observed about each pair of items, from the persons who answered both.
+
+use super::Diagnostics;
+use super::curves::Curves;
+use crate::error::check_limit;
+use crate::kernel::small::{add_scaled, packed};
+use crate::{Result, limits};
+
+/// A pair that fewer persons answered counts as unseen.
+const FEWEST: f64 = 10.0;
+
+/// Observed less implied Pearson correlations of the items' scores.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResidualCorrelations {
+    /// The lower triangle, without the diagonal.
+    residuals: Vec<Option<f64>>,
+}
+
+impl ResidualCorrelations {
+    /// The residual of two different items. It is `None` if fewer than ten persons answered both,
+    /// or if either is constant among them.
+    pub fn get(&self, first: usize, second: usize) -> Option<f64> {
+        let (low, high) = (first.min(second), first.max(second));
+        (low < high && high <= self.residuals.len()).then(|| *self.residuals.get(packed(high - 1, low))?).flatten()
+    }
+
+    /// Every pair that has a residual, from the largest in size down.
+    pub fn largest(&self) -> Vec<(usize, usize, f64)> {
+        let mut found: Vec<_> = pairs().zip(&self.residuals).filter_map(|((high, low), residual)| Some((low, high, (*residual)?))).collect();
+        found.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
+        found
+    }
+
+    /// The root mean square of the residuals (SRMSR), if there are any.
+    pub fn srmsr(&self) -> Option<f64> {
+        let (count, squares) = self.residuals.iter().flatten().fold((0.0, 0.0), |sums, residual| (sums.0 + 1.0, sums.1 + residual * residual));
+        (count > 0.0).then(|| (squares / count).sqrt())
+    }
+}
+
+/// Pairs of items in the order in which they are stored.
+fn pairs() -> impl Iterator<Item = (usize, usize)> {
+    (1..).flat_map(|high| (0..high).map(move |low| (high, low)))
+}
+
+/// Sums of 1, x, y, xx, yy and xy, for scores that are centred on the model's means.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sums([f64; 6]);
+
+impl Sums {
+    pub fn count(self) -> f64 {
+        self.0[0]
+    }
+
+    pub fn mean_product(self) -> f64 {
+        self.0[5] / self.0[0]
+    }
+
+    pub fn correlation(self) -> Option<f64> {
+        let [_, x, y, xx, yy, xy] = self.0.map(|sum| sum / self.count());
+        let (first, second) = (xx - x * x, yy - y * y);
+        (self.count() >= FEWEST && first.min(second) > 1e-9).then(|| (xy - x * y) / (first * second).sqrt())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Observed(Vec<Sums>);
+
+impl Observed {
+    pub fn new(diagnostics: &Diagnostics, curves: &Curves) -> Result<Self> {
+        let responses = &*diagnostics.responses;
+        check_limit("items for statistics on pairs", responses.n_items(), limits::MATRIX_ROWS)?;
+        let (mut sums, mut scores) = (vec![Sums::default(); packed(responses.n_items() - 1, 0)], Vec::new());
+        for (person, (cells, weight)) in responses.rows().enumerate() {
+            if person % 4096 == 0 {
+                diagnostics.monitor.report("tabulating pairs", person, Some(responses.n_persons()))?;
+            }
+            scores.clear();
+            scores.extend(cells.iter().map(|&cell| responses.catalogue.locate(cell)).map(|(item, score)| (item, score as f64 - curves.items[item].mean)));
+            for (at, &(high, x)) in scores.iter().enumerate().skip(1) {
+                let row = &mut sums[packed(high - 1, 0)..];
+                scores[..at].iter().for_each(|&(low, y)| add_scaled(&mut row[low].0, weight, &[1.0, x, y, x * x, y * y, x * y]));
+            }
+        }
+        Ok(Self(sums))
+    }
+
+    /// The pairs that enough persons answered.
+    pub fn seen(&self) -> impl Iterator<Item = ((usize, usize), Sums)> {
+        self.0.iter().copied().zip(pairs()).filter(|(sums, _)| sums.count() >= FEWEST).map(|(sums, pair)| (pair, sums))
+    }
+
+    pub fn residuals(&self, curves: &Curves) -> ResidualCorrelations {
+        let implied = |high: usize, low: usize| curves.covariance(high, low) / curves.items[high].variance.sqrt() / curves.items[low].variance.sqrt();
+        let residual = |(sums, (high, low)): (&Sums, _)| sums.correlation().map(|observed| observed - implied(high, low).clamp(-1.0, 1.0));
+        ResidualCorrelations { residuals: self.0.iter().zip(pairs()).map(residual).collect() }
+    }
+}
