@@ -37,7 +37,7 @@ fn target(name: &str) -> (f64, f64, f64) {
         "prenet1000" => (0.995, 0.012, ANY),
         "correlated" | "floor" | "twenty" => (0.99, ANY, 1.25),
         "booklets" => (0.98, ANY, 1.5),
-        "ring" | "ring-by-trait" => (0.95, ANY, ANY),
+        "ring" | "ring-interleaved" | "ring-by-trait" => (0.95, ANY, ANY),
         "thin" => (0.97, ANY, 2.0),
         _ => (0.995, ANY, 1.25),
     }

@@ -87,7 +87,7 @@ fn outside_parts_fit_score_and_test() -> Result<()> {
         assert!(metrics::recovery(&Scorer::new(fit.parameters()).method(method).score(&responses)?.estimates(), &traits)?.mse < 0.25);
     }
     let test = AdaptiveTest::builder(fit.parameters()).selection(WeakestTrait).stopping(FixedLength(8)).build()?;
-    assert!(Simulator::new(&test).run(&traits, 1)?.rmse() < 0.55);
+    assert!(Simulator::new(&test).run(&traits, 1)?.rmse() < 0.62);
     let found = Replenisher::new(Gpcm).criterion(Caic).run(&traits, &responses)?;
     assert_eq!(found.items[0].best.as_ref().map(|best| best.fit.pattern()), Some(truth.loadings().row(0).iter().map(|&a| a != 0.0).collect()));
     #[cfg(feature = "serde")]

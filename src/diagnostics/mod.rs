@@ -76,7 +76,8 @@ impl<'a> Diagnostics<'a> {
 
     /// Snijders' lz* for each row of the responses, about standard normal under the model.
     ///
-    /// Values below -2 or so mark answers that do not hang together. It is `None` for a person
+    /// Values below -2 or so mark answers that do not hang together. In short tests its mean is a
+    /// little above 0, so it flags slightly too few. It is `None` for a person
     /// whose answers are too few to judge.
     pub fn person_fit(&self) -> Result<Vec<Option<f64>>> {
         person_fit::run(self)

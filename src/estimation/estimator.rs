@@ -222,8 +222,9 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// The standard deviation of a normal prior on each estimated loading, or infinity for none.
     ///
-    /// The default is 2 for the searches, whose small samples need it, and none for `fit` and
-    /// `fit_path`. With it comes a weak prior that keeps correlations away from 1.
+    /// `fit` and `fit_path` have none by default. The searches need one in small samples, and take
+    /// the typical slope that the items' correlations imply, kept between 1.25 and 3. With it comes
+    /// a prior worth four persons that keeps the traits' correlations away from 1.
     pub fn slope_prior(self, sd: f64) -> Self {
         self.with(|settings| settings.slope_prior = Some(sd))
     }

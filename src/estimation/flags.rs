@@ -18,7 +18,7 @@ pub(super) struct Doubts {
 pub(super) fn notes(problem: &Problem, parameters: &Parameters, evidence: &Evidence, doubts: &Doubts) -> Vec<Note> {
     let (mut notes, (items, size)) = (problem.notes.clone(), parameters.loadings.shape());
     let variances = parameters.eta_variances();
-    let runs_away = |item: &usize| problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > 64.0 || doubts.held.contains(item));
+    let runs_away = |item: &usize| problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > 36.0 || doubts.held.contains(item));
     let runaway = parameters.catalogue.names((0..items).filter(runs_away));
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
     notes.extend((!doubts.weak.is_empty()).then(|| Note::WeakItems { items: parameters.catalogue.names(doubts.weak.iter().copied()) }));

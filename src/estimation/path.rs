@@ -100,7 +100,8 @@ impl Path {
 pub(super) fn default_grid(problem: &Problem, models: &[Local], penalties: &ItemPenalties) -> Vec<f64> {
     let end = |(item, local): (usize, &Local)| local.profile(problem.layout.pattern.row(item), problem.ridge).quadratic().sparse_end(penalties.of(item)).1;
     let top = largest(models.iter().enumerate().map(end)) / problem.sample_size;
-    geometric(top.max(1e-6), 0.8f64.powi(20), 21)
+    // The models are approximate, so the grid starts one step higher.
+    geometric(top.max(1e-6) / 0.8, 0.8f64.powi(20), 21)
 }
 
 pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
@@ -133,7 +134,7 @@ pub(super) fn trace(problem: &Problem, penalty: Arc<dyn Penalty>, grid: Option<V
     let starter = Starter::new(problem, &problem.layout.pattern);
     let start = match starter.given()? {
         Some(given) => given,
-        None if spares_main && direction == Direction::FromSparse => starter.sparse(f64::MAX)?.swap_remove(0),
+        None if spares_main && direction == Direction::FromSparse => starter.sparse(f64::MAX)?.swap_remove(0).parameters,
         None => starter.full(),
     };
     let mut pilot = pilot(problem, start)?;

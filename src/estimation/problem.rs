@@ -32,6 +32,8 @@ pub(super) struct Problem<'a> {
     /// The persons who count. Under a quadrature rule, those who answered alike are one row.
     pub responses: Cow<'a, Responses>,
     pub sample_size: f64,
+    /// The weight of the answers in each cell.
+    pub counts: Vec<f64>,
     pub layout: Layout,
     /// Independent items at the observed shares, but with everything fixed in place.
     pub base: Parameters,
@@ -68,11 +70,11 @@ impl<'a> Problem<'a> {
         if coarsest.is_rule() && coarsest.chain.is_none() {
             responses = Cow::Owned(responses.merged());
         }
-        let prior = settings.slope_prior.unwrap_or(if purpose == Purpose::Search { 2.0 } else { f64::INFINITY });
+        let prior = settings.slope_prior.unwrap_or(if purpose == Purpose::Search { associations.typical_slope().clamp(1.25, 3.0) } else { f64::INFINITY });
         let items = (0..base.n_items()).map(|item| &counts[base.catalogue.cells(item)]);
         let independence = items.flat_map(|counts| counts.iter().zip(shares(counts)).map(|(n, share)| n * share.ln())).sum();
         let settings = Cow::Borrowed(settings);
-        Ok(Self { settings, responses, sample_size, layout, base, independence, associations, ridge: prior.powi(-2), coarsest, notes })
+        Ok(Self { settings, responses, sample_size, counts, layout, base, independence, associations, ridge: prior.powi(-2), coarsest, notes })
     }
 
     /// Turns this into the dense problem with another number of traits.
@@ -93,12 +95,12 @@ impl<'a> Problem<'a> {
     /// The weight, in persons, of the prior that keeps correlations away from 1.
     pub fn correlation_prior(&self) -> f64 {
         let in_use = self.ridge > 0.0 && self.layout.traits == Traits::Correlated;
-        if in_use { 1.0 / (1.0 / 2.0 + 1.0 / self.sample_size) } else { 0.0 }
+        if in_use { 1.0 / (1.0 / 4.0 + 1.0 / self.sample_size) } else { 0.0 }
     }
 
     /// The tolerance of a final fit on these points.
     pub fn tolerance(&self, points: &Points) -> f64 {
-        self.settings.tolerance.unwrap_or(if points.is_rule() { 1e-7 } else { self.scaled(0.01) })
+        self.settings.tolerance.unwrap_or(if points.is_rule() { 1e-7 } else { self.scaled(0.02 + 1e-3 * self.base.n_items() as f64) })
     }
 
     /// An amount of log-likelihood, raised for huge samples so that they need no more passes than large ones.

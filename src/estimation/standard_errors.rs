@@ -197,7 +197,8 @@ impl<'a> Information<'a> {
         const PANEL: usize = 64;
         let (count, used) = (self.weights.len(), self.places.len());
         let by_node = nalgebra::DMatrixView::from_slice(&self.scores, count, used);
-        let by_parameter = nalgebra::DMatrixView::<f32, nalgebra::Dyn, nalgebra::Dyn>::from_slice_with_strides(&self.scores, used, count, count, 1);
+        // A copy, since nalgebra's product of small matrices mishandles a view with a row stride.
+        let by_parameter = by_node.transpose();
         for first in (0..used).step_by(PANEL) {
             let variance = by_parameter.rows_range(first..) * by_node.columns(first, PANEL.min(used - first));
             for (offset, values) in variance.as_slice().chunks_exact(used - first).enumerate() {

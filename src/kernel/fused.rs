@@ -11,9 +11,30 @@ use fearless_simd::{dispatch, prelude::*};
 use super::level;
 use super::math::{exp, exp2, ln, normal_quantile};
 use super::real::{Lanes, Real, splat};
+use super::small::{add_scaled, packed};
 
 /// Probabilities that can be multiplied before the product's exponent has to be set aside.
 const RUN: usize = 3;
+
+/// Compiles a loop once more for each of two usual sizes, where it can be unrolled.
+macro_rules! with_common_sizes {
+    ($size:expr, |$name:ident| $body:block) => {
+        with_common_sizes!($size, 1, 4, |$name| $body)
+    };
+    ($size:expr, $first:literal, $second:literal, |$name:ident| $body:block) => {
+        match $size {
+            $first => {
+                let $name = $first;
+                $body
+            }
+            $second => {
+                let $name = $second;
+                $body
+            }
+            $name => $body,
+        }
+    };
+}
 
 /// One category of one graded item, arranged for the kernel.
 ///
@@ -21,11 +42,14 @@ const RUN: usize = 3;
 /// and x (1 - gap) / ((1 + x) (x + gap)) in the middle.
 #[derive(Clone, Debug)]
 pub struct Logit<F> {
-    slopes: Range<u32>,
+    /// One (trait, slope) pair, and where any others are.
+    first: (u32, F),
+    others: Range<u32>,
     offset: F,
     gap: F,
-    /// +1 for the top category, -1 for the bottom, and 0 between them.
-    side: i8,
+    middle: bool,
+    /// +1 for the top category, and -1 for the bottom.
+    sign: F,
     log_constant: f64,
 }
 
@@ -33,24 +57,26 @@ impl<F: Real> Logit<F> {
     /// The category between two intercepts, infinite at the ends. Its slopes are added to `slopes`.
     pub fn new(upper: f64, lower: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
         let (scale, intercept) = if upper.is_finite() { (-LOG2_E, upper) } else { (LOG2_E, lower) };
-        let first = slopes.len() as u32;
-        slopes.extend(loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading))));
+        let (start, mut scaled) = (slopes.len() as u32, loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading))));
+        let first = scaled.next().unwrap_or((0, F::of(0.0)));
+        slopes.extend(scaled);
         Self {
-            slopes: first..slopes.len() as u32,
+            first,
+            others: start..slopes.len() as u32,
             offset: F::of(scale * intercept),
             gap: F::of((lower - upper).exp()),
-            side: i8::from(lower.is_infinite()) - i8::from(upper.is_infinite()),
+            middle: (upper - lower).is_finite(),
+            sign: F::of(-scale.signum()),
             log_constant: (-(lower - upper).exp_m1()).ln(),
         }
     }
 }
 
-/// One person's nodes, weights and residuals. Arrays are chunks of nodes, each with all its rows.
+/// One person's nodes, weights and residuals. Each row of an array is a run of vectors over all the nodes.
 #[derive(Debug)]
 pub struct Nodes<F: Real> {
     traits: usize,
-    responses: usize,
-    /// The nodes before they are moved to the person, one row a trait.
+    /// The nodes before they are moved to the person. Here alone, each vector's traits lie together.
     standard: Vec<Lanes<F>>,
     theta: Vec<Lanes<F>>,
     /// Log weights, until `normalise` makes them weights.
@@ -70,7 +96,6 @@ impl<F: Real> Nodes<F> {
         let rows = |rows: usize| vec![Lanes::default(); chunks * rows];
         Self {
             traits,
-            responses: 0,
             standard: rows(traits),
             theta: rows(traits),
             weight: rows(1),
@@ -87,18 +112,21 @@ impl<F: Real> Nodes<F> {
     }
 
     /// Makes the standard nodes from uniform 32-bit fractions, with a digital shift for each trait.
+    ///
+    /// Nodes past the last fraction are the mirror images of the first ones.
     pub fn shift_sequence(&mut self, fractions: &[u32], shifts: &[u32]) {
+        let (drawn, mirrored) = self.standard.split_at_mut(fractions.len() / F::LANES);
         dispatch!(level(), simd => {
-            let chunks = self.standard.chunks_exact_mut(self.traits).zip(fractions.chunks_exact(self.traits * F::LANES));
-            for (standard, fractions) in chunks {
-                for ((z, fractions), shift) in standard.iter_mut().zip(fractions.chunks_exact(F::LANES)).zip(shifts) {
-                    // An odd 25-bit integer is exact in `f32`, and its complement is its negative.
-                    for (lane, fraction) in z.0.as_mut().iter_mut().zip(fractions) {
-                        *lane = F::of(f64::from((((fraction ^ shift) as i32 >> 7) | 1) as f32));
-                    }
-                    z.store(normal_quantile::<F, _>(simd, z.load(simd) * F::of(0.5f64.powi(24))));
+            for ((z, fractions), shift) in drawn.iter_mut().zip(fractions.chunks_exact(F::LANES)).zip(shifts.iter().cycle()) {
+                // An odd 25-bit integer is exact in `f32`, and its complement is its negative.
+                for (lane, fraction) in z.0.as_mut().iter_mut().zip(fractions) {
+                    *lane = F::of(f64::from((((fraction ^ shift) as i32 >> 7) | 1) as f32 * 0.5f32.powi(24)));
                 }
             }
+            for z in drawn.iter_mut() {
+                z.store(normal_quantile::<F, _>(simd, z.load(simd)));
+            }
+            mirrored.iter_mut().zip(&*drawn).for_each(|(mirrored, z)| mirrored.store(-z.load(simd)));
         });
         self.weight.fill(Lanes::default());
     }
@@ -110,8 +138,11 @@ impl<F: Real> Nodes<F> {
     pub fn place(&mut self, centre: &[f64], spread: &[f64], mean: &[f64], whitener: &[f64]) {
         let size = self.traits;
         dispatch!(level(), simd => {
-            let chunks = self.standard.chunks_exact(size).zip(self.theta.chunks_exact_mut(size));
-            for ((standard, theta), weight) in chunks.zip(&mut self.weight) {
+            let (chunks, size, centre, spread, mean, whitener) = (self.weight.len(), size, centre, spread, mean, whitener);
+            let (scratch, thetas) = (&mut self.weighted[..], &mut self.theta[..]);
+            for (chunk, (standard, weight)) in self.standard.chunks_exact(size).zip(&mut self.weight).enumerate() {
+                // Until the weights are normalised, `weighted` is free to hold this chunk's traits.
+                let theta = &mut scratch[..size];
                 let mut twice = splat::<F, _>(simd, 0.0);
                 for k in 0..size {
                     let mut value = splat::<F, _>(simd, centre[k]);
@@ -119,6 +150,7 @@ impl<F: Real> Nodes<F> {
                         value = z.load(simd).mul_add(F::of(factor), value);
                     }
                     theta[k].store(value);
+                    thetas[k * chunks + chunk].store(value);
                     let (mut white, mut offset) = (splat::<F, _>(simd, 0.0), 0.0);
                     for ((value, &factor), mean) in theta[..=k].iter().zip(&whitener[k * size..]).zip(mean) {
                         white = value.load(simd).mul_add(F::of(factor), white);
@@ -134,7 +166,6 @@ impl<F: Real> Nodes<F> {
 
     /// Makes room for the residuals of this many responses.
     pub fn expect_responses(&mut self, responses: usize) {
-        self.responses = responses;
         let needed = responses * self.weight.len();
         if self.residual.len() < needed {
             self.residual.resize(needed, Lanes::default());
@@ -147,50 +178,27 @@ impl<F: Real> Nodes<F> {
     /// Returns the part of the log-probability that is the same at every node, which is left out.
     pub fn weigh(&mut self, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)]) -> f64 {
         self.expect_responses(responses.len());
-        let bound = F::of(F::MAX_EXPONENT / RUN as f64 - 3.0);
-        dispatch!(level(), simd => {
-            let one = splat::<F, _>(simd, 1.0);
-            for (chunk, (theta, weight)) in self.theta.chunks_exact(self.traits).zip(&mut self.weight).enumerate() {
-                let rows = chunk * responses.len()..(chunk + 1) * responses.len();
-                let outputs = self.residual[rows.clone()].iter_mut().zip(&mut self.above[rows]);
-                let (mut product, mut exponent, mut run) = (one, splat::<F, _>(simd, 0.0), 0);
-                for (&cell, (residual, above)) in responses.iter().zip(outputs) {
-                    let logit = &logits[cell as usize];
-                    let mut power = F::Vector::splat(simd, logit.offset);
-                    for &(k, slope) in &slopes[logit.slopes.start as usize..logit.slopes.end as usize] {
-                        power = theta[k as usize].load(simd).mul_add(slope, power);
-                    }
-                    let x = exp2::<F, _>(simd, power.max(-bound).min(bound));
-                    if logit.side != 0 {
-                        let p = one / (one + x);
-                        product *= p;
-                        residual.store((one - p) * F::from(logit.side));
-                    } else {
-                        let inverse = one / ((one + x) * (x + logit.gap));
-                        let (p, higher) = (x * inverse, (one + x) * inverse * logit.gap);
-                        product *= p;
-                        residual.store(p.mul_sub(x + logit.gap, higher));
-                        above.store(higher);
-                    }
-                    run += 1;
-                    if run == RUN {
-                        let (mantissa, power) = F::split(product);
-                        (product, exponent, run) = (mantissa, exponent + power, 0);
-                    }
-                }
-                weight.store(exponent.mul_add(F::of(LN_2), weight.load(simd) + ln::<F, _>(simd, product)));
+        let used = responses.len() * self.weight.len();
+        let (residuals, aboves) = (&mut self.residual[..used], &mut self.above[..used]);
+        // Three short loops overlap better in the processor than one long chain of operations.
+        dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
+            let constant = powers(simd, chunks, responses, logits, slopes, &self.theta, residuals);
+            let bound = F::of(F::MAX_EXPONENT / RUN as f64 - 3.0);
+            for power in residuals.iter_mut() {
+                power.store(exp2::<F, _>(simd, power.load(simd).max(-bound).min(bound)));
             }
-        });
-        responses.iter().map(|&cell| logits[cell as usize].log_constant).sum()
+            multiply(simd, responses, logits, residuals, aboves, &mut self.weight[..chunks]);
+            constant
+        }))
     }
 
     /// What `weigh` does for one response, given its log-probability and residual at each node.
     pub fn weigh_given(&mut self, response: usize, log_p: &[f64], residual: &[f64]) {
         for (node, (&log_p, &residual)) in log_p.iter().zip(residual).enumerate() {
             let (chunk, lane) = (node / F::LANES, node % F::LANES);
+            self.residual[response * self.weight.len() + chunk].0.as_mut()[lane] = F::of(residual);
             let weight = &mut self.weight[chunk].0.as_mut()[lane];
             *weight = F::of(weight.get() + log_p);
-            self.residual[chunk * self.responses + response].0.as_mut()[lane] = F::of(residual);
         }
     }
 
@@ -210,55 +218,72 @@ impl<F: Real> Nodes<F> {
                 sum += value;
             }
             let sum = sum.reduce_sum().get();
-            let chunks = self.theta.chunks_exact(self.traits).zip(self.weighted.chunks_exact_mut(self.traits));
-            for (weight, (theta, weighted)) in self.weight.iter_mut().zip(chunks) {
-                let value = weight.load(simd) * F::of(1.0 / sum);
-                weight.store(value);
-                for (theta, weighted) in theta.iter().zip(weighted) {
-                    weighted.store(value * theta.load(simd));
-                }
-            }
+            self.weight.iter_mut().for_each(|weight| weight.store(weight.load(simd) * F::of(1.0 / sum)));
             largest.get() + sum.ln()
         })
     }
 
-    /// Sets `out` to the lower triangle, row by row, of E[x x'] for x = (1, theta).
-    pub fn moments(&self, out: &mut [f64]) {
-        let size = self.traits;
+    /// Sets `out` to the lower triangle, row by row, of E[x x'] for x = (1, theta). The scores need this first.
+    pub fn moments(&mut self, out: &mut [f64]) {
+        let chunks = self.weight.len();
         dispatch!(level(), simd => {
             out[0] = 1.0;
             let mut at = 1;
-            for k in 0..size {
-                out[at] = contract(simd, &self.weight, 1, 0, &self.theta, size, k);
-                for l in 0..=k {
-                    out[at + 1 + l] = contract(simd, &self.weighted, size, k, &self.theta, size, l);
+            for (k, (weighted, own)) in self.weighted.chunks_exact_mut(chunks).zip(self.theta.chunks_exact(chunks)).enumerate() {
+                weighted.iter_mut().zip(own).zip(&self.weight).for_each(|((weighted, theta), weight)| weighted.store(weight.load(simd) * theta.load(simd)));
+                out[at] = contract(simd, own, &self.weight).reduce_sum().get();
+                for (out, other) in out[at + 1..][..=k].iter_mut().zip(self.theta.chunks_exact(chunks)) {
+                    *out = contract(simd, weighted, other).reduce_sum().get();
                 }
                 at += k + 2;
             }
         })
     }
 
-    /// Appends to `out`, for each response, E[residual] and then E[residual theta_k] for its `wanted` k.
-    pub fn scores<'a>(&self, wanted: impl Iterator<Item = &'a [usize]>, out: &mut Vec<f64>) {
-        dispatch!(level(), simd => {
-            for (response, wanted) in wanted.enumerate() {
-                out.push(contract(simd, &self.residual, self.responses, response, &self.weight, 1, 0));
-                for &k in wanted {
-                    out.push(contract(simd, &self.residual, self.responses, response, &self.weighted, self.traits, k));
+    /// Adds `weight` times the person's scores to sums that stay in lanes, which spares a reduction each.
+    ///
+    /// For each cell the sums are of the residual, of `above`, and of the residual times each wanted trait.
+    pub fn add_scores(&self, responses: &[u32], tallies: &[Tally], weight: f64, sums: &mut [Lanes<F>]) {
+        dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
+            let (weights, weighted, weight, sums) = (&self.weight[..chunks], &self.weighted[..], F::of(weight), &mut *sums);
+            let rows = self.residual.chunks_exact(chunks).zip(self.above.chunks_exact(chunks));
+            for (&cell, (residual, above)) in responses.iter().zip(rows) {
+                let tally = tallies[cell as usize];
+                add(simd, &mut sums[2 * cell as usize], contract(simd, residual, weights), weight);
+                if tally.above {
+                    add(simd, &mut sums[2 * cell as usize + 1], contract(simd, above, weights), weight);
+                }
+                for (at, &k) in tally.traits.iter().enumerate() {
+                    add(simd, &mut sums[tally.first + at], contract(simd, residual, &weighted[k * chunks..][..chunks]), weight);
                 }
             }
-        })
+        }))
     }
 
-    /// Calls `visit` with each middle-category response and its expected probability of a higher category.
-    pub fn expected_above(&self, responses: &[u32], logits: &[Logit<F>], mut visit: impl FnMut(u32, f64)) {
-        dispatch!(level(), simd => {
-            for (response, &cell) in responses.iter().enumerate() {
-                if logits[cell as usize].side == 0 {
-                    visit(cell, contract(simd, &self.above, self.responses, response, &self.weight, 1, 0));
+    /// For each response, adds `weight` times s and the lower triangle of s s' to its row of `sums`,
+    /// where s is E[residual (1, theta)]. `scores` is a buffer.
+    pub fn add_outer_scores(&self, rows: impl Iterator<Item = usize>, responses: usize, weight: f64, scores: &mut Vec<f64>, sums: &mut [f64]) {
+        let width = self.traits + 1;
+        scores.resize(responses * width, 0.0);
+        dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
+            let (weights, weighted) = (&self.weight[..chunks], &self.weighted[..]);
+            for (scores, residual) in scores.chunks_exact_mut(width).zip(self.residual.chunks_exact(chunks)) {
+                scores[0] = contract(simd, residual, weights).reduce_sum().get();
+                for (score, weighted) in scores[1..].iter_mut().zip(weighted.chunks_exact(chunks)) {
+                    *score = contract(simd, residual, weighted).reduce_sum().get();
                 }
             }
-        })
+        }));
+        let length = width + packed(width, 0);
+        dispatch!(level(), _simd => with_common_sizes!(width, 4, 6, |width| {
+            for (row, scores) in rows.zip(scores.chunks_exact(width)) {
+                let (gradient, outer) = sums[row * length..][..width + packed(width, 0)].split_at_mut(width);
+                add_scaled(gradient, weight, scores);
+                for k in 0..width {
+                    add_scaled(&mut outer[packed(k, 0)..][..=k], weight * scores[k], scores);
+                }
+            }
+        }))
     }
 
     /// The number of nodes, padding included.
@@ -266,23 +291,24 @@ impl<F: Real> Nodes<F> {
         self.weight.len() * F::LANES
     }
 
-    pub fn weights(&self) -> impl Iterator<Item = f64> {
-        row(&self.weight, 1, 0)
+    pub fn weights(&self, out: &mut Vec<f64>) {
+        widen(&self.weight, out);
     }
 
-    /// Trait `k` at each node.
-    pub fn theta(&self, k: usize) -> impl Iterator<Item = f64> {
-        row(&self.theta, self.traits, k)
+    /// The nodes, trait by trait.
+    pub fn thetas(&self, out: &mut Vec<f64>) {
+        widen(&self.theta, out);
     }
 
     /// Sets `eta` to the sum of loading times trait at each node.
     pub fn eta(&self, loadings: &[(usize, f64)], eta: &mut Vec<f64>) {
+        let chunks = self.weight.len();
         eta.clear();
         dispatch!(level(), simd => {
-            for theta in self.theta.chunks_exact(self.traits) {
+            for chunk in 0..chunks {
                 let mut sum = splat::<F, _>(simd, 0.0);
                 for &(k, loading) in loadings {
-                    sum = theta[k].load(simd).mul_add(F::of(loading), sum);
+                    sum = self.theta[k * chunks + chunk].load(simd).mul_add(F::of(loading), sum);
                 }
                 eta.extend(sum.as_slice().iter().map(|value| value.get()));
             }
@@ -290,25 +316,79 @@ impl<F: Real> Nodes<F> {
     }
 }
 
-fn row<F: Real>(lanes: &[Lanes<F>], rows: usize, row: usize) -> impl Iterator<Item = f64> {
-    lanes[row..].iter().step_by(rows).flat_map(|lanes| lanes.0.as_ref()).map(|value| value.get())
+/// Sets each response's row of `out` to offset + slopes . theta, and returns the sum of their constants.
+#[inline(always)]
+fn powers<F: Real, S: Simd>(simd: S, chunks: usize, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)], theta: &[Lanes<F>], out: &mut [Lanes<F>]) -> f64 {
+    let mut constant = 0.0;
+    for (&cell, powers) in responses.iter().zip(out.chunks_exact_mut(chunks)) {
+        let Logit { first: (k, slope), offset, ref others, log_constant, .. } = logits[cell as usize];
+        constant += log_constant;
+        for (power, theta) in powers.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
+            power.store(theta.load(simd).mul_add(slope, offset));
+        }
+        for at in others.clone() {
+            let (k, slope) = slopes[at as usize];
+            for (power, theta) in powers.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
+                add(simd, power, theta.load(simd), slope);
+            }
+        }
+    }
+    constant
 }
 
-/// The inner product over nodes of one row of `a` and one row of `b`. `b` has no spare chunks.
+/// Turns each x into its residual, and adds the log of the product of the probabilities to `weights`.
 #[inline(always)]
-fn contract<F: Real, S: Simd>(
-    simd: S,
-    a: &[Lanes<F>],
-    a_rows: usize,
-    mut a_at: usize,
-    b: &[Lanes<F>],
-    b_rows: usize,
-    mut b_at: usize,
-) -> f64 {
-    let mut sum = a[a_at].load(simd) * b[b_at].load(simd);
-    while let Some(b) = b.get(b_at + b_rows) {
-        (a_at, b_at) = (a_at + a_rows, b_at + b_rows);
-        sum = a[a_at].load(simd).mul_add(b.load(simd), sum);
+fn multiply<F: Real, S: Simd>(simd: S, responses: &[u32], logits: &[Logit<F>], residuals: &mut [Lanes<F>], aboves: &mut [Lanes<F>], weights: &mut [Lanes<F>]) {
+    let (one, chunks) = (splat::<F, _>(simd, 1.0), weights.len());
+    for (chunk, weight) in weights.iter_mut().enumerate() {
+        let (mut product, mut exponent, mut run) = (one, splat::<F, _>(simd, 0.0), 0);
+        for ((&cell, residuals), aboves) in responses.iter().zip(residuals.chunks_exact_mut(chunks)).zip(aboves.chunks_exact_mut(chunks)) {
+            let (&Logit { middle, gap, sign, .. }, x) = (&logits[cell as usize], residuals[chunk].load(simd));
+            if middle {
+                let inverse = one / ((one + x) * (x + gap));
+                let (p, higher) = (x * inverse, (one + x) * inverse * gap);
+                product *= p;
+                residuals[chunk].store(p.mul_sub(x + gap, higher));
+                aboves[chunk].store(higher);
+            } else {
+                let p = one / (one + x);
+                product *= p;
+                residuals[chunk].store(p.mul_add(-sign, sign));
+            }
+            run += 1;
+            if run == RUN {
+                let (mantissa, power) = F::split(product);
+                (product, exponent, run) = (mantissa, exponent + power, 0);
+            }
+        }
+        weight.store(exponent.mul_add(F::of(LN_2), weight.load(simd) + ln::<F, _>(simd, product)));
     }
-    sum.reduce_sum().get()
+}
+
+#[inline(always)]
+fn add<F: Real, S: Simd>(simd: S, sum: &mut Lanes<F>, values: F::Vector<S>, factor: F) {
+    sum.store(values.mul_add(factor, sum.load(simd)));
+}
+
+/// Which of a cell's scores are summed, and where its item's sums for the traits begin.
+#[derive(Clone, Copy, Debug)]
+pub struct Tally<'a> {
+    pub above: bool,
+    pub traits: &'a [usize],
+    pub first: usize,
+}
+
+fn widen<F: Real>(lanes: &[Lanes<F>], out: &mut Vec<f64>) {
+    out.clear();
+    lanes.iter().for_each(|lanes| out.extend(lanes.0.as_ref().iter().map(|value| value.get())));
+}
+
+/// The products of two rows, summed within each lane.
+#[inline(always)]
+fn contract<F: Real, S: Simd>(simd: S, a: &[Lanes<F>], b: &[Lanes<F>]) -> F::Vector<S> {
+    let mut sum = a[0].load(simd) * b[0].load(simd);
+    for (a, b) in a[1..].iter().zip(&b[1..]) {
+        sum = a.load(simd).mul_add(b.load(simd), sum);
+    }
+    sum
 }

@@ -83,6 +83,10 @@ impl<F: Real> Default for Lanes<F> {
 }
 
 impl<F: Real> Lanes<F> {
+    pub fn sum(&self) -> f64 {
+        self.0.as_ref().iter().map(|value| value.get()).sum()
+    }
+
     #[inline(always)]
     pub(super) fn load<S: Simd>(&self, simd: S) -> F::Vector<S> {
         F::Vector::load_array_ref(simd, &self.0)

@@ -34,6 +34,16 @@ pub const fn packed(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
 }
 
+/// Sets `product` to U U', for an upper triangular U.
+pub fn square(upper: &[f64], size: usize, product: &mut [f64]) {
+    for k in 0..size {
+        for l in 0..=k {
+            let value = inner(&upper[k * size + k..(k + 1) * size], &upper[l * size + k..]);
+            (product[k * size + l], product[l * size + k]) = (value, value);
+        }
+    }
+}
+
 /// The Cholesky factor L of a positive definite matrix.
 #[derive(Clone, Debug)]
 pub struct Factor {
@@ -113,12 +123,7 @@ impl Factor {
                 root[l] = -inner(&root[k..l], &row[k..]) * row[l];
             }
         }
-        for k in 0..size {
-            for l in 0..=k {
-                let value = inner(&root[k * size + k..(k + 1) * size], &root[l * size + k..]);
-                (inverse[k * size + l], inverse[l * size + k]) = (value, value);
-            }
-        }
+        square(root, size, inverse);
     }
 
     /// (L L')^-1, newly allocated.

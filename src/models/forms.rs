@@ -7,7 +7,7 @@ use crate::error::check_shape;
 use crate::{Error, Result};
 
 /// The factor that brings the logistic curve closest to the normal one.
-const LOGIT_SCALE: f64 = 1.702;
+pub(crate) const LOGIT_SCALE: f64 = 1.702;
 
 /// What turns each item's difficulties into minus its intercepts.
 fn difficulty_scales(loadings: &DMatrix<f64>) -> DVector<f64> {

@@ -74,7 +74,7 @@ fn log_probability(eta: f64, intercepts: &[f64], category: usize) -> f64 {
 fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
     let (upper, lower) = bounds(intercepts, category);
     terms.reset(eta.len(), category.saturating_sub(1)..intercepts.len().min(category + 1));
-    terms.log_probability_mut().fill((-(lower - upper).exp_m1()).ln());
+    terms.log_probability_mut().fill(if (upper - lower).is_finite() { (-(lower - upper).exp_m1()).ln() } else { 0.0 });
     if upper.is_infinite() || lower.is_infinite() {
         let [log_p, d_eta, d_b, h_eta, h_eta_b, h_b] = terms.rows_mut();
         let (sign, intercept) = if upper.is_finite() { (1.0, upper) } else { (-1.0, lower) };

@@ -21,6 +21,7 @@ mod terms;
 
 use std::fmt::Debug;
 
+pub(crate) use forms::LOGIT_SCALE;
 pub use graded::{M2pl, Mgrm};
 pub use parameters::Parameters;
 pub(crate) use parameters::check_trait_values;

@@ -13,8 +13,8 @@ use crate::penalties::Penalty;
 use crate::selection::Evidence;
 use crate::{Error, Responses, Result, limits};
 
-/// A step worth less log-likelihood than this leaves the estimates within about 1e-7.
-const TOLERANCE: f64 = 1e-6;
+/// A step worth less log-likelihood than this leaves the estimates within about 1e-6.
+const TOLERANCE: f64 = 3e-5;
 
 /// One item's answers, with the trait values of those who gave them.
 ///

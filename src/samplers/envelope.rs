@@ -92,7 +92,7 @@ impl Envelope {
     }
 
     /// One try, from 64 random bits and a uniform number in [0, 1).
-    #[inline]
+    #[inline(always)]
     pub fn attempt(&self, tilt: f64, bits: u64, uniform: f64) -> Option<f64> {
         let product = u128::from(bits) * (self.strips.len() as u128 - 1);
         let (strip, position) = ((product >> 64) as usize, super::polya_gamma::unit(product as u64));
@@ -103,6 +103,11 @@ impl Envelope {
         if uniform < share * (1.0 - tilting) {
             return Some(x);
         }
+        self.settle(x, rate, tilting, position, uniform, (left, right))
+    }
+
+    #[inline(never)]
+    fn settle(&self, x: f64, rate: f64, tilting: f64, position: f64, uniform: f64, (left, right): (f64, f64)) -> Option<f64> {
         let (x, height) = if right > left {
             if x <= 1e-4 || uniform > 1.0 - tilting * (1.0 - tilting / 2.0) {
                 return None;

@@ -39,7 +39,7 @@ pub use gibbs::Gibbs;
 pub use importance::Importance;
 pub use likelihood::LogLikelihood;
 pub(crate) use likelihood::{Assessor, tolerance};
-pub(crate) use pass::{Centres, Sums, Wanted, pass};
+pub(crate) use pass::{Centres, Pass, Sums};
 pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;

@@ -3,9 +3,9 @@
 use super::Integrator;
 use crate::Responses;
 use crate::kernel::small::{add_scaled, packed};
-use crate::kernel::{add_to_rows, fold_blocks, mix};
+use crate::kernel::{Tally, add_to_rows, fold_blocks, mix};
 
-/// Each person's last centre and covariance, from which the next pass starts.
+/// Each person's last centre and spread, from which the next pass starts.
 #[derive(Clone, Debug)]
 pub(crate) struct Centres(Vec<f32>);
 
@@ -31,89 +31,93 @@ impl Centres {
     }
 }
 
-/// What a pass computes besides the log-likelihood and the traits' moments.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Wanted<'a> {
-    /// For each item, the loadings whose gradient is needed.
-    pub loadings: &'a [Vec<usize>],
-    pub cell_moments: bool,
-    /// Whether to sum the outer products of each item's scores. All loadings must then be wanted.
-    pub outer_products: bool,
-}
-
-/// Weighted sums over persons. Moments are lower triangles of x x', for x = (1, theta).
+/// The log-likelihood and its derivatives. Moments are lower triangles of x x', for x = (1, theta).
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
     pub log_likelihood: f64,
     pub moments: Vec<f64>,
-    /// For each item, the gradient in eta and then in each loading.
-    pub gradient: Vec<f64>,
-    /// For each cell but an item's last, the gradient in the intercept above it.
-    pub intercept_gradient: Vec<f64>,
-    /// For each cell, the moments of the persons in it.
+    /// For each item, the gradient in its loadings and then its intercepts. It is 0 where not wanted.
+    pub gradients: Vec<Vec<f64>>,
+    /// For each cell, the moments of the persons in it, if they were wanted.
     pub cell_moments: Vec<f64>,
-    /// For each item, the outer products of the scores that `gradient` sums.
-    pub outer_products: Vec<f64>,
 }
 
-impl Sums {
-    fn merge(mut self, other: Self) -> Self {
-        self.log_likelihood += other.log_likelihood;
-        add_scaled(&mut self.moments, 1.0, &other.moments);
-        add_scaled(&mut self.gradient, 1.0, &other.gradient);
-        add_scaled(&mut self.intercept_gradient, 1.0, &other.intercept_gradient);
-        add_scaled(&mut self.cell_moments, 1.0, &other.cell_moments);
-        add_scaled(&mut self.outer_products, 1.0, &other.outer_products);
-        self
-    }
+/// Adds up what two blocks have summed.
+fn merge<const N: usize>(mut first: [Vec<f64>; N], second: [Vec<f64>; N]) -> [Vec<f64>; N] {
+    first.iter_mut().zip(second).for_each(|(sums, more)| add_scaled(sums, 1.0, &more));
+    first
 }
 
-pub(crate) fn pass(integrator: &Integrator, responses: &Responses, centres: &mut Centres, seed: u64, wanted: Wanted) -> Sums {
-    let (parameters, catalogue) = (&integrator.model.parameters, &*responses.catalogue);
-    let (width, items) = (parameters.n_traits() + 1, parameters.n_items());
-    let triangle = packed(width, 0);
-    let is_logit = parameters.model.is_cumulative_logit();
-    let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-        let mut sums = Sums {
-            log_likelihood: 0.0,
-            moments: vec![0.0; triangle],
-            gradient: vec![0.0; items * width],
-            intercept_gradient: vec![0.0; catalogue.n_cells()],
-            cell_moments: vec![0.0; if wanted.cell_moments { catalogue.n_cells() * triangle } else { 0 }],
-            outer_products: vec![0.0; if wanted.outer_products { items * triangle } else { 0 }],
-        };
-        let (mut posterior, mut moments, mut scores) = (integrator.workspace(), vec![0.0; triangle], Vec::new());
-        for (person, memory) in persons {
-            let (cells, weight) = (responses.row(person), responses.weights()[person]);
-            sums.log_likelihood += weight * posterior.integrate(cells, mix(seed, person as u64), memory);
-            posterior.moments(&mut moments);
-            add_scaled(&mut sums.moments, weight, &moments);
-            if wanted.cell_moments {
-                add_to_rows(&mut sums.cell_moments, cells, weight, &moments);
-            }
-            posterior.scores(cells, wanted.loadings, &mut scores);
-            if !is_logit || catalogue.n_cells() > 2 * items {
-                posterior.add_intercept_scores(cells, weight, &mut sums.intercept_gradient);
-            }
-            let mut rest = scores.as_slice();
-            for &cell in cells {
-                let (item, category) = catalogue.locate(cell);
-                let loadings = &wanted.loadings[item];
-                let (own, gradient);
-                (own, rest) = rest.split_at(1 + loadings.len());
-                gradient = &mut sums.gradient[item * width..][..width];
-                gradient[0] += weight * own[0];
-                loadings.iter().zip(&own[1..]).for_each(|(&k, score)| gradient[1 + k] += weight * score);
-                if is_logit {
-                    sums.intercept_gradient[cell as usize - category.min(1)] += weight * own[0];
-                }
-                if wanted.outer_products {
-                    let outer = &mut sums.outer_products[item * triangle..][..triangle];
-                    (0..width).for_each(|k| add_scaled(&mut outer[packed(k, 0)..], weight * own[k], &own[..=k]));
-                }
-            }
+/// A pass over the persons with one set of points.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pass<'a> {
+    pub integrator: &'a Integrator,
+    pub responses: &'a Responses,
+    pub seed: u64,
+}
+
+impl Pass<'_> {
+    /// What an EM step needs, with the gradient in the `wanted` loadings of each item.
+    ///
+    /// `counts` has the weight of the answers in each cell.
+    pub fn gradients(self, centres: &mut Centres, wanted: &[Vec<usize>], counts: &[f64], with_cell_moments: bool) -> Sums {
+        let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
+        let (size, is_logit) = (model.parameters.n_traits(), model.parameters.model.is_cumulative_logit());
+        let (mut tallies, mut first) = (Vec::new(), 2 * catalogue.n_cells());
+        for (item, traits) in wanted.iter().enumerate() {
+            let middle = |cell: usize| (model.cells[cell].upper - model.cells[cell].lower).is_finite();
+            tallies.extend(catalogue.cells(item).map(|cell| Tally { above: is_logit && middle(cell), traits, first }));
+            first += traits.len();
         }
-        sums
-    };
-    centres.fold(responses.n_persons(), block, Sums::merge)
+        let triangle = packed(size + 1, 0);
+        let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
+            let (mut posterior, mut own, mut log_likelihood) = (self.integrator.workspace(), vec![0.0; triangle], 0.0);
+            let (mut moments, mut cell_moments) = (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
+            for (person, memory) in persons {
+                let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
+                log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                posterior.moments(&mut own);
+                add_scaled(&mut moments, weight, &own);
+                if with_cell_moments {
+                    add_to_rows(&mut cell_moments, cells, weight, &own);
+                }
+                posterior.add_scores(cells, &tallies, weight);
+            }
+            [vec![log_likelihood], moments, cell_moments, posterior.score_sums()]
+        };
+        let [log_likelihood, moments, cell_moments, scores] = centres.fold(self.responses.n_persons(), block, merge);
+
+        let gradient = |item: usize| {
+            let cells = catalogue.cells(item);
+            let mut gradient = vec![0.0; size + cells.len() - 1];
+            wanted[item].iter().zip(&scores[tallies[cells.start].first..]).for_each(|(&k, &score)| gradient[k] = score);
+            // What a middle category's upper intercept gains besides the residual, and its lower one loses.
+            let parting = |cell: usize| scores[2 * cell + 1] + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1();
+            for (gradient, below) in gradient[size..].iter_mut().zip(cells.clone()) {
+                let from_below = if below == cells.start { scores[2 * below] } else { -parting(below) };
+                *gradient = if is_logit { from_below + scores[2 * (below + 1)] + parting(below + 1) } else { scores[2 * below + 1] };
+            }
+            gradient
+        };
+        Sums { log_likelihood: log_likelihood[0], moments, gradients: (0..wanted.len()).map(gradient).collect(), cell_moments }
+    }
+
+    /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and
+    /// then the lower triangle of the summed outer products of those scores.
+    pub fn outer_scores(self, centres: &mut Centres) -> (f64, Vec<f64>) {
+        let width = self.integrator.model.parameters.n_traits() + 1;
+        let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
+            let (mut posterior, mut moments, mut log_likelihood) = (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
+            let mut sums = vec![0.0; self.responses.n_items() * (width + moments.len())];
+            for (person, memory) in persons {
+                let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
+                log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                posterior.moments(&mut moments);
+                posterior.add_outer_scores(cells, weight, &mut sums);
+            }
+            [vec![log_likelihood], sums]
+        };
+        let [log_likelihood, sums] = centres.fold(self.responses.n_persons(), block, merge);
+        (log_likelihood[0], sums)
+    }
 }

@@ -61,15 +61,14 @@ impl Points {
         check_count("traits", traits, limits::TRAITS)?;
         check_count("integration points", count, limits::GRID_POINTS)?;
         let count = count.next_power_of_two().max(f32::LANES);
-        let mut fractions = vec![0; count * traits];
-        for pair in 0..count / 2 {
-            for k in 0..traits {
-                let fraction = (f64::from(sobol_burley::sample(pair as u32, k as u32, 0)) * 2f64.powi(32)) as u32;
-                let at = (2 * pair / f32::LANES * traits + k) * f32::LANES + 2 * pair % f32::LANES;
-                (fractions[at], fractions[at + 1]) = (fraction, !fraction);
-            }
-        }
-        Ok(Self { traits, count, kind: Kind::Random(fractions.into()), chain: None })
+        // The kernel mirrors whole vectors. A single vector has to hold its own mirror images.
+        let fraction = |at: usize| {
+            let (point, k) = (at / (traits * f32::LANES) * f32::LANES + at % f32::LANES, at / f32::LANES % traits);
+            let fraction = (f64::from(sobol_burley::sample((point % (count / 2)) as u32, k as u32, 0)) * 2f64.powi(32)) as u32;
+            if point < count / 2 { fraction } else { !fraction }
+        };
+        let fractions = (0..traits * f32::LANES.max(count / 2)).map(fraction).collect();
+        Ok(Self { traits, count, kind: Kind::Random(fractions), chain: None })
     }
 
     fn rule(points: &DMatrix<f64>, weights: &[f64], adaptive: bool) -> Result<Self> {

@@ -57,7 +57,7 @@ pub(super) fn unit(bits: u64) -> f64 {
 }
 
 /// One draw from PG(1, `tilt`).
-#[inline]
+#[inline(always)]
 pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
     let tilt = tilt.abs();
     // Each try succeeds four times in five, so only a generator that is stuck uses these up.
@@ -66,7 +66,7 @@ pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
         let tried = if tilt < LAST_TILT {
             Envelope::below(tilt).attempt(tilt, bits, uniform)
         } else {
-            inverse_gaussian(tilt, [bits, rng.next_u64(), rng.next_u64()].map(unit)).filter(|&x| uniform < share_of_first_term(x))
+            steep_attempt(tilt, [bits, rng.next_u64(), rng.next_u64()].map(unit), uniform)
         };
         if let Some(x) = tried {
             return x;
@@ -75,11 +75,12 @@ pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
     PolyaGamma { shape: 1, tilt }.mean()
 }
 
-/// A draw from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, free of cancellation.
-fn inverse_gaussian(tilt: f64, [radius, angle, choice]: [f64; 3]) -> Option<f64> {
+/// One try from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, drawn free of cancellation.
+#[cold]
+fn steep_attempt(tilt: f64, [radius, angle, choice]: [f64; 3], uniform: f64) -> Option<f64> {
     let mean = 0.5 / tilt;
     let squared_normal = -2.0 * (1.0 - radius).ln() * (std::f64::consts::PI * angle).cos().powi(2);
     let half = 2.0 * mean * squared_normal;
     let ratio = 1.0 + half + (half * (2.0 + half)).sqrt();
-    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio }).filter(|&x| x > 0.0)
+    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio }).filter(|&x| x > 0.0 && uniform < share_of_first_term(x))
 }

@@ -2,14 +2,16 @@
 
 use super::centring::{Centring, Target};
 use super::{Kind, Points};
-use crate::kernel::small::packed;
-use crate::kernel::{Lanes, Logit, Nodes, Real, dot, mix};
+use crate::kernel::small::square;
+use crate::kernel::{Lanes, Logit, Nodes, Real, Tally, dot, mix};
 use crate::models::{Order, Parameters, Prepared, Terms};
 
 /// Parameters and points, ready to integrate any number of persons on any number of threads.
 #[derive(Debug)]
 pub(crate) struct Integrator {
     pub model: Prepared,
+    /// Whether remembered centres are brought up to date. They need not be after a small step.
+    pub recentre: bool,
     traits: usize,
     count: usize,
     plan: Plan,
@@ -28,8 +30,6 @@ struct Tables<F: Real> {
     /// The kernel's view of each cell. It is empty for models that the kernel does not know.
     logits: Vec<Logit<F>>,
     slopes: Vec<(u32, F)>,
-    /// The part of each middle category's intercept derivatives that is the same at every node.
-    squeeze: Vec<f64>,
 }
 
 #[derive(Debug)]
@@ -40,11 +40,10 @@ enum Source<F: Real> {
 
 impl<F: Real> Tables<F> {
     fn new(model: &Prepared, source: Source<F>) -> Self {
-        let mut tables = Self { source, logits: Vec::new(), slopes: Vec::new(), squeeze: Vec::new() };
+        let mut tables = Self { source, logits: Vec::new(), slopes: Vec::new() };
         if model.parameters.model.is_cumulative_logit() {
             for (cell, loadings) in (0..model.cells.len() as u32).map(|cell| model.cell(cell)) {
                 tables.logits.push(Logit::new(cell.upper, cell.lower, loadings, &mut tables.slopes));
-                tables.squeeze.push((cell.upper - cell.lower).exp_m1().recip());
             }
         }
         tables
@@ -58,7 +57,7 @@ impl Integrator {
             Kind::Rule { nodes, log_weights, adaptive } => Plan::Rule(Tables::new(&model, Source::Rule { nodes, log_weights, adaptive })),
             Kind::Random(fractions) => Plan::Random(Tables::new(&model, Source::Random(fractions))),
         };
-        Self { model, traits: points.traits, count: points.count, plan }
+        Self { model, recentre: true, traits: points.traits, count: points.count, plan }
     }
 
     /// Buffers for one thread.
@@ -76,13 +75,17 @@ pub(crate) trait Posterior {
     fn centre(&mut self, cells: &[u32], memory: &mut [f32]);
     /// Weights the nodes that `key` picks around the centre, and returns the log-likelihood.
     fn weigh(&mut self, cells: &[u32], key: u64) -> f64;
-    /// The lower triangle of E[x x'] for x = (1, theta).
-    fn moments(&self, out: &mut [f64]);
-    /// For each response, the derivative of the log-likelihood in eta and then in its item's `wanted` loadings.
-    fn scores(&self, cells: &[u32], wanted: &[Vec<usize>], out: &mut Vec<f64>);
-    /// Adds `weight` times the derivative in each intercept to the entry of the cell below it.
-    /// A logit model leaves out the derivative in eta, which the caller has from `scores`.
-    fn add_intercept_scores(&mut self, cells: &[u32], weight: f64, out: &mut [f64]);
+    /// The lower triangle of E[x x'] for x = (1, theta). The two kinds of scores need this first.
+    fn moments(&mut self, out: &mut [f64]);
+    /// Adds the person's scores to this workspace's sums.
+    fn add_scores(&mut self, cells: &[u32], tallies: &[Tally], weight: f64);
+    /// Those sums: first two for each cell, and then the loadings' gradients where the tallies put them.
+    ///
+    /// A cell's first sum is of its residuals. Under a logit model the second is of the chance of a
+    /// higher category, and under any other it is the gradient in the intercept above the cell.
+    fn score_sums(&self) -> Vec<f64>;
+    /// Adds the scores in eta and in every loading, and their outer products, to each item's row.
+    fn add_outer_scores(&mut self, cells: &[u32], weight: f64, sums: &mut [f64]);
     fn weights(&self, out: &mut Vec<f64>);
     /// The nodes, trait by trait.
     fn nodes(&self, out: &mut Vec<f64>);
@@ -98,6 +101,8 @@ pub(crate) trait Posterior {
 struct Workspace<'a, F: Real> {
     model: &'a Prepared,
     tables: &'a Tables<F>,
+    recentre: bool,
+    sums: Vec<Lanes<F>>,
     centring: Centring<F>,
     nodes: Nodes<F>,
     /// The log of the nodes' volume over the prior's.
@@ -112,6 +117,8 @@ impl<'a, F: Real> Workspace<'a, F> {
         Self {
             model: &integrator.model,
             tables,
+            recentre: integrator.recentre,
+            sums: Vec::new(),
             centring: Centring::new(integrator.traits),
             nodes: Nodes::new(integrator.traits, integrator.count),
             log_volume: 0.0,
@@ -127,25 +134,29 @@ impl<F: Real> Posterior for Workspace<'_, F> {
         let (centring, size) = (&mut self.centring, self.shifts.len());
         // With no answers to go by, the centring is the prior, which is where a fixed grid lies.
         let cells = if matches!(self.tables.source, Source::Rule { adaptive: false, .. }) { &[] } else { cells };
-        let triangle = || (0..size).flat_map(|k| (0..=k).map(move |l| k * size + l));
-        if memory.last().is_some_and(|&variance| variance > 0.0) {
+        let triangle = || (0..size).flat_map(|k| k * size + k..(k + 1) * size);
+        let remembered = memory.last().is_some_and(|&spread| spread > 0.0);
+        if remembered {
             centring.mean.iter_mut().zip(&*memory).for_each(|(mean, &kept)| *mean = f64::from(kept));
-            triangle().zip(&memory[size..]).for_each(|(at, &kept)| centring.covariance[at] = f64::from(kept));
-        } else {
-            // The first step smooths over the whole prior, so it can look short without being close.
-            centring.start_at_prior(self.model);
-            centring.converge(self.model, cells, Target::Centre, f64::INFINITY);
+            triangle().zip(&memory[size..]).for_each(|(at, &kept)| centring.root[at] = f64::from(kept));
         }
-        centring.converge(self.model, cells, Target::Centre, 0.1 * size as f64);
-        if !memory.is_empty() {
-            memory.iter_mut().zip(&centring.mean).for_each(|(kept, &mean)| *kept = mean as f32);
-            memory[size..].iter_mut().zip(triangle()).for_each(|(kept, at)| *kept = centring.covariance[at] as f32);
+        if !remembered || self.recentre || cells.is_empty() {
+            if remembered {
+                square(&centring.root, size, &mut centring.covariance);
+            } else {
+                // The first step smooths over the whole prior, so it can look short without being close.
+                centring.start_at_prior(self.model);
+                centring.converge(self.model, cells, Target::Centre, f64::INFINITY);
+            }
+            centring.converge(self.model, cells, Target::Centre, 0.1 * size as f64);
+            let values = centring.mean.iter().copied().chain(triangle().map(|at| centring.root[at]));
+            memory.iter_mut().zip(values).for_each(|(kept, value)| *kept = value as f32);
         }
         let mut volume = centring.root.iter().step_by(size + 1).product::<f64>();
         if let Source::Random(_) = self.tables.source {
             // The posterior's tails are heavier than its curvature suggests. With many traits the
             // same widening of each would waste most nodes.
-            let widening = 1.0 + 0.2 / (size as f64).sqrt();
+            let widening = 1.0 + 0.25 / (size as f64).sqrt();
             centring.root.iter_mut().for_each(|value| *value *= widening);
             volume *= widening.powi(size as i32) / self.nodes.len() as f64;
         }
@@ -174,40 +185,44 @@ impl<F: Real> Posterior for Workspace<'_, F> {
         constant + self.nodes.normalise()
     }
 
-    fn moments(&self, out: &mut [f64]) {
-        self.nodes.moments(&mut out[..packed(self.shifts.len() + 1, 0)]);
+    fn moments(&mut self, out: &mut [f64]) {
+        self.nodes.moments(out);
     }
 
-    fn scores(&self, cells: &[u32], wanted: &[Vec<usize>], out: &mut Vec<f64>) {
-        out.clear();
+    fn add_scores(&mut self, cells: &[u32], tallies: &[Tally], weight: f64) {
+        if self.sums.is_empty() {
+            self.sums.resize(tallies.last().map_or(0, |last| last.first + last.traits.len()), Lanes::default());
+        }
+        self.nodes.add_scores(cells, tallies, weight, &mut self.sums);
+        if self.tables.logits.is_empty() {
+            let mut weights = Vec::new();
+            self.nodes.weights(&mut weights);
+            for &cell in cells {
+                let first = cell as usize - self.model.parameters.catalogue.locate(cell).1;
+                self.terms(cell, Order::First);
+                for (m, v) in self.terms.span().zip(1..) {
+                    let sum = &mut self.sums[2 * (first + m) + 1].0.as_mut()[0];
+                    *sum = F::of(sum.get() + weight * dot(self.terms.slope(v), &weights));
+                }
+            }
+        }
+    }
+
+    fn score_sums(&self) -> Vec<f64> {
+        self.sums.iter().map(Lanes::sum).collect()
+    }
+
+    fn add_outer_scores(&mut self, cells: &[u32], weight: f64, sums: &mut [f64]) {
         let catalogue = &*self.model.parameters.catalogue;
-        self.nodes.scores(cells.iter().map(|&cell| wanted[catalogue.item_of(cell)].as_slice()), out);
-    }
-
-    fn add_intercept_scores(&mut self, cells: &[u32], weight: f64, out: &mut [f64]) {
-        if !self.tables.logits.is_empty() {
-            return self.nodes.expected_above(cells, &self.tables.logits, |cell, above| {
-                let score = weight * (above + self.tables.squeeze[cell as usize]);
-                out[cell as usize - 1] += score;
-                out[cell as usize] -= score;
-            });
-        }
-        let weights: Vec<f64> = self.nodes.weights().collect();
-        for &cell in cells {
-            let first = cell as usize - self.model.parameters.catalogue.locate(cell).1;
-            let terms = self.terms(cell, Order::First);
-            terms.span().zip(1..).for_each(|(m, v)| out[first + m] += weight * dot(terms.slope(v), &weights));
-        }
+        self.nodes.add_outer_scores(cells.iter().map(|&cell| catalogue.item_of(cell)), cells.len(), weight, &mut self.eta, sums);
     }
 
     fn weights(&self, out: &mut Vec<f64>) {
-        out.clear();
-        out.extend(self.nodes.weights());
+        self.nodes.weights(out);
     }
 
     fn nodes(&self, out: &mut Vec<f64>) {
-        out.clear();
-        (0..self.shifts.len()).for_each(|k| out.extend(self.nodes.theta(k)));
+        self.nodes.thetas(out);
     }
 
     fn terms(&mut self, cell: u32, order: Order) -> &Terms {

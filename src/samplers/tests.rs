@@ -47,15 +47,16 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
     let gradients: Vec<Vec<f64>> = (0..5).map(gradient).collect();
     let moments: Vec<f64> = (0..6).map(|at| (0..4).map(|person| on_grid(&parameters, &responses, person).1[at]).sum()).collect();
     let grid = Sampler::<Mgrm>::points(&Grid::new(61).range(8.0), 2, 0).unwrap().unwrap();
-    let wanted = Wanted { loadings: &vec![vec![0, 1]; 5], cell_moments: false, outer_products: false };
     for (points, epsilon) in [(GaussHermite::new(30).rule(2).unwrap(), 1e-6), (grid, 1e-6), (Points::quasi_random(2, 1 << 16).unwrap(), 3e-3)] {
         at_every_level(|| {
-            let sums = pass(&Integrator::new(&parameters, &points), &responses, &mut Centres::new(4, 2), 1, wanted);
+            let pass = Pass { integrator: &Integrator::new(&parameters, &points), responses: &responses, seed: 1 };
+            let sums = pass.gradients(&mut Centres::new(4, 2), &vec![vec![0, 1]; 5], &responses.counts(), false);
+            let outer = pass.outer_scores(&mut Centres::new(4, 2)).1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
             assert_abs_diff_eq!(&sums.moments[..], &moments[..], epsilon = 3.0 * epsilon);
             for (item, expected) in gradients.iter().enumerate() {
-                let found = [&sums.gradient[3 * item + 1..][..2], &sums.intercept_gradient[responses.catalogue.cells(item)]].concat();
-                assert_abs_diff_eq!(&found[..expected.len()], &expected[..], epsilon = epsilon);
+                assert_abs_diff_eq!(&sums.gradients[item][..], &expected[..], epsilon = epsilon);
+                assert_abs_diff_eq!(&outer[9 * item + 1..][..2], &expected[..2], epsilon = epsilon);
             }
         });
     }

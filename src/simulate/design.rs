@@ -25,6 +25,17 @@ pub enum Gaps {
     RingOfBlocks(usize),
 }
 
+/// The order of a design's items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemOrder {
+    /// At random.
+    Shuffled,
+    /// All of the first trait's items, then the second's, and so on. Those with cross-loadings lead.
+    ByTrait,
+    /// One item of each trait in turn.
+    Interleaved,
+}
+
 /// A recipe for a data set whose truth is known. Options are checked by [`simulate`](Self::simulate).
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
@@ -38,7 +49,7 @@ pub struct Design {
     /// Without a range, the prenet paper's ladder.
     main: Option<Range<f64>>,
     intercepts: Range<f64>,
-    shuffled: bool,
+    order: ItemOrder,
     gaps: Gaps,
 }
 
@@ -60,13 +71,13 @@ impl Design {
     /// traits correlate 0.3.
     pub fn block(persons: usize, traits: usize) -> Self {
         let (main, intercepts) = (Some(1.0..2.0), -1.0..1.0);
-        Self { persons, traits, items_per_trait: 10, crossing: 3, categories: 2, correlation: 0.3, main, intercepts, shuffled: true, gaps: Gaps::None }
+        Self { persons, traits, items_per_trait: 10, crossing: 3, categories: 2, correlation: 0.3, main, intercepts, order: ItemOrder::Shuffled, gaps: Gaps::None }
     }
 
     /// The prenet paper's design: three independent traits, each with five binary items whose
     /// loadings are 0.4, 0.7, 1.0, 1.3 and 1.6, and whose intercepts are 0.
     pub fn prenet(persons: usize) -> Self {
-        Self { main: None, ..Self::block(persons, 3).items_per_trait(5, 0).correlation(0.0).intercepts(0.0..0.0).shuffled(false) }
+        Self { main: None, ..Self::block(persons, 3).items_per_trait(5, 0).correlation(0.0).intercepts(0.0..0.0).order(ItemOrder::ByTrait) }
     }
 
     /// The number of items for each trait, and how many of them have a cross-loading.
@@ -95,9 +106,9 @@ impl Design {
         Self { intercepts, ..self }
     }
 
-    /// Whether the items come in random order, or trait by trait.
-    pub fn shuffled(self, shuffled: bool) -> Self {
-        Self { shuffled, ..self }
+    /// The order of the items, which also decides what is in each block of a booklet design.
+    pub fn order(self, order: ItemOrder) -> Self {
+        Self { order, ..self }
     }
 
     /// Which items each person answers.
@@ -135,8 +146,13 @@ impl Design {
         let (size, each) = (self.traits, self.items_per_trait);
         let uniform = |range: &Range<f64>, rng: &mut Stream| range.start + (range.end - range.start) * rng.random::<f64>();
         let mut rows: Vec<usize> = (0..size * each).collect();
-        if self.shuffled {
-            rows.shuffle(rng);
+        match self.order {
+            ItemOrder::Shuffled => rows.shuffle(rng),
+            ItemOrder::ByTrait => {}
+            ItemOrder::Interleaved => {
+                rows.chunks_mut(each).for_each(|own| own.shuffle(rng));
+                rows = (0..rows.len()).map(|item| rows[item % size * each + item / size]).collect();
+            }
         }
         let (mut loadings, mut intercepts) = (DMatrix::zeros(rows.len(), size), Vec::new());
         for (item, &row) in rows.iter().enumerate() {

@@ -14,7 +14,7 @@
 
 mod design;
 
-pub use design::{Design, Gaps, Simulated};
+pub use design::{Design, Gaps, ItemOrder, Simulated};
 use nalgebra::DMatrix;
 use rand::RngExt;
 

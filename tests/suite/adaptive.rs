@@ -3,7 +3,7 @@
 use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Precision, Quota, Session, Simulator, Step, StopReason, TestBuilder};
 use sparse_mirt::models::M2pl;
 use sparse_mirt::nalgebra::DMatrix;
-use sparse_mirt::simulate::{Design, Simulated};
+use sparse_mirt::simulate::{Design, ItemOrder, Simulated};
 use sparse_mirt::Parameters;
 
 use crate::common::*;
@@ -66,7 +66,7 @@ fn wrong_answers_are_refused_and_change_nothing() {
 
 #[test]
 fn untouched_traits_keep_their_prior_and_the_test_goes_on() {
-    let bank = Design::block(1, 7).items_per_trait(4, 0).correlation(0.0).shuffled(false).simulate(1).unwrap().parameters;
+    let bank = Design::block(1, 7).items_per_trait(4, 0).correlation(0.0).order(ItemOrder::ByTrait).simulate(1).unwrap().parameters;
     let session = AdaptiveTest::builder(&bank).stopping(Precision::new(0.95, 20)).build().unwrap().resume(0, [(0, Some(1))]).unwrap();
     assert!(session.score().standard_errors()[0] < 0.95 && matches!(session.step(), Step::Ask(item) if item >= 4));
     assert_eq!(session.score().standard_errors()[1..], [1.0; 6]);

@@ -6,7 +6,7 @@ use sparse_mirt::models::{Entry, M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::rotation::{Rotation, Scale};
 use sparse_mirt::samplers::{GaussHermite, Gibbs, Grid, Importance};
-use sparse_mirt::simulate::{self, Design, Gaps};
+use sparse_mirt::simulate::{self, Design, ItemOrder, Gaps};
 use sparse_mirt::{Estimator, Parameters, Responses, confirm, metrics};
 
 use crate::common::*;
@@ -152,7 +152,7 @@ fn fixed_items_put_a_new_sample_on_their_scale() {
 
 #[test]
 fn the_two_identification_schemes_are_one_model() {
-    let data = Design::block(1500, 2).items_per_trait(5, 0).shuffled(false).simulate(2).unwrap();
+    let data = Design::block(1500, 2).items_per_trait(5, 0).order(ItemOrder::ByTrait).simulate(2).unwrap();
     let triangular = Estimator::new(M2pl, 2).fit(&data.responses).unwrap();
     assert_eq!((triangular.loadings()[(0, 1)], triangular.n_parameters()), (0.0, 29));
     let converted = triangular.anchored(&[0, 5]).unwrap();

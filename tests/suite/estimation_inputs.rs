@@ -142,5 +142,5 @@ fn penalties_of_zero_and_huge_strength_and_a_winner_at_the_edge() {
         assert_eq!((one_each.n_loadings(), none.n_loadings()), (10, 0));
     }
     let at_edge = |estimator: Estimator<Mgrm>| estimator.fit_path(&responses).unwrap().select(&Bic).unwrap().notes().contains(&Note::GridEdge);
-    assert!(at_edge(prenet.clone().grid([2e-2, 1e-3, 1e-4])) && at_edge(prenet.clone().grid([90.0, 80.0])) && !at_edge(prenet));
+    assert_eq!([prenet.clone().grid([1e-3, 1e-4]), prenet.clone().grid([90.0, 80.0]), prenet].map(at_edge), [true, true, false]);
 }

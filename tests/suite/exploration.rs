@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use sparse_mirt::models::{Entry, M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::penalties::{AdaptiveL1, L1, Mcp};
-use sparse_mirt::simulate::{self, Design, Gaps};
+use sparse_mirt::simulate::{self, Design, ItemOrder, Gaps};
 use sparse_mirt::{Estimator, Fit, Note, Parameters, Progress, cluster, compare_traits, confirm, explore, metrics};
 use sparse_mirt::{samplers::Gibbs, selection::Aic};
 
@@ -28,7 +28,7 @@ fn structures_are_recovered_across_designs() {
         (Design::block(2000, 5).main_loadings(3.0..4.0).intercepts(-5.0..-4.0), 2, 0.985),
         (Design::block(2000, 12).items_per_trait(5, 1), 1, 0.99),
         (Design::block(5000, 5).gaps(Gaps::AnyTwoBlocks(10)), 2, 0.97),
-        (Design::block(5000, 5).gaps(Gaps::RingOfBlocks(10)), 3, 0.93),
+        (Design::block(5000, 5).order(ItemOrder::Interleaved).gaps(Gaps::RingOfBlocks(10)), 3, 0.95),
     ];
     for (design, runs, least) in designs {
         let run = |seed| {
@@ -110,7 +110,7 @@ fn a_general_trait_with_sparse_group_traits_is_found() {
 
 #[test]
 fn known_entries_are_kept_and_fix_the_order_of_traits() {
-    let data = Design::block(1500, 3).shuffled(false).simulate(5).unwrap();
+    let data = Design::block(1500, 3).order(ItemOrder::ByTrait).simulate(5).unwrap();
     let known = |item: usize, k: usize| match (item, k) {
         (9, 2) | (19, 0) | (29, 1) => Entry::Free,
         (8, 1) => Entry::ZERO,

@@ -4,7 +4,7 @@ use sparse_mirt::diagnostics::Diagnostics;
 use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::scoring::ScoreStatus;
-use sparse_mirt::simulate::{Design, Gaps};
+use sparse_mirt::simulate::{Design, ItemOrder, Gaps};
 use sparse_mirt::{Estimator, Fit, Note, Responses, confirm, explore, metrics};
 
 use crate::common::*;
@@ -95,11 +95,11 @@ fn persons_with_no_answers_do_not_count_but_keep_their_place() {
 
 #[test]
 fn reversed_items_only_change_sign() {
-    let responses = Design::block(1000, 2).items_per_trait(6, 1).categories(4).shuffled(false).simulate(1).unwrap().responses;
+    let responses = Design::block(1000, 2).items_per_trait(6, 1).categories(4).order(ItemOrder::ByTrait).simulate(1).unwrap().responses;
     let (plain, reversed) = (fit(&responses), fit(&changed(&responses, |_, item, code| code.map(|code| if item % 2 == 1 { 3 - code } else { code }))));
     assert_close(&[reversed.log_likelihood()], &[plain.log_likelihood()], 1e-3);
     let restored = reversed.loadings().map_with_location(|item, _, a| if item % 2 == 1 { -a } else { a });
-    assert_close(restored.as_slice(), plain.loadings().as_slice(), 1e-3);
+    assert_close(metrics::align(&restored, plain.loadings()).unwrap().as_slice(), plain.loadings().as_slice(), 1e-3);
     assert_eq!(reversed.pattern(), plain.pattern());
 }
 

@@ -18,7 +18,7 @@ fn binary(traits: usize, loadings: &[f64]) -> Parameters {
 
 #[test]
 fn eap_matches_a_fine_grid() {
-    for (traits, points, tolerance) in [(1, 201, 1e-5), (2, 61, 2e-4), (3, 41, 1e-3), (4, 23, 0.01)] {
+    for (traits, points, tolerance) in [(1, 201, 1e-5), (2, 61, 2e-4), (3, 41, 1e-3), (4, 23, 0.004)] {
         let data = Design::block(5, traits).items_per_trait(5, 1).categories(3).gaps(Gaps::Answers(4 * traits)).simulate(1).unwrap();
         let parameters = data.parameters.with_mean(&vec![0.3; traits]).unwrap();
         for (person, score) in Scorer::new(&parameters).score(&data.responses).unwrap().iter().enumerate() {

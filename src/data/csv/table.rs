@@ -80,13 +80,15 @@ fn usual_width(records: &[StringRecord]) -> (usize, usize) {
     widths.iter().map(|&width| (widths.iter().filter(|&&other| other == width).count(), width)).max().unwrap_or((0, 0))
 }
 
-/// Whether a record is mostly numbers. Items that are named 1, 2, 3 and so on are no data.
-fn looks_like_data(record: &StringRecord) -> bool {
-    let cells: Vec<Cell> = record.iter().map(|cell| plain(clean(cell))).collect();
-    let codes: Vec<i32> = cells.iter().filter_map(|cell| if let Cell::Code(code) = cell { Some(*code) } else { None }).collect();
-    let numbered = codes.len() >= 3 && codes.len() + 2 >= cells.len() && codes.is_sorted_by(|a, b| a < b) && !cells.contains(&Cell::Number);
-    let words = cells.iter().filter(|&&cell| cell == Cell::Text).count();
-    !numbered && 2 * words < filled(record)
+/// Whether the first record is mostly numbers. Items named 1, 2, 3 and so on are no data, if they
+/// count past the answers below them.
+fn starts_with_data(records: &[StringRecord]) -> bool {
+    let code = |text: &str| if let Cell::Code(code) = plain(clean(text)) { Some(code) } else { None };
+    let (record, last) = (&records[0], records[0].len() - 1);
+    let codes: Vec<i32> = record.iter().filter_map(code).collect();
+    let counts_past = records[1..].iter().all(|below| below.iter().skip(1).all(|cell| code(cell) < code(&record[last])));
+    let numbered = codes.len() >= last.max(3) && codes.is_sorted_by(|a, b| a < b) && counts_past;
+    !numbered && 2 * record.iter().filter(|cell| plain(clean(cell)) == Cell::Text).count() < filled(record)
 }
 
 impl<'a> Table<'a> {
@@ -107,8 +109,8 @@ impl<'a> Table<'a> {
         let most = sample.iter().filter(|record| record.len() == width).map(filled).max().unwrap_or(0);
         let broad = |record: &StringRecord| filled(record) >= most.min(2) && 4 * (filled(record) + 1) >= 3 * most;
         let mut header = sample.iter().position(|record| record.len() == width && broad(record)).ok_or(Error::Empty { what: "rows in the file" })?;
-        if looks_like_data(&sample[header]) {
-            let above = sample[..header].iter().rposition(|record| broad(record) && !looks_like_data(record));
+        if starts_with_data(&sample[header..]) {
+            let above = (0..header).rfind(|&at| broad(&sample[at]) && !starts_with_data(&sample[at..]));
             header = above.ok_or(Error::NoHeader { line: line_at(text, start(&sample[header])) })?;
         }
 

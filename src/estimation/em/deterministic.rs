@@ -9,7 +9,7 @@ use crate::estimation::Parameter;
 use crate::kernel::linalg::nearest_orthogonal;
 use crate::kernel::small::{difference, inner, largest};
 use crate::optimizers::{Local, STEEPEST};
-use crate::samplers::{Integrator, Sums, Wanted, pass};
+use crate::samplers::{Pass, Sums};
 use crate::{Parameters, Result};
 
 /// The furthest that one step moves any parameter. Quadratic models hold no further.
@@ -35,14 +35,15 @@ impl Run<'_> {
         goal.layout.pattern.impose(&mut self.parameters.loadings);
 
         let mut outcome = Outcome { converged: false, first_gain: 0.0, log_likelihood: 0.0, objective: 0.0, trace: None };
-        let (mut anderson, mut accepted, mut drift) = (None, None::<Accepted>, 0.0);
+        let (mut anderson, mut accepted) = (None, None::<Accepted>);
         for _ in 0..iterations {
             settings.monitor.report("fitting", self.iterations, None)?;
             self.iterations += 1;
-            let wanted = Wanted { loadings: &estimated, cell_moments: self.cell_moments.is_empty() || drift > 0.4, outer_products: false };
-            let mut sums = pass(&Integrator::new(&self.parameters, &self.points), &problem.responses, &mut self.centres, settings.seed, wanted);
-            if wanted.cell_moments {
-                (self.cell_moments, drift) = (std::mem::take(&mut sums.cell_moments), 0.0);
+            let with_cell_moments = self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > 0.4);
+            let pass = Pass { integrator: &self.integrator(), responses: &problem.responses, seed: settings.seed };
+            let mut sums = pass.gradients(&mut self.centres, &estimated, &problem.counts, with_cell_moments);
+            if with_cell_moments {
+                self.cell_moments = Some((self.parameters.clone(), std::mem::take(&mut sums.cell_moments)));
             }
             let (point, objective) = (flatten(&self.parameters), sums.log_likelihood - goal.cost(&self.parameters));
 
@@ -88,7 +89,6 @@ impl Run<'_> {
                 // One plain step covers only part of the way.
                 gain *= 4.0;
             }
-            drift += largest(difference(&flatten(&self.parameters), &point));
             (outcome.log_likelihood, outcome.objective) = (sums.log_likelihood, objective);
             accepted = Some(Accepted { objective, point, image, retreats: 0 });
             if gain < tolerance {
@@ -106,11 +106,12 @@ impl Run<'_> {
     /// Each item's model and its optimum, and the parameters with those optima.
     fn step(&self, goal: &Goal, estimated: &[Vec<usize>], sums: &Sums) -> (Vec<(Local, Vec<f64>)>, Parameters) {
         let (parameters, size) = (&self.parameters, self.parameters.n_traits());
+        let cell_moments = self.cell_moments.as_ref().map_or(&[][..], |(_, moments)| moments);
         let step = |item: usize| {
             if goal.layout.fixed_intercepts[item] > 0 {
                 return (Local::zeros(parameters.item_vector(item)), parameters.item_vector(item));
             }
-            let local = complete_data_model(parameters, item, &estimated[item], sums, &self.cell_moments);
+            let local = complete_data_model(parameters, item, &estimated[item], &sums.gradients[item], cell_moments);
             let mut to = local.optimum(goal.rules(item));
             local.restrain(&mut to, REACH, parameters.model(), size);
             (local, to)

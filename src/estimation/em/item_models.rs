@@ -6,7 +6,7 @@ use super::Run;
 use crate::kernel::small::{add_scaled, inner, packed};
 use crate::models::{Order, Terms};
 use crate::optimizers::Local;
-use crate::samplers::{Integrator, Sums, Wanted, hermite_rule, pass};
+use crate::samplers::{Pass, hermite_rule};
 use crate::{Parameters, Result};
 
 static RULE: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| hermite_rule(8));
@@ -15,11 +15,10 @@ static RULE: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| hermite_rule(8));
 ///
 /// The curvature only sets the step's length, so it is taken as if the traits of the persons in
 /// each category were normal. That keeps second derivatives out of the pass.
-pub(super) fn complete_data_model(parameters: &Parameters, item: usize, estimated: &[usize], sums: &Sums, cell_moments: &[f64]) -> Local {
+pub(super) fn complete_data_model(parameters: &Parameters, item: usize, estimated: &[usize], gradient: &[f64], cell_moments: &[f64]) -> Local {
     let (size, cells) = (parameters.n_traits(), parameters.catalogue.cells(item));
     let mut local = Local::zeros(parameters.item_vector(item));
-    local.gradient[..size].copy_from_slice(&sums.gradient[item * (size + 1) + 1..][..size]);
-    local.gradient[size..].copy_from_slice(&sums.intercept_gradient[cells.start..cells.end - 1]);
+    local.gradient.copy_from_slice(gradient);
     let loadings = local.at[..size].to_vec();
     let (mut terms, mut along, triangle) = (Terms::default(), vec![0.0; estimated.len()], packed(size + 1, 0));
     for (category, moments) in cell_moments[cells.start * triangle..cells.end * triangle].chunks_exact(triangle).enumerate() {
@@ -64,20 +63,20 @@ impl Run<'_> {
     pub fn marginal_models(&mut self) -> Result<(f64, Vec<Local>)> {
         let (problem, (items, size)) = (self.problem, self.parameters.loadings.shape());
         problem.settings.monitor.report("searching", self.iterations, None)?;
-        let wanted = Wanted { loadings: &vec![(0..size).collect(); items], cell_moments: false, outer_products: true };
-        let sums = pass(&Integrator::new(&self.parameters, &self.points), &problem.responses, &mut self.centres, problem.settings.seed, wanted);
+        let pass = Pass { integrator: &self.integrator(), responses: &problem.responses, seed: problem.settings.seed };
+        let (log_likelihood, sums) = pass.outer_scores(&mut self.centres);
         self.iterations += 1;
         // The sums have the shift first, and a model has it last.
         let place = |v: usize| (v + size) % (size + 1);
         let model = |item: usize| {
             let mut local = Local::zeros(self.parameters.loadings.row(item).iter().copied().chain([0.0]).collect());
-            let outer = &sums.outer_products[item * packed(size + 1, 0)..];
+            let (gradient, outer) = sums[item * (sums.len() / items)..].split_at(size + 1);
             for v in 0..=size {
-                local.gradient[place(v)] = sums.gradient[item * (size + 1) + v];
+                local.gradient[place(v)] = gradient[v];
                 (0..=v).for_each(|w| local.add_curvature(place(v), place(w), outer[packed(v, w)]));
             }
             local
         };
-        Ok((sums.log_likelihood, (0..items).map(model).collect()))
+        Ok((log_likelihood, (0..items).map(model).collect()))
     }
 }

@@ -15,7 +15,8 @@ pub(super) use goal::{Goal, ItemPenalties};
 pub use trace::Trace;
 
 use super::problem::Problem;
-use crate::samplers::{Centres, Chain, Points};
+use crate::kernel::small::largest;
+use crate::samplers::{Centres, Chain, Integrator, Points};
 use crate::{Parameters, Result};
 
 /// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
@@ -26,8 +27,10 @@ pub(super) struct Run<'a> {
     pub centres: Centres,
     pub points: Points,
     level: usize,
-    /// The moments of the persons in each cell, from which the items' curvatures come.
-    cell_moments: Vec<f64>,
+    /// The parameters at which the centres were last brought up to date.
+    centred_at: Option<Parameters>,
+    /// The moments of the persons in each cell, from which the items' curvatures come, and where they were taken.
+    cell_moments: Option<(Parameters, Vec<f64>)>,
     chain: Option<Chain>,
     /// Passes over the data so far.
     pub iterations: usize,
@@ -49,14 +52,31 @@ pub(super) struct Outcome {
 impl<'a> Run<'a> {
     pub fn new(problem: &'a Problem, parameters: Parameters) -> Self {
         let centres = Centres::new(problem.responses.n_persons(), problem.n_traits());
-        Self { problem, parameters, centres, points: problem.coarsest.clone(), level: 0, cell_moments: Vec::new(), chain: None, iterations: 0 }
+        Self { problem, parameters, centres, points: problem.coarsest.clone(), level: 0, centred_at: None, cell_moments: None, chain: None, iterations: 0 }
     }
 
     /// Goes on from other parameters, whose traits may lie on other axes.
     pub fn restart(&mut self, parameters: Parameters) {
         self.parameters = parameters;
         self.centres.forget();
-        self.cell_moments.clear();
+        (self.centred_at, self.cell_moments) = (None, None);
+    }
+
+    /// The furthest that any item parameter has moved since `then`.
+    fn drift_since(&self, then: &Parameters) -> f64 {
+        let intercepts = self.parameters.intercepts.iter().flatten().zip(then.intercepts.iter().flatten());
+        largest(self.parameters.loadings.iter().zip(&then.loadings).chain(intercepts).map(|(now, then)| now - then))
+    }
+
+    /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
+    fn integrator(&mut self) -> Integrator {
+        let mut integrator = Integrator::new(&self.parameters, &self.points);
+        let scale_moves = self.problem.layout.traits == super::Traits::Free;
+        integrator.recentre = scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > 0.25);
+        if integrator.recentre {
+            self.centred_at = Some(self.parameters.clone());
+        }
+        integrator
     }
 
     /// Moves to the sampler's next level, and says whether it has one.

@@ -46,7 +46,7 @@ impl Run<'_> {
                 design.gather(&chain.traits);
                 let mut state = design.evaluate(self.parameters.model(), self.parameters.item_vector(*item));
                 // The last step leaves an error of about its own size squared, far below the chain's noise.
-                (*item, design.solve(self.parameters.model(), goal.rules(*item), &mut state, 0.05).0)
+                (*item, design.solve(self.parameters.model(), goal.rules(*item), &mut state, 1.0).0)
             };
             for (item, values) in designs.par_iter_mut().with_min_len(1 + 1000 / responses.n_persons()).map(solve).collect::<Vec<_>>() {
                 self.parameters.set_item_vector(item, &values);

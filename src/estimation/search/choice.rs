@@ -1,11 +1,10 @@
 //! The best pattern according to the items' quadratic models.
 
 use super::Visit;
-use crate::estimation::Traits;
 use crate::estimation::flags::Doubts;
 use crate::estimation::problem::Problem;
 use crate::kernel::small::{arg_max, difference, inner, largest};
-use crate::models::{Entry, Pattern};
+use crate::models::Pattern;
 use crate::optimizers::{Profile, Rules, Subset, best_subsets};
 use crate::selection::Evidence;
 use crate::{Parameters, Result};
@@ -24,32 +23,36 @@ pub(super) struct Choice<'a> {
     visit: &'a Visit,
     profiles: Vec<Profile>,
     subsets: Vec<Vec<Subset>>,
-    /// The sum of the items' deviances under the visited pattern.
-    present: f64,
+    /// Each item's deviance under the visited pattern.
+    present: Vec<f64>,
 }
 
 impl<'a> Choice<'a> {
-    pub fn new(problem: &'a Problem, visit: &'a Visit, crossing: bool) -> Self {
+    pub fn new(problem: &'a Problem, visit: &'a Visit, may_cross: &[bool]) -> Self {
         let profile = |(item, local): (usize, &crate::optimizers::Local)| local.profile(problem.layout.pattern.row(item), problem.ridge);
         let profiles: Vec<Profile> = visit.models.iter().enumerate().map(profile).collect();
         let subsets = |(item, profile): (usize, &Profile)| {
+            let crossing = may_cross[item];
             let mut subsets = best_subsets(profile.sweep.clone(), if crossing { 1.0 } else { f64::INFINITY });
             subsets.truncate(if crossing { usize::MAX } else { problem.required(item) + 1 });
             subsets
         };
-        let mut choice = Self { problem, visit, subsets: profiles.iter().enumerate().map(subsets).collect(), profiles, present: 0.0 };
-        choice.present = choice.deviance(&visit.pattern);
+        let mut choice = Self { problem, visit, subsets: profiles.iter().enumerate().map(subsets).collect(), profiles, present: Vec::new() };
+        choice.present = choice.deviances(&visit.pattern);
         choice
     }
 
-    fn deviance(&self, pattern: &Pattern) -> f64 {
-        let of_item = |(item, profile): (usize, &Profile)| profile.deviance_with(|k| !pattern.row(item)[k].is_fixed());
-        self.profiles.iter().enumerate().map(of_item).sum()
+    fn deviances(&self, pattern: &Pattern) -> Vec<f64> {
+        let of_item = |(item, profile): (usize, &Profile)| match self.present.get(item) {
+            Some(&present) if pattern.row(item) == self.visit.pattern.row(item) => present,
+            _ => profile.deviance_with(|k| !pattern.row(item)[k].is_fixed()),
+        };
+        self.profiles.iter().enumerate().map(of_item).collect()
     }
 
     /// The score that the models expect of a pattern, once it is fitted.
     pub fn predicted_score(&self, pattern: &Pattern) -> Result<f64> {
-        let objective = self.visit.objective - (self.deviance(pattern) - self.present) / 2.0;
+        let objective = self.visit.objective - difference(&self.deviances(pattern), &self.present).iter().sum::<f64>() / 2.0;
         score(self.problem, &self.problem.evidence(objective, pattern))
     }
 
@@ -71,15 +74,14 @@ impl<'a> Choice<'a> {
             let mut evidence = present.clone();
             evidence.n_selected = sizes.iter().enumerate().map(|(item, size)| size - problem.required(item)).sum();
             evidence.n_parameters = (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
-            evidence.log_likelihood -= (deviance - self.present) / 2.0;
+            evidence.log_likelihood -= (deviance - self.present.iter().sum::<f64>()) / 2.0;
             let score = score(problem, &evidence)?;
             if score < best.0 || last.is_empty() {
                 best = (score, sizes.clone());
             }
             last = sizes;
         }
-        let mut sizes = best.1;
-        self.keep_pure_items(&mut sizes);
+        let sizes = best.1;
         Ok(problem.layout.pattern.decided(|item, k| self.traits(item, sizes[item]).any(|member| member == k)))
     }
 
@@ -87,25 +89,18 @@ impl<'a> Choice<'a> {
         self.subsets[item][size].members.iter().map(move |&v| self.profiles[item].places[v])
     }
 
-    /// Gives each correlated trait an item that measures it alone, without which its axis could turn freely.
-    fn keep_pure_items(&self, sizes: &mut [usize]) {
-        let layout = &self.problem.layout;
-        if layout.traits != Traits::Correlated || !layout.floats() {
-            return;
+    /// The half of the changes towards `pattern` that the models favour most, if there are several.
+    pub fn half_of(&self, pattern: &Pattern) -> Option<Pattern> {
+        let mut changed: Vec<(f64, usize)> = Vec::new();
+        for item in (0..pattern.n_items()).filter(|&item| pattern.row(item) != self.visit.pattern.row(item)) {
+            let mut single = self.visit.pattern.clone();
+            single.row_mut(item).copy_from_slice(pattern.row(item));
+            changed.push((self.predicted_score(&single).ok()?, item));
         }
-        for k in 0..self.problem.n_traits() {
-            // The size at which an item would measure this trait alone.
-            let pure_size = |item: usize| {
-                let row = layout.pattern.row(item);
-                let size = self.problem.required(item);
-                let mut used = self.traits(item, size).chain((0..row.len()).filter(|&l| row[l] == Entry::Free));
-                (used.next() == Some(k) && used.next().is_none()).then_some(size)
-            };
-            let loss = |item: usize| pure_size(item).map(|size| (self.subsets[item][size].deviance - self.subsets[item][sizes[item]].deviance, item, size));
-            if let Some((_, item, size)) = (0..sizes.len()).filter_map(loss).min_by(|a, b| a.0.total_cmp(&b.0)) {
-                sizes[item] = size;
-            }
-        }
+        changed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut half = self.visit.pattern.clone();
+        changed[..changed.len() / 2].iter().for_each(|&(_, item)| half.row_mut(item).copy_from_slice(pattern.row(item)));
+        (changed.len() > 1).then_some(half)
     }
 
     /// Moves each item whose pattern changes to its model's optimum under the new one.
@@ -124,11 +119,11 @@ impl<'a> Choice<'a> {
         let (problem, mut doubts) = (self.problem, Doubts::default());
         let variances = self.visit.parameters.eta_variances();
         for (item, local) in self.visit.models.iter().enumerate() {
-            let gain = self.subsets[item][0].deviance - self.profiles[item].deviance_with(|k| !self.visit.pattern.row(item)[k].is_fixed());
+            let gain = self.subsets[item][0].deviance - self.present[item];
             // How many standard errors the prior has moved the item's slopes.
             let along: Vec<f64> = local.at.iter().map(|a| 2.0 * a).collect();
             let pull = problem.ridge * inner(&local.at, &local.at) / (2.0 * local.distance(&along)).sqrt();
-            if variances[item] > 6.0 && pull > 0.7 {
+            if variances[item] > 9.0 && pull > 1.0 {
                 doubts.held.push(item);
             } else if problem.required(item) == 1 && gain < problem.sample_size.ln() {
                 doubts.weak.push(item);

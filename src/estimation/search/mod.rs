@@ -2,7 +2,7 @@
 //!
 //! 1. Sparse starts come from the items' correlations.
 //! 2. From each, rounds alternate a fit of the present pattern with the choice of a better one, on
-//!    each item's quadratic model of the marginal likelihood, until a pattern recurs.
+//!    each item's quadratic model of the marginal likelihood, until none is better.
 //! 3. The best is searched again on finer points, with the penalty's path as further candidates.
 
 mod choice;
@@ -15,7 +15,7 @@ use super::em::{Goal, Run};
 use super::estimator::Settings;
 use super::fitting::{Axes, Draft, assess};
 use super::problem::{Problem, Purpose};
-use super::start::Starter;
+use super::start::{Start, Starter};
 use super::{Fit, path};
 use crate::models::Pattern;
 use crate::optimizers::Local;
@@ -23,7 +23,7 @@ use crate::penalties::{Penalty, Prenet};
 use crate::samplers::Assessor;
 use crate::{Parameters, Responses, Result};
 
-/// The most rounds of one search. A pattern nearly always recurs within a few.
+/// The most rounds of one search. It nearly always ends within a few.
 const ROUNDS: usize = 25;
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
@@ -57,50 +57,78 @@ struct Visit {
     score: f64,
 }
 
+impl Visit {
+    fn new(run: &mut Run, pattern: Pattern) -> Result<Self> {
+        let (problem, (log_likelihood, models)) = (run.problem, run.marginal_models()?);
+        let objective = log_likelihood - Goal::unpenalised(problem, pattern.clone()).cost(&run.parameters);
+        let score = choice::score(problem, &problem.evidence(objective, &pattern))?;
+        Ok(Self { parameters: run.parameters.clone(), pattern, models, objective, score })
+    }
+
+    /// A rough fit is enough to choose from, since the models say what is left to gain.
+    fn fitted(run: &mut Run, pattern: Pattern) -> Result<Self> {
+        let goal = Goal::unpenalised(run.problem, pattern);
+        run.converge_within(&goal, run.problem.scaled(0.3), run.max_iterations().min(40))?;
+        Self::new(run, goal.layout.pattern)
+    }
+}
+
 /// With no penalties, no item gets a cross-loading.
 fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
     let starter = Starter::new(problem, &problem.layout.pattern);
-    let crossing = !penalties.is_empty();
-    // The sketch treats correlations as independent evidence, which overstates what a loading gains.
-    let price = if crossing { tune("PRICE", 1.2) * problem.sample_size.ln() } else { f64::MAX };
+    // A little below BIC's price for an item's own respondents: a false loading is shed more easily
+    // than a true one is found.
+    let respondents = problem.counts.iter().sum::<f64>() / problem.base.n_items() as f64;
+    let price = if penalties.is_empty() { f64::MAX } else { 0.9 * respondents.max(2.0).ln() };
     let starts = match starter.given()? {
-        Some(given) => vec![given],
+        Some(parameters) => vec![Start { parameters, anchors: Vec::new() }],
         None => starter.sparse(price)?,
     };
 
-    let mut run = Run::new(problem, starts[0].clone());
-    let mut best: Option<Visit> = None;
-    for start in starts {
-        let pattern = problem.layout.pattern.decided(|item, k| start.loadings[(item, k)] != 0.0);
-        run.restart(start);
-        let visit = rounds(&mut run, pattern, crossing, false, &mut |_| Ok(None))?;
-        best = best.filter(|best| best.score <= visit.score).or(Some(visit));
+    let (mut run, mut searched) = (Run::new(problem, starts[0].parameters.clone()), Vec::new());
+    for Start { parameters, anchors } in starts {
+        let pattern = problem.layout.pattern.decided(|item, k| parameters.loadings[(item, k)] != 0.0);
+        let may_cross: Vec<bool> = (0..pattern.n_items()).map(|item| !penalties.is_empty() && !anchors.contains(&item)).collect();
+        run.restart(parameters);
+        let first = Visit::fitted(&mut run, pattern)?;
+        searched.push((improve(&mut run, first, &may_cross)?, may_cross));
     }
-    let rough = best.expect("there is a start");
-    if run.parameters.loadings != rough.parameters.loadings {
-        run.restart(rough.parameters);
+    if searched.len() > 1 {
+        // Starts lie on different axes, so their errors on few points do not cancel.
+        let mut assessor = Assessor::new(problem.settings.seed);
+        for (visit, _) in &mut searched {
+            run.restart(visit.parameters.clone());
+            let log_likelihood = assessor.assess(&run.parameters, &problem.responses, &mut run.centres, &problem.settings.monitor)?.value;
+            let cost = Goal::unpenalised(problem, visit.pattern.clone()).cost(&run.parameters);
+            visit.score = choice::score(problem, &problem.evidence(log_likelihood - cost, &visit.pattern))?;
+        }
+        searched.sort_by(|a, b| a.0.score.total_cmp(&b.0.score));
+        run.restart(searched[0].0.parameters.clone());
     }
+    let (rough, may_cross) = searched.swap_remove(0);
 
     let mut outcome = run.climb(&Goal::unpenalised(problem, rough.pattern.clone()), run.iterations + run.max_iterations())?;
-    let mut path = None;
-    let mut from_path = |visit: &Visit| {
-        path = model_path::best(problem, visit, penalties)?;
-        Ok(path.as_ref().map(|path| path.best_pattern(problem)))
-    };
-    let best = rounds(&mut run, rough.pattern.clone(), crossing, true, &mut from_path)?;
-    run.parameters = best.parameters.clone();
+    let first = Visit::new(&mut run, rough.pattern.clone())?;
+    let mut best = improve(&mut run, first, &may_cross)?;
+    let mut path = model_path::best(problem, &best, penalties)?;
+    if let Some(pattern) = path.as_ref().and_then(|path| path.better_pattern(problem, &best, &may_cross)) {
+        Choice::new(problem, &best, &may_cross).step_to(&pattern, &mut run.parameters);
+        let offered = Visit::fitted(&mut run, pattern)?;
+        if offered.score < best.score {
+            best = improve(&mut run, offered, &may_cross)?;
+            path = model_path::best(problem, &best, penalties)?;
+        }
+        run.parameters = best.parameters.clone();
+    }
     if best.pattern != rough.pattern {
         outcome = run.converge(&Goal::unpenalised(problem, best.pattern.clone()), problem.tolerance(&run.points))?;
-    }
-    if path.as_ref().is_none_or(|path| path.around != best.pattern) {
-        path = model_path::best(problem, &best, penalties)?;
     }
 
     let log_likelihood = assess(&mut run, &mut Assessor::new(problem.settings.seed), &outcome)?;
     let mut draft = Draft::new(&run, best.pattern.clone(), outcome, log_likelihood);
     let axes = Axes::of(problem, &draft.parameters, &draft.pattern);
     draft.orient(&axes);
-    let mut fit = draft.finish(&Choice::new(problem, &best, crossing).doubts());
+    let mut fit = draft.finish(&Choice::new(problem, &best, &may_cross).doubts());
     if let Some(path) = path {
         // The search's scores include the priors and its own points' error; the fit's do not.
         let offset = problem.criterion().score(fit.evidence())? - best.score;
@@ -109,44 +137,23 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
     Ok(fit)
 }
 
-pub(super) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
-/// Fits and changes the pattern by turns, and returns the best that was fitted.
+/// Changes the pattern for as long as that lowers the score, and leaves the run at the best fit.
 ///
-/// `fitted` says that the run is already at the first pattern's optimum. `last_resort` may offer
-/// one more pattern when the moves find none.
-fn rounds(run: &mut Run, mut pattern: Pattern, crossing: bool, mut fitted: bool, last_resort: &mut dyn FnMut(&Visit) -> Result<Option<Pattern>>) -> Result<Visit> {
-    let problem = run.problem;
-    let (mut seen, mut best) = (Vec::new(), None::<Visit>);
-    while seen.len() < ROUNDS {
-        let goal = Goal::unpenalised(problem, pattern.clone());
-        if !std::mem::take(&mut fitted) {
-            run.converge_within(&goal, problem.scaled(tune("RTOL", 0.3)), run.max_iterations().min(40))?;
-        }
-        let (log_likelihood, models) = run.marginal_models()?;
-        let objective = log_likelihood - goal.cost(&run.parameters);
-        let mut visit = Visit { parameters: run.parameters.clone(), pattern: pattern.clone(), models, objective, score: 0.0 };
-        visit.score = choice::score(problem, &problem.evidence(objective, &pattern))?;
-        seen.push(pattern);
-
-        let choice = Choice::new(problem, &visit, crossing);
-        pattern = choice.best_pattern()?;
-        if seen.contains(&pattern)
-            && let Some(offered) = last_resort(&visit)?
-            && choice.predicted_score(&offered)? < choice.predicted_score(&pattern)?
-        {
-            pattern = offered;
-        }
-        let done = seen.contains(&pattern);
-        if !done {
+/// The models see each item alone, so changes that each look good can clash. Then fewer are made.
+fn improve(run: &mut Run, mut best: Visit, may_cross: &[bool]) -> Result<Visit> {
+    for _ in 0..ROUNDS {
+        let choice = Choice::new(run.problem, &best, may_cross);
+        let mut proposal = Some(choice.best_pattern()?).filter(|pattern| *pattern != best.pattern);
+        let better = loop {
+            let Some(pattern) = proposal else { return Ok(best) };
             choice.step_to(&pattern, &mut run.parameters);
-        }
-        best = best.filter(|best| best.score <= visit.score).or(Some(visit));
-        if done {
-            break;
-        }
+            let tried = Visit::fitted(run, pattern)?;
+            if tried.score < best.score {
+                break tried;
+            }
+            (proposal, run.parameters) = (choice.half_of(&tried.pattern), best.parameters.clone());
+        };
+        best = better;
     }
-    Ok(best.expect("there is a round"))
+    Ok(best)
 }

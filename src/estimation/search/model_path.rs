@@ -19,15 +19,13 @@ use crate::penalties::Penalty;
 use crate::{Parameters, Result};
 
 pub(super) struct ModelPath {
-    /// The pattern at whose fit the models were made.
-    pub around: Pattern,
     pub penalty: String,
     steps: Vec<PathStep>,
 }
 
 /// Of these penalties' paths, the one that reaches the lowest criterion.
 pub(super) fn best(problem: &Problem, visit: &Visit, penalties: &[Arc<dyn Penalty>]) -> Result<Option<ModelPath>> {
-    let choice = Choice::new(problem, visit, false);
+    let choice = Choice::new(problem, visit, &vec![false; visit.models.len()]);
     let paths = penalties.par_iter().map(|penalty| ModelPath::new(problem, visit, &choice, penalty.clone())).collect::<Result<Vec<_>>>()?;
     Ok(paths.into_iter().min_by(|a, b| a.best().criterion.total_cmp(&b.best().criterion)))
 }
@@ -61,15 +59,18 @@ impl ModelPath {
             Ok(PathStep { strength, criterion: choice.predicted_score(&pattern_of(problem, &loadings, &visit.pattern))?, loadings })
         };
         let steps = grid.into_iter().zip(solutions).map(step).collect::<Result<_>>()?;
-        Ok(Self { around: visit.pattern.clone(), penalty: format!("{:?}", penalties.shared), steps })
+        Ok(Self { penalty: format!("{:?}", penalties.shared), steps })
     }
 
     fn best(&self) -> &PathStep {
         &self.steps[arg_max(self.steps.iter().map(|step| -step.criterion))]
     }
 
-    pub fn best_pattern(&self, problem: &Problem) -> Pattern {
-        pattern_of(problem, &self.best().loadings, &self.around)
+    /// The path's best pattern, if it promises to beat the visited one and crosses no anchor.
+    pub fn better_pattern(&self, problem: &Problem, visit: &Visit, may_cross: &[bool]) -> Option<Pattern> {
+        let pattern = pattern_of(problem, &self.best().loadings, &visit.pattern);
+        let allowed = (0..may_cross.len()).all(|item| may_cross[item] || pattern.row(item) == visit.pattern.row(item));
+        (allowed && self.best().criterion < visit.score - 1e-6).then_some(pattern)
     }
 
     /// The steps on the reported axes, with `offset` added to their criteria.

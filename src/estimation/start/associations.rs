@@ -6,6 +6,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use crate::Responses;
 use crate::kernel::{Real, fold_blocks};
+use crate::models::LOGIT_SCALE;
 
 /// Terms of the series that links a correlation of scores to the latent one.
 const TERMS: usize = 6;
@@ -132,6 +133,12 @@ impl Associations {
         let (weights, weighted) = self.row(item);
         let credible = weights.iter().zip(weighted).map(|(w, wr)| (wr.abs() - w.sqrt()) / (w + 10.0));
         f64::from(credible.fold(0.02, f32::max).sqrt())
+    }
+
+    /// The root mean square of the slopes that those strengths imply.
+    pub fn typical_slope(&self) -> f64 {
+        let odds = (0..self.items).map(|item| self.strength(item).powi(2)).map(|share| share / (1.0 - share));
+        LOGIT_SCALE * (odds.sum::<f64>() / self.items as f64).sqrt()
     }
 
     /// The pairs whose scores correlate above `size` (at least 0.7) either way, from the highest down.

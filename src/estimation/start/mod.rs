@@ -13,10 +13,18 @@ use self::sketch::{Sketch, Terms};
 use super::Traits;
 use super::problem::Problem;
 use crate::kernel::small::arg_max;
-use crate::kernel::{mix, stream};
+use crate::kernel::{Stream, stream};
 use crate::models::{Entry, Pattern};
 use crate::rotation::{Simplicity, assign, best_axes, best_of_starts, descend, entry_cost};
 use crate::{Parameters, Result};
+
+/// Sparse parameters to search from.
+#[derive(Clone, Debug)]
+pub(super) struct Start {
+    pub parameters: Parameters,
+    /// Items that are to get no cross-loading.
+    pub anchors: Vec<usize>,
+}
 
 /// Makes starts for one problem.
 pub(super) struct Starter<'a> {
@@ -76,33 +84,65 @@ impl<'a> Starter<'a> {
     ///
     /// One comes from a rotation, and the others from clusters, until the best has been found
     /// repeatedly. On clear data that is at once.
-    pub fn sparse(&self, price: f64) -> Result<Vec<Parameters>> {
+    pub fn sparse(&self, price: f64) -> Result<Vec<Start>> {
         const REPEATS: usize = 3;
-        const KEPT: usize = 4;
+        const KEPT: usize = 3;
         let (associations, seed) = (&self.problem.associations, self.problem.settings.seed);
         let terms = Terms { pattern: &self.pattern, correlated: self.correlated, price };
-        let attempt = |index: usize| {
-            let start = if index == 0 { self.rotated(&Sketch::dense(associations, self.pattern.n_traits())) } else { self.clustered(mix(seed, index as u64)) };
-            start.refined(associations, terms)
-        };
+        let fresh = |index: usize| self.clustered(&mut stream(seed, index as u64)).refined(associations, terms);
         // An attempt costs about the square of items times traits.
-        let affordable = (1e7 / ((associations.items * self.pattern.n_traits()) as f64).powi(2)).clamp(2.0, 64.0) as usize;
+        let affordable = (3e7 / ((associations.items * self.pattern.n_traits()) as f64).powi(2)).clamp(2.0, 400.0) as usize;
+        let ((rotated, anchors), mut batch) = rayon::join(|| self.anchored(terms), || (1..affordable.min(REPEATS)).map(|index| (fresh(index), 1)).collect::<Vec<_>>());
+        batch.push((rotated.clone(), 1));
+
+        // Each kind of clustering, with its best sketch and how often a fresh start led to it.
         let mut found: Vec<(Sketch, usize)> = Vec::new();
-        for first in (0..affordable).step_by(4) {
-            self.problem.settings.monitor.report("trying starts", first, None)?;
-            for sketch in (first..affordable.min(first + 4)).into_par_iter().map(attempt).collect::<Vec<_>>() {
+        for first in (4..).step_by(4) {
+            for (sketch, count) in batch {
                 match found.iter_mut().find(|(known, _)| same_clusters(known, &sketch)) {
-                    Some((known, count)) => (*known, *count) = (if sketch.cost < known.cost { sketch } else { known.clone() }, *count + 1),
-                    None => found.push((sketch, 1)),
+                    Some((known, total)) => (*known, *total) = (if sketch.cost < known.cost { sketch } else { known.clone() }, *total + count),
+                    None => found.push((sketch, count)),
                 }
             }
             found.sort_by(|a, b| a.0.cost.total_cmp(&b.0.cost));
-            if found[0].1 >= REPEATS {
+            if first >= affordable || found[0].1 >= REPEATS + first / 16 {
                 break;
             }
+            self.problem.settings.monitor.report("trying starts", first, None)?;
+            let attempt = |index: usize| {
+                let mut rng = stream(!seed, index as u64);
+                let known = found.get(rng.random_range(0..=KEPT) * rng.random_range(0..2)).filter(|_| index >= 8 && index % 4 > 0);
+                let relabelled = known.and_then(|(known, _)| known.relabelled(associations, &mut rng));
+                relabelled.map_or_else(|| (fresh(index), 1), |start| (start.refined(associations, terms), 0))
+            };
+            batch = (first..first + 4).into_par_iter().map(attempt).collect();
         }
+
         let margin = found[0].0.cost + 2.0 * self.problem.sample_size.ln();
-        Ok(found.iter().take(KEPT).take_while(|(sketch, _)| sketch.cost <= margin).map(|(sketch, _)| self.parameters(sketch)).collect())
+        let start = |(sketch, _): &(Sketch, usize)| {
+            let (sketch, anchors) = if same_clusters(&rotated, sketch) { (&rotated, anchors.clone()) } else { (sketch, Vec::new()) };
+            Start { parameters: self.parameters(sketch), anchors }
+        };
+        Ok(found.iter().take(KEPT).take_while(|(sketch, _)| sketch.cost <= margin).map(start).collect())
+    }
+
+    /// A sparse sketch from the rotation, in which each trait's purest item has no cross-loading.
+    ///
+    /// Real items have many small cross-loadings. Without these anchors the axes would drift to
+    /// wherever a few of them happen to cancel.
+    fn anchored(&self, terms: Terms) -> (Sketch, Vec<usize>) {
+        let (associations, (items, size)) = (&self.problem.associations, self.problem.base.loadings.shape());
+        let rotated = self.rotated(&Sketch::dense(associations, size));
+        let (mut pattern, mut anchors) = (self.pattern.clone(), Vec::new());
+        for k in (0..size).filter(|_| self.correlated && self.problem.layout.floats()) {
+            let purity = |item: usize| rotated.loadings[(item, k)].powi(2) / (rotated.loadings.row(item).norm_squared() + 0.01);
+            let open = |item: &usize| pattern.row(*item).iter().all(|&entry| entry == Entry::Penalised) && purity(*item) > 0.5;
+            if let Some(item) = (0..items).filter(open).max_by(|&a, &b| purity(a).total_cmp(&purity(b))) {
+                pattern.row_mut(item).iter_mut().enumerate().for_each(|(l, entry)| *entry = Entry::free_if(l == k));
+                anchors.push(item);
+            }
+        }
+        (rotated.refined(associations, Terms { pattern: &pattern, ..terms }), anchors)
     }
 
     /// `start` with random noise in its estimated loadings.
@@ -135,13 +175,12 @@ impl<'a> Starter<'a> {
         assign(&DMatrix::from_fn(loadings.ncols(), loadings.ncols(), misfit))
     }
 
-    fn clustered(&self, seed: u64) -> Sketch {
+    fn clustered(&self, rng: &mut Stream) -> Sketch {
         let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
         let general: Vec<usize> = (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
-        let mut rng = stream(seed, 0);
-        let mut loadings = clusters::clusters(&self.problem.associations, (size - general.len()).max(1), &mut rng).resize_horizontally(size, 0.0);
+        let mut loadings = clusters::clusters(&self.problem.associations, (size - general.len()).max(1), rng).resize_horizontally(size, 0.0);
         if !general.is_empty() {
-            let all = clusters::clusters(&self.problem.associations, 1, &mut rng);
+            let all = clusters::clusters(&self.problem.associations, 1, rng);
             loadings = DMatrix::from_fn(items, size, |item, k| 0.7 * if k + general.len() < size { loadings[(item, k)] } else { all[item] });
         }
         Sketch::new(loadings.select_columns(&self.matching(&loadings)), DMatrix::identity(size, size))

@@ -4,12 +4,13 @@
 
 use nalgebra::DMatrix;
 use rand::RngExt;
+use rand::seq::IteratorRandom;
 
 use super::Associations;
 use crate::estimation::problem::required;
 use crate::kernel::linalg::{eigen, keep_definite};
 use crate::kernel::small::inner;
-use crate::kernel::{gram, project, stream};
+use crate::kernel::{Stream, gram, project, stream};
 use crate::models::{Entry, Pattern};
 use crate::optimizers::{Local, best_subsets};
 
@@ -66,6 +67,28 @@ impl Sketch {
         let loadings = DMatrix::from_fn(items, traits, |item, k| if k < width { vectors[(item, k)] * values[k].max(0.05).sqrt() } else { 0.0 });
         let pattern = Pattern::build(items, traits, |_, _| Entry::Free);
         Self::new(loadings, DMatrix::identity(traits, traits)).refined(associations, Terms { pattern: &pattern, correlated: false, price: 0.0 })
+    }
+
+    /// This sketch with two traits swapped among the items that were seen with a random few.
+    ///
+    /// Booklets that barely overlap can each be right, and yet disagree about which trait is which.
+    /// No change of one item mends that. It is `None` where every pair of items was seen.
+    pub(super) fn relabelled(&self, associations: &Associations, rng: &mut Stream) -> Option<Self> {
+        let (items, size) = self.loadings.shape();
+        let seen = |item: usize, other: usize| item == other || associations.row(item).0[other] > 0.0;
+        let mut centre = rng.random_range(0..items);
+        let mut inside: Vec<bool> = (0..items).map(|other| seen(centre, other)).collect();
+        if size < 2 || !inside.contains(&false) {
+            return None;
+        }
+        for _ in 0..rng.random_range(0..6) {
+            let narrow = rng.random_bool(0.3);
+            centre = (0..items).filter(|&item| inside[item]).choose(rng)?;
+            inside.iter_mut().enumerate().for_each(|(other, inside)| *inside = if narrow { *inside && seen(centre, other) } else { *inside || seen(centre, other) });
+        }
+        let (mut swapped, traits) = (self.clone(), rand::seq::index::sample(rng, size, 2));
+        (0..items).filter(|&item| inside[item]).for_each(|item| swapped.loadings.swap((item, traits.index(0)), (item, traits.index(1))));
+        Some(swapped)
     }
 
     /// Solves for one item at a time, choosing its penalised loadings, and then for the correlations.
