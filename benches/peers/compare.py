@@ -1,0 +1,186 @@
+#!/usr/bin/env python3
+"""Runs sparse-mirt and its packaged peers on the same files, and prints time, memory and accuracy.
+
+The peers are installed on first use, under the target folder: R mirt, mirtCAT and glmnet from
+conda-forge (this needs micromamba), and Python mirt and polyagamma from PyPI.
+"""
+
+import argparse
+import functools
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+# name: design, traits, our job, the peer, its job, the target ratio, whether on one thread
+ROWS = {
+    "explore-binary3": ("binary3", 3, "explore", "Python mirt", "dense", 260, False),
+    "explore-graded3": ("graded3", 3, "explore", "Python mirt", "dense", 1000, False),
+    "explore-binary5": ("binary5", 5, "explore", "R mirt MHRM", "dense", 500, False),
+    "explore-bfi": ("bfi", 5, "explore", "R mirt MHRM", "dense", 500, False),
+    "explore-binary10": ("binary10", 10, "explore", "R mirt MHRM", "dense", 500, False),
+    "confirm": ("binary5", 5, "confirm", "R mirt MHRM", "confirm", 1000, False),
+    "stochastic-em": ("binary5", 5, "stochastic-em", "R mirt MHRM", "confirm", 60, False),
+    "path": ("prenet1000", 3, "path", "Python mirt", "path", 50, False),
+    "polya-gamma": ("one-item", 3, "polya-gamma", "Python polyagamma", "polya-gamma", 5, True),
+    "map": ("binary5", 5, "map", "R mirt", "map", 2000, True),
+    "adaptive": ("bank", 3, "adaptive", "R mirtCAT", "adaptive", 2000, True),
+    "lasso": ("one-item", 3, "lasso", "R glmnet", "lasso", 5, True),
+}
+SLOW = ["explore-binary10"]
+SMALL_DESIGNS = ["prenet100", "prenet500", "prenet1000", "binary3", "graded3"]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("rows", nargs="*", help=f"any of: {', '.join(ROWS)}, scale, rotate-and-cut. The default is all but the last two and {SLOW[0]}")
+parser.add_argument("--bfi", type=Path, help="the path of bfi.csv, without which its row is left out")
+parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated files")
+parser.add_argument("--work", type=Path, default=ROOT / "target" / "peers", help="where peers, files and results are kept")
+parser.add_argument("--reuse-peers", action="store_true", help="take the peers' results from an earlier run")
+options = parser.parse_args()
+
+
+def run(command, one_thread=False):
+    """The command's last line of output, its wall time, and its peak memory in MiB."""
+    environment = {**os.environ, **(ONE_THREAD if one_thread else {})}
+    started = time.perf_counter()
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, env=environment, text=True)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {command}")
+    kibibytes = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
+    return (output.strip().splitlines() or [""])[-1], time.perf_counter() - started, kibibytes / 1024
+
+
+@functools.cache
+def programs():
+    targets = ["--example", "explore", "--example", "confirm", "--bench", "jobs"]
+    built = subprocess.check_output(["cargo", "build", "--release", "--message-format=json", *targets], cwd=ROOT, text=True)
+    artifacts = [message for message in map(json.loads, built.splitlines()) if message.get("executable")]
+    # Copies, so that a build during a long run changes nothing.
+    (options.work / "bin").mkdir(parents=True, exist_ok=True)
+    return {message["target"]["name"]: shutil.copy(message["executable"], options.work / "bin") for message in artifacts}
+
+
+@functools.cache
+def interpreter(language):
+    if language == "R":
+        prefix = options.work / "r"
+        if not prefix.exists():
+            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-glmnet", "r-jsonlite"]
+            subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
+        return [prefix / "bin" / "Rscript", HERE / "peers.R"]
+    prefix = options.work / "python"
+    if not prefix.exists():
+        subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
+        subprocess.run([prefix / "bin" / "pip", "install", "-q", "mirt==1.2.0", "polyagamma==2.0.2"], check=True, stdout=sys.stderr)
+    return [prefix / "bin" / "python", HERE / "peers.py"]
+
+
+@functools.cache
+def folder_of(design, seed=options.seed):
+    folder = options.work / "data" / f"{design}-{seed}"
+    if design == "bfi":
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(options.bfi, folder / "responses.csv")
+    else:
+        run([programs()["jobs"], "write", design, seed, folder])
+    return folder
+
+
+@functools.cache
+def theirs(language, job, folder, traits, one_thread):
+    kept = folder / f"{language}-{job}.json"
+    if not (options.reuse_peers and kept.exists()):
+        output, _, memory = run([*interpreter(language), job, folder, traits], one_thread)
+        kept.write_text(json.dumps({**json.loads(output), "memory": memory}))
+    return json.loads(kept.read_text())
+
+
+def ours(job, folder, traits, one_thread=False, repeats=9):
+    """The examples are timed as whole processes, from CSV to JSON."""
+    if job not in ("explore", "confirm"):
+        output, _, memory = run([programs()["jobs"], "time", job, folder], one_thread)
+        return {**json.loads(output), "memory": memory}
+    flags = ["--factors", traits] if job == "explore" else ["--pattern", folder / "pattern.csv"]
+    command = [programs()[job], folder / "responses.csv", *flags, "--json", folder / "ours.json"]
+    runs = [run([*command, "--seed", seed], one_thread) for seed in range(repeats)]
+    result = json.loads((folder / "ours.json").read_text())
+    return {**result, "seconds": statistics.median(run[1] for run in runs), "memory": max(run[2] for run in runs)}
+
+
+def recovery(result, folder):
+    (folder / "judged.json").write_text(json.dumps(result))
+    return json.loads(run([programs()["jobs"], "judge", folder, folder / "judged.json"])[0])
+
+
+def accuracy(our, their, folder):
+    if "values" in our:
+        return f"differ by at most {max(abs(a - b) for a, b in zip(our['values'], their['values'], strict=True)):.1g}"
+    if not (folder / "truth.json").exists():
+        return "no known truth"
+    return " against ".join("CER {:.3f}, MSE {:.4f}".format(*recovery(result, folder)) for result in (our, their))
+
+
+def duration(seconds):
+    scale, unit = next((pair for pair in [(1, "s"), (1e-3, "ms"), (1e-6, "µs")] if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{seconds / scale:.3g} {unit}"
+
+
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings), flush=True)
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def speed(names):
+    table("Job", "Peer", "Peer's time", "Ours", "Ratio", "Target", "Peak MiB, ours / peer's", "Accuracy, ours against the peer's")
+    for name in names:
+        design, traits, job, peer, peer_job, target, one_thread = ROWS[name]
+        folder = folder_of(design)
+        their = theirs(peer.split()[0], peer_job, folder, traits, one_thread)
+        our = ours(job, folder, traits, one_thread)
+        ratio = their["seconds"] / our["seconds"]
+        memory = f"{our['memory']:.0f} / {their['memory']:.0f}"
+        row(name, peer, duration(their["seconds"]), duration(our["seconds"]), f"{ratio:,.{0 if ratio > 20 else 1}f}", target, memory, accuracy(our, their, folder))
+
+
+def scale():
+    table("Exploring", "Threads", "Time", "Peak MiB", "CER")
+    cases = [("100k", 5, False), ("million", 5, False), ("full", 5, False), ("log", 5, False), ("thirty", 30, False), ("binary10", 10, True), ("binary10", 10, False)]
+    for design, traits, one_thread in cases:
+        our = ours("explore", folder_of(design), traits, one_thread, repeats=5 if design == "binary10" else 1)
+        row(design, 1 if one_thread else os.cpu_count(), duration(our["seconds"]), f"{our['memory']:.0f}", f"{recovery(our, folder_of(design))[0]:.4f}")
+
+
+def rotate_and_cut(runs=10):
+    table("Design", "Runs", "Our CER", "R mirt's CER", "Our MSE", "R mirt's MSE")
+    for design in SMALL_DESIGNS:
+        folders = [folder_of(design, options.seed + run) for run in range(runs)]
+        pairs = [recovery(ours("explore", folder, 3, repeats=1), folder) + recovery(theirs("R", "dense-em", folder, 3, True), folder) for folder in folders]
+        means = [statistics.mean(column) for column in zip(*pairs)]
+        row(design, runs, *(f"{means[at]:.4f}" for at in (0, 2, 1, 3)))
+
+
+chosen = options.rows or [name for name in ROWS if name not in SLOW]
+unknown = set(chosen) - {*ROWS, "scale", "rotate-and-cut"}
+if unknown:
+    parser.error(f"no such row: {', '.join(unknown)}")
+timed_rows = [name for name in chosen if name in ROWS and (options.bfi or name != "explore-bfi")]
+programs()
+if timed_rows:
+    speed(timed_rows)
+if "scale" in chosen:
+    scale()
+if "rotate-and-cut" in chosen:
+    rotate_and_cut()
