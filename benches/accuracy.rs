@@ -64,14 +64,28 @@ fn main() -> Result<()> {
             let fit = explore(&data.responses, traits)?;
             let milliseconds = 1e3 * started.elapsed().as_secs_f64();
             let found = metrics::recovery(fit.loadings(), truth)?;
-            let oracle = metrics::recovery(confirm(&data.responses, &Pattern::from_loadings(truth)?)?.loadings(), truth)?;
+            let oracle = metrics::recovery(
+                confirm(&data.responses, &Pattern::from_loadings(truth)?)?.loadings(),
+                truth,
+            )?;
             let right = options.traits && compare_traits(&data.responses)?.best() == traits;
-            let row = [found.cer, f64::from(found.cer == 1.0), found.mse, oracle.mse, fit.iterations() as f64, milliseconds, f64::from(right)];
+            let row = [
+                found.cer,
+                f64::from(found.cer == 1.0),
+                found.mse,
+                oracle.mse,
+                fit.iterations() as f64,
+                milliseconds,
+                f64::from(right),
+            ];
             sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value / runs as f64);
         }
         let [cer, perfect, mse, oracle, passes, milliseconds, right] = sums;
         let (least_cer, most_mse, most_ratio) = target(name);
-        let met = cer >= least_cer && mse <= most_mse && mse / oracle <= most_ratio && (name != "prenet500" || perfect >= 0.75);
+        let met = cer >= least_cer
+            && mse <= most_mse
+            && mse / oracle <= most_ratio
+            && (name != "prenet500" || perfect >= 0.75);
         println!(
             "| {name} | {runs} | {cer:.4} | {:.0}% | {mse:.4} | {:.2} | {} | {passes:.0} | {milliseconds:.0} | {} |",
             100.0 * perfect,

@@ -18,7 +18,10 @@ use sparse_mirt::rand::{RngExt, SeedableRng, rngs::SmallRng};
 use sparse_mirt::samplers::{Gibbs, PolyaGamma};
 use sparse_mirt::scoring::{Method, Scorer};
 use sparse_mirt::simulate::{Design, Gaps};
-use sparse_mirt::{Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression, rotation::Rotation, selection::Bic};
+use sparse_mirt::{
+    Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression, rotation::Rotation,
+    selection::Bic,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -63,21 +66,35 @@ fn write(name: &str, seed: u64, folder: &Path) -> Result<()> {
     let (responses, items) = (&data.responses, data.parameters.items());
     // A sparse log is written in long form, as a service would keep it.
     let long = responses.n_answers() < responses.n_persons() * items.len() / 20;
-    let mut text = if long { "id,item,resp".to_owned() } else { items.iter().map(|item| item.name()).collect::<Vec<_>>().join(",") };
+    let mut text = if long {
+        "id,item,resp".to_owned()
+    } else {
+        items.iter().map(|item| item.name()).collect::<Vec<_>>().join(",")
+    };
     for person in 0..responses.n_persons() {
         for (item, code) in responses.answers(person) {
-            if long { write!(text, "\n{person},{},{code}", items[item].name()) } else { write!(text, "{}{code}", if item == 0 { '\n' } else { ',' }) }?;
+            if long {
+                write!(text, "\n{person},{},{code}", items[item].name())
+            } else {
+                write!(text, "{}{code}", if item == 0 { '\n' } else { ',' })
+            }?;
         }
     }
     let table = |matrix: &DMatrix<f64>| {
         let header = (1..=matrix.ncols()).map(|k| format!("T{k}")).collect::<Vec<_>>();
         let lines = rows(matrix).into_iter().take(10_000).map(|row| row.iter().map(f64::to_string).collect());
-        std::iter::once(header).chain(lines).map(|cells: Vec<String>| cells.join(",") + "\n").collect::<String>()
+        std::iter::once(header)
+            .chain(lines)
+            .map(|cells: Vec<String>| cells.join(",") + "\n")
+            .collect::<String>()
     };
     std::fs::create_dir_all(folder)?;
     std::fs::write(folder.join("responses.csv"), text + "\n")?;
     std::fs::write(folder.join("traits.csv"), table(&data.traits))?;
-    std::fs::write(folder.join("pattern.csv"), table(&data.parameters.loadings().map(|a| f64::from(a != 0.0))))?;
+    std::fs::write(
+        folder.join("pattern.csv"),
+        table(&data.parameters.loadings().map(|a| f64::from(a != 0.0))),
+    )?;
     Ok(data.parameters.save(folder.join("truth.json"))?)
 }
 
@@ -95,23 +112,33 @@ fn timed(runs: usize, units: usize, mut job: impl FnMut(u64) -> Result<Value>) -
 }
 
 fn time(job: &str, folder: &Path) -> Result<Value> {
-    let (truth, responses) = (Parameters::load(folder.join("truth.json"))?, Responses::from_csv(folder.join("responses.csv"))?);
+    let (truth, responses) =
+        (Parameters::load(folder.join("truth.json"))?, Responses::from_csv(folder.join("responses.csv"))?);
     let gibbs = Estimator::new(M2pl, truth.n_traits()).sampler(Gibbs::default());
     match job {
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);
-            timed(5, 1, |seed| Ok(json!({ "loadings": rows(estimator.clone().seed(seed).fit(&responses)?.loadings()) })))
+            timed(5, 1, |seed| {
+                Ok(json!({ "loadings": rows(estimator.clone().seed(seed).fit(&responses)?.loadings()) }))
+            })
         }
         "path" => {
             let paper = gibbs.traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
             let paper = paper.grid((0..21).map(|step| 3.0 * 0.8f64.powi(step)));
-            timed(3, 1, |seed| Ok(json!({ "loadings": rows(paper.clone().seed(seed).fit_path(&responses)?.select(&Bic)?.loadings()) })))
+            timed(3, 1, |seed| {
+                Ok(
+                    json!({ "loadings": rows(paper.clone().seed(seed).fit_path(&responses)?.select(&Bic)?.loadings()) }),
+                )
+            })
         }
         "polya-gamma" => {
             let mut rng = SmallRng::seed_from_u64(1);
             let tilts: Vec<f64> = (0..2_000_000).map(|_| rng.random_range(-4.0..4.0)).collect();
             timed(9, tilts.len(), |_| {
-                let total = tilts.iter().map(|&tilt| Ok(rng.sample(PolyaGamma::new(1, tilt)?))).sum::<Result<f64>>()?;
+                let total = tilts
+                    .iter()
+                    .map(|&tilt| Ok(rng.sample(PolyaGamma::new(1, tilt)?)))
+                    .sum::<Result<f64>>()?;
                 Ok(json!({ "values": [total / tilts.len() as f64] }))
             })
         }
@@ -122,7 +149,8 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         "adaptive" => {
             let bank = truth.select_items(truth.items()[..910].iter().map(|item| item.name()))?;
             let test = AdaptiveTest::builder(&bank).stopping(FixedLength(50)).first_item(0).build()?;
-            let codes: Vec<Vec<i32>> = (0..10).map(|person| responses.answers(person).map(|(_, code)| code).collect()).collect();
+            let codes: Vec<Vec<i32>> =
+                (0..10).map(|person| responses.answers(person).map(|(_, code)| code).collect()).collect();
             timed(51, codes.len(), |_| {
                 let mut values = Vec::new();
                 for codes in &codes {
@@ -140,7 +168,8 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
             timed(501, 1, |_| {
                 let regression = Regression::new(M2pl, &traits, &responses, 0)?;
                 let top = regression.max_strength(&L1);
-                let strengths: Vec<f64> = (0..50).map(|step| top * 1e-3f64.powf(f64::from(step) / 49.0)).collect();
+                let strengths: Vec<f64> =
+                    (0..50).map(|step| top * 1e-3f64.powf(f64::from(step) / 49.0)).collect();
                 let path = regression.path(&L1, &CoordinateDescent::default(), &strengths)?;
                 Ok(json!({ "values": path.iter().flat_map(|fit| &fit.loadings).collect::<Vec<_>>() }))
             })
@@ -158,8 +187,12 @@ fn judge(folder: &Path, result: &Path) -> Result<Value> {
     let loadings: Vec<Vec<f64>> = serde_json::from_value(result["loadings"].clone())?;
     let mut loadings = DMatrix::from_row_slice(loadings.len(), truth.n_traits(), &loadings.concat());
     if result["dense"] == true {
-        let rotated = Rotation::oblimin().apply(&Parameters::new(Mgrm, loadings, truth.intercepts().to_vec())?)?.parameters;
-        loadings = rotated.loadings().zip_map(&rotated.standardised_loadings(), |a, standardised| if standardised.abs() > 0.3 { a } else { 0.0 });
+        let rotated = Rotation::oblimin()
+            .apply(&Parameters::new(Mgrm, loadings, truth.intercepts().to_vec())?)?
+            .parameters;
+        loadings = rotated.loadings().zip_map(&rotated.standardised_loadings(), |a, standardised| {
+            if standardised.abs() > 0.3 { a } else { 0.0 }
+        });
     }
     let recovery = metrics::recovery(&loadings, truth.loadings())?;
     Ok(json!([recovery.cer, recovery.mse]))

@@ -41,7 +41,11 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
             None => session.skip(item)?,
         }
         let (score, code) = (session.score(), code.map_or("-".to_owned(), |code| code.to_string()));
-        common::print(format!("{name:8} answer {code}  estimate {:5.2?}  SE {:.2?}", score.estimate, score.standard_errors()));
+        common::print(format!(
+            "{name:8} answer {code}  estimate {:5.2?}  SE {:.2?}",
+            score.estimate,
+            score.standard_errors()
+        ));
         stored = session.history().to_vec();
     }
     if !interactive {

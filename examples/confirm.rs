@@ -40,14 +40,21 @@ struct Options {
 
 fn run(options: Options) -> Result<()> {
     let (responses, pattern) = match options.responses.as_ref().zip(options.pattern.as_ref()) {
-        Some((responses, pattern)) => (options.input.read(responses)?, options.input.reader().read_numbers(pattern)?.try_into()?),
+        Some((responses, pattern)) => {
+            (options.input.read(responses)?, options.input.reader().read_numbers(pattern)?.try_into()?)
+        }
         None => {
             let data = Design::block(1000, 3).items_per_trait(6, 1).simulate(1)?;
             (data.responses, Pattern::from_loadings(data.parameters.loadings())?)
         }
     };
     let traits = if options.independent { Traits::Independent } else { Traits::Correlated };
-    let fit = Estimator::new(Mgrm, pattern.n_traits()).pattern(pattern).traits(traits).seed(options.seed).progress(common::show).fit(&responses)?;
+    let fit = Estimator::new(Mgrm, pattern.n_traits())
+        .pattern(pattern)
+        .traits(traits)
+        .seed(options.seed)
+        .progress(common::show)
+        .fit(&responses)?;
     common::print(&fit);
 
     let mut json = common::fit_json(&fit);
@@ -59,7 +66,9 @@ fn run(options: Options) -> Result<()> {
         json["correlation_se"] = json!(common::rows(&errors.covariance));
     }
     common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;
-    common::write(options.html.as_deref(), || Report::new(&fit).responses(&responses).progress(common::show).to_html())
+    common::write(options.html.as_deref(), || {
+        Report::new(&fit).responses(&responses).progress(common::show).to_html()
+    })
 }
 
 fn main() -> std::process::ExitCode {

@@ -64,11 +64,13 @@ fn run(options: Options) -> Result<()> {
         common::print(responses.summary());
     }
     let estimator = |traits| Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
-    let counts = options.factors.is_none().then(|| estimator(1).compare_traits(&responses, ..)).transpose()?;
+    let counts =
+        options.factors.is_none().then(|| estimator(1).compare_traits(&responses, ..)).transpose()?;
     counts.iter().for_each(common::print);
 
     // With no structure there is still a one-trait fit to show, and its notes say so.
-    let mut estimator = estimator(options.factors.or(counts.as_ref().map(|counts| counts.best().max(1))).unwrap_or(1));
+    let mut estimator =
+        estimator(options.factors.or(counts.as_ref().map(|counts| counts.best().max(1))).unwrap_or(1));
     if options.method == Method::StochasticEm {
         estimator = estimator.sampler(Gibbs::default());
     }
@@ -82,8 +84,15 @@ fn run(options: Options) -> Result<()> {
     common::write(options.save.as_deref(), || Ok(fit.parameters().to_json()))?;
     common::write(options.scores.as_deref(), || Ok(report::scores_csv(&fit.score(&responses)?)))?;
     common::write(options.html.as_deref(), || {
-        let name = options.responses.as_ref().and_then(|path| path.file_name()).map_or("simulated data".into(), |name| name.to_string_lossy());
-        let report = Report::new(&fit).title(format!("Item structure of {name}")).responses(&responses).progress(common::show);
+        let name = options
+            .responses
+            .as_ref()
+            .and_then(|path| path.file_name())
+            .map_or("simulated data".into(), |name| name.to_string_lossy());
+        let report = Report::new(&fit)
+            .title(format!("Item structure of {name}"))
+            .responses(&responses)
+            .progress(common::show);
         counts.iter().fold(report, Report::trait_counts).to_html()
     })
 }

@@ -27,7 +27,8 @@ fn run(options: Options) -> Result<()> {
     let grid = |first: f64| (0..21).map(move |step| first * 0.8f64.powi(step));
     let defaults = Estimator::new(M2pl, 3).sampler(Gibbs::default());
     // The paper has independent traits, and takes the BIC of the shrunken estimates.
-    let paper = defaults.clone().traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
+    let paper =
+        defaults.clone().traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
     let lasso = paper.clone().penalty(L1).grid(grid(0.1));
     let methods = [
         ("prenet, as published", paper.penalty(Prenet::new(0.1)?).grid(grid(3.0))),
@@ -36,7 +37,9 @@ fn run(options: Options) -> Result<()> {
         ("lasso, from the dense end", lasso),
     ];
 
-    common::print("| N | Method | Mean CER | Perfect | All zero | Mean MSE | Median MSE |\n|---|---|---|---|---|---|---|");
+    common::print(
+        "| N | Method | Mean CER | Perfect | All zero | Mean MSE | Median MSE |\n|---|---|---|---|---|---|---|",
+    );
     let runs = options.replications.max(1);
     let bar = common::counter(runs * (methods.len() * options.persons.len()) as u64);
     for &persons in &options.persons {
@@ -46,14 +49,21 @@ fn run(options: Options) -> Result<()> {
                 let data = Design::prenet(persons).simulate(seed)?;
                 let fit = estimator.clone().seed(seed).fit_path(&data.responses)?.select(&Bic)?;
                 let found = metrics::recovery(fit.loadings(), data.parameters.loadings())?;
-                let row = [found.cer, 100.0 * f64::from(found.cer == 1.0), 100.0 * f64::from(fit.n_loadings() == 0), found.mse];
+                let row = [
+                    found.cer,
+                    100.0 * f64::from(found.cer == 1.0),
+                    100.0 * f64::from(fit.n_loadings() == 0),
+                    found.mse,
+                ];
                 sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value / runs as f64);
                 errors.push(found.mse);
                 bar.inc(1);
             }
             errors.sort_by(f64::total_cmp);
             let ([cer, perfect, empty, mse], median) = (sums, errors[errors.len() / 2]);
-            common::print(format!("| {persons} | {name} | {cer:.3} | {perfect:.0}% | {empty:.0}% | {mse:.3} | {median:.3} |"));
+            common::print(format!(
+                "| {persons} | {name} | {cer:.3} | {perfect:.0}% | {empty:.0}% | {mse:.3} | {median:.3} |"
+            ));
         }
     }
     Ok(())

@@ -42,17 +42,28 @@ fn run(Options { seed }: Options) -> Result<()> {
         ("Importance sampling (the default)", dense.clone()),
         ("Stochastic EM", dense.sampler(Gibbs::default())),
     ];
-    common::print("| Method | Log-likelihood | Intercepts' MAE | Aligned loadings' MAE | Seconds |\n|---|---|---|---|---|");
+    common::print(
+        "| Method | Log-likelihood | Intercepts' MAE | Aligned loadings' MAE | Seconds |\n|---|---|---|---|---|",
+    );
     common::print(format!("| The true parameters | {} | | | |", truth.log_likelihood(&responses)?));
     for (name, estimator) in methods {
         let started = Instant::now();
         let fit = estimator.fit(&responses)?;
         let seconds = started.elapsed().as_secs_f64();
         // The true loadings break the tutorial's own zeros, so only a rotation of them can be recovered.
-        let loadings = metrics::compare(&metrics::procrustes(fit.loadings(), truth.loadings())?, truth.loadings())?.ame;
-        let intercepts = fit.intercepts().iter().zip(truth.intercepts()).map(|(found, real)| (found[0] - real[0]).abs()).sum::<f64>() / 20.0;
+        let loadings =
+            metrics::compare(&metrics::procrustes(fit.loadings(), truth.loadings())?, truth.loadings())?.ame;
+        let intercepts = fit
+            .intercepts()
+            .iter()
+            .zip(truth.intercepts())
+            .map(|(found, real)| (found[0] - real[0]).abs())
+            .sum::<f64>()
+            / 20.0;
         let (value, error) = (fit.log_likelihood(), fit.log_likelihood_error());
-        common::print(format!("| {name} | {value:.2} (± {error:.2}) | {intercepts:.3} | {loadings:.3} | {seconds:.2} |"));
+        common::print(format!(
+            "| {name} | {value:.2} (± {error:.2}) | {intercepts:.3} | {loadings:.3} | {seconds:.2} |"
+        ));
     }
     Ok(())
 }

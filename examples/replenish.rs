@@ -44,11 +44,17 @@ fn run(options: Options) -> Result<()> {
             (options.input.reader().read_numbers(traits)?.rows_for(&responses)?, responses)
         }
         None => {
-            let data = Design::block(3000, 3).items_per_trait(4, 2).categories(4).gaps(Gaps::Answers(3)).simulate(1)?;
+            let data = Design::block(3000, 3)
+                .items_per_trait(4, 2)
+                .categories(4)
+                .gaps(Gaps::Answers(3))
+                .simulate(1)?;
             (data.traits, data.responses)
         }
     };
-    let mut replenisher = Replenisher::new(Mgrm).search(if options.path { Search::Path } else { Search::Auto }).progress(common::show);
+    let mut replenisher = Replenisher::new(Mgrm)
+        .search(if options.path { Search::Path } else { Search::Auto })
+        .progress(common::show);
     if options.criterion == Criterion::WeightedBic {
         replenisher = replenisher.criterion(WeightedBic);
     }
@@ -57,7 +63,11 @@ fn run(options: Options) -> Result<()> {
 
     // An item that could not be fitted has no loadings and no intercepts.
     let each = |part: fn(&Candidate) -> Option<&Vec<f64>>, width: usize| -> Vec<Vec<f64>> {
-        found.items.iter().map(|item| item.best.as_ref().and_then(part).cloned().unwrap_or_else(|| vec![0.0; width])).collect()
+        found
+            .items
+            .iter()
+            .map(|item| item.best.as_ref().and_then(part).cloned().unwrap_or_else(|| vec![0.0; width]))
+            .collect()
     };
     let json = json!({
         "items": found.items.iter().map(|item| &item.name).collect::<Vec<_>>(),

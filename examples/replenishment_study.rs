@@ -45,16 +45,29 @@ impl Condition {
     fn items(self, each: usize, rng: &mut Xoshiro256PlusPlus) -> Result<Parameters> {
         let patterns = (1 << self.traits) - 1;
         let measures = |item: usize, k: usize| (item % patterns + 1) >> k & 1 == 1;
-        let loadings = DMatrix::from_fn(each * patterns, self.traits, |item, k| if measures(item, k) { rng.random_range(0.7..1.5) } else { 0.0 });
+        let loadings = DMatrix::from_fn(each * patterns, self.traits, |item, k| {
+            if measures(item, k) { rng.random_range(0.7..1.5) } else { 0.0 }
+        });
         let mut boundary = |m: usize| -2.0 + 4.0 * (m as f64 + rng.random::<f64>()) / self.boundaries as f64;
-        let boundaries = (0..each * patterns).map(|_| (0..self.boundaries).map(&mut boundary).collect()).collect();
+        let boundaries =
+            (0..each * patterns).map(|_| (0..self.boundaries).map(&mut boundary).collect()).collect();
         let lower: &[f64] = match self.traits {
             2 => &[0.3],
             3 => &[0.2, 0.3, 0.5],
             _ => &[0.2, 0.4, 0.3, 0.5, 0.5, 0.7],
         };
-        let correlation = |k: usize, l: usize| if k == l { 1.0 } else { f64::from(self.correlated) * lower[k.max(l) * (k.max(l) - 1) / 2 + k.min(l)] };
-        Parameters::from_boundaries(loadings, boundaries)?.with_covariance(DMatrix::from_fn(self.traits, self.traits, correlation))
+        let correlation = |k: usize, l: usize| {
+            if k == l {
+                1.0
+            } else {
+                f64::from(self.correlated) * lower[k.max(l) * (k.max(l) - 1) / 2 + k.min(l)]
+            }
+        };
+        Parameters::from_boundaries(loadings, boundaries)?.with_covariance(DMatrix::from_fn(
+            self.traits,
+            self.traits,
+            correlation,
+        ))
     }
 
     /// The test's length, AME and RMSE; each method's CSR on scores and on true traits; and the
@@ -65,20 +78,26 @@ impl Condition {
         let (bank, new) = (self.items(operational, rng)?, self.items(replenished, rng)?);
         let test = AdaptiveTest::builder(&bank);
         let test = if self.d_optimal { test.selection(DOptimal) } else { test.selection(AOptimal) };
-        let test = if self.fixed_length { test.stopping(FixedLength(50)) } else { test.stopping(Precision::new(0.3, 100)) };
+        let test = if self.fixed_length {
+            test.stopping(FixedLength(50))
+        } else {
+            test.stopping(Precision::new(0.3, 100))
+        };
         let traits = simulate::traits(&bank, PERSONS, seed)?;
         let tests = Simulator::new(&test.build()?).run(&traits, seed)?;
 
         let all = simulate::responses(&new, &traits, seed)?;
         let assigned = |person: usize, item: usize| item * GROUPS / new.n_items() == person % GROUPS;
-        let row = |person| all.answers(person).map(move |(item, code)| assigned(person, item).then_some(code));
+        let row =
+            |person| all.answers(person).map(move |(item, code)| assigned(person, item).then_some(code));
         let responses = Responses::from_rows((0..PERSONS).map(row))?;
 
         let paper = Replenisher::new(Mgrm).search(Search::Path);
         let methods = [paper.clone(), paper.criterion(WeightedBic), Replenisher::new(Mgrm)];
         let (mut row, mut errors) = (vec![tests.mean_length(), tests.ame(), tests.rmse()], Vec::new());
         for method in &methods {
-            let [scored, known] = [&tests.estimates, &traits].map(|traits| recover(method, traits, &responses, &new));
+            let [scored, known] =
+                [&tests.estimates, &traits].map(|traits| recover(method, traits, &responses, &new));
             let (scored, known) = (scored?, known?);
             row.extend([100.0 * scored[0], 100.0 * known[0]]);
             errors.extend([scored[1], scored[2]]);
@@ -88,12 +107,28 @@ impl Condition {
 }
 
 /// CSR, and the AME of slopes and of intercepts.
-fn recover(method: &Replenisher, traits: &DMatrix<f64>, responses: &Responses, truth: &Parameters) -> Result<[f64; 3]> {
+fn recover(
+    method: &Replenisher,
+    traits: &DMatrix<f64>,
+    responses: &Responses,
+    truth: &Parameters,
+) -> Result<[f64; 3]> {
     let (mut loadings, mut errors) = (DMatrix::zeros(truth.n_items(), truth.n_traits()), Vec::new());
-    for (item, best) in method.run(traits, responses)?.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.best.as_ref()?))) {
+    for (item, best) in method
+        .run(traits, responses)?
+        .items
+        .iter()
+        .enumerate()
+        .filter_map(|(at, item)| Some((at, item.best.as_ref()?)))
+    {
         loadings.row_mut(item).copy_from_slice(&best.fit.loadings);
         // A category that nobody chose has no intercept, so each is matched by the code above it.
-        errors.extend(best.item.codes()[1..].iter().zip(&best.fit.intercepts).map(|(&code, b)| (b - truth.intercepts()[item][code as usize - 1]).abs()));
+        errors.extend(
+            best.item.codes()[1..]
+                .iter()
+                .zip(&best.fit.intercepts)
+                .map(|(&code, b)| (b - truth.intercepts()[item][code as usize - 1]).abs()),
+        );
     }
     let recovery = metrics::compare(&loadings, truth.loadings())?;
     Ok([recovery.cer, recovery.ame, errors.iter().sum::<f64>() / errors.len() as f64])
@@ -104,29 +139,53 @@ fn run(options: Options) -> Result<()> {
     for traits in 2..=4 {
         for correlated in [false, true] {
             for &boundaries in &options.boundaries {
-                conditions.extend((0..4).map(|at| Condition { traits, correlated, boundaries, fixed_length: at < 2, d_optimal: at % 2 == 0 }));
+                conditions.extend((0..4).map(|at| Condition {
+                    traits,
+                    correlated,
+                    boundaries,
+                    fixed_length: at < 2,
+                    d_optimal: at % 2 == 0,
+                }));
             }
         }
     }
     let runs = options.replications.max(1);
     let bar = common::counter(conditions.len() as u64 * runs);
-    common::print("CSR is in percent, on scores / on true traits. AME is of slopes / of intercepts, on scores.\n");
-    common::print("| K | Correlated | Boundaries | Stop | Rule | Length | AME, RMSE of traits | CSR, BIC | CSR, weighted | CSR, default | AME, BIC | AME, weighted | AME, default |");
+    common::print(
+        "CSR is in percent, on scores / on true traits. AME is of slopes / of intercepts, on scores.\n",
+    );
+    common::print(
+        "| K | Correlated | Boundaries | Stop | Rule | Length | AME, RMSE of traits | CSR, BIC | CSR, weighted | CSR, default | AME, BIC | AME, weighted | AME, default |",
+    );
     common::print("|---|---|---|---|---|---|---|---|---|---|---|---|---|");
     for (condition, index) in conditions.into_iter().zip(0u64..) {
         let mut means = [0.0; 15];
         for replication in 0..runs {
-            let row = condition.replicate(options.seed.wrapping_mul(1 << 32).wrapping_add(index << 16) + replication)?;
+            let row = condition
+                .replicate(options.seed.wrapping_mul(1 << 32).wrapping_add(index << 16) + replication)?;
             means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / runs as f64);
             bar.inc(1);
         }
         let pairs = |range: std::ops::Range<usize>, digits: usize| -> String {
-            means[range].chunks(2).map(|pair| format!(" {:.digits$} / {:.digits$} |", pair[0], pair[1])).collect()
+            means[range]
+                .chunks(2)
+                .map(|pair| format!(" {:.digits$} / {:.digits$} |", pair[0], pair[1]))
+                .collect()
         };
         let Condition { traits, boundaries, .. } = condition;
-        let words = [(condition.correlated, "yes", "no"), (condition.fixed_length, "50", "SE"), (condition.d_optimal, "D", "A")];
+        let words = [
+            (condition.correlated, "yes", "no"),
+            (condition.fixed_length, "50", "SE"),
+            (condition.d_optimal, "D", "A"),
+        ];
         let [correlated, stop, rule] = words.map(|(flag, yes, no)| if flag { yes } else { no });
-        let line = format!("| {traits} | {correlated} | {boundaries} | {stop} | {rule} | {:.0} |{}{}{}", means[0], pairs(1..3, 3), pairs(3..9, 2), pairs(9..15, 3));
+        let line = format!(
+            "| {traits} | {correlated} | {boundaries} | {stop} | {rule} | {:.0} |{}{}{}",
+            means[0],
+            pairs(1..3, 3),
+            pairs(3..9, 2),
+            pairs(9..15, 3)
+        );
         common::print(line);
     }
     Ok(())

@@ -140,7 +140,9 @@ pub enum Error {
     InvalidModelFile { reason: String },
 
     /// A saved model was written by a later release.
-    #[error("the model file has format version {found}, and this release reads up to {supported}; upgrade sparse-mirt")]
+    #[error(
+        "the model file has format version {found}, and this release reads up to {supported}; upgrade sparse-mirt"
+    )]
     NewerFormat { found: u64, supported: u64 },
 
     /// The progress callback asked to stop.

@@ -70,3 +70,14 @@ pub use models::Parameters;
 pub use notes::Note;
 pub use progress::Progress;
 pub use {nalgebra, rand};
+
+/// Runs the code in the README and the manual as doc tests.
+#[cfg(all(doctest, feature = "csv", feature = "serde"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/tutorial.md")]
+    struct Tutorial;
+    #[doc = include_str!("../docs/extending.md")]
+    struct Extending;
+}

@@ -11,7 +11,7 @@ pub const TRAITS: usize = 64;
 /// Integration points for one person: the size of a quadrature grid.
 pub const GRID_POINTS: usize = 65_536;
 /// Rows of the dense matrices behind standard errors (free parameters) and the M2 test (moments).
-pub const MATRIX_ROWS: usize = 6_000;
+pub const MATRIX_ROWS: usize = 12_500;
 /// Starts, path points, resamples, iterations or draws that one call may ask for.
 pub const REPEATS: usize = 100_000;
 /// Absolute value of a given loading, intercept or trait value.

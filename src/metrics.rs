@@ -43,8 +43,13 @@ fn check(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<()> {
 /// Compares two matrices as they stand.
 pub fn compare(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recovery> {
     check(estimate, truth)?;
-    let (errors, agreed) = (estimate - truth, estimate.zip_map(truth, |a, b| f64::from((a == 0.0) == (b == 0.0))));
-    Ok(Recovery { cer: agreed.mean(), mse: errors.norm_squared() / truth.len() as f64, ame: errors.abs().mean() })
+    let (errors, agreed) =
+        (estimate - truth, estimate.zip_map(truth, |a, b| f64::from((a == 0.0) == (b == 0.0))));
+    Ok(Recovery {
+        cer: agreed.mean(),
+        mse: errors.norm_squared() / truth.len() as f64,
+        ame: errors.abs().mean(),
+    })
 }
 
 /// Compares estimated loadings with true ones, after [`align`].
@@ -56,12 +61,15 @@ pub fn recovery(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recover
 pub fn align(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     check(estimate, truth)?;
     let axes = best_axes(estimate, truth);
-    Ok(DMatrix::from_fn(truth.nrows(), truth.ncols(), |row, k| estimate[(row, axes[k].0)] * if axes[k].1 { -1.0 } else { 1.0 }))
+    Ok(DMatrix::from_fn(truth.nrows(), truth.ncols(), |row, k| {
+        estimate[(row, axes[k].0)] * if axes[k].1 { -1.0 } else { 1.0 }
+    }))
 }
 
 /// The estimate under the orthogonal rotation that gives the least squared error, for dense fits.
 pub fn procrustes(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     check(estimate, truth)?;
     let turn = nearest_orthogonal(&estimate.tr_mul(truth));
-    Ok(estimate * turn.ok_or_else(|| Error::parameters("the two matrices do not span the same number of traits"))?)
+    Ok(estimate
+        * turn.ok_or_else(|| Error::parameters("the two matrices do not span the same number of traits"))?)
 }

@@ -56,21 +56,36 @@ impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::SkippedLines { lines } => write!(f, "Lines skipped as titles or extra headers: {lines:?}."),
-            Self::SkippedColumns { columns, reason } => write!(f, "Not taken for items ({reason}): {}.", some(columns)),
-            Self::IdColumn { column } if column.is_empty() => write!(f, "Person ids come from the unnamed first column."),
+            Self::SkippedColumns { columns, reason } => {
+                write!(f, "Not taken for items ({reason}): {}.", some(columns))
+            }
+            Self::IdColumn { column } if column.is_empty() => {
+                write!(f, "Person ids come from the unnamed first column.")
+            }
             Self::IdColumn { column } => write!(f, "Person ids come from the column {column}."),
             Self::DeclaredMissing { cells } => write!(f, "Cells with a code declared as missing: {cells}."),
-            Self::Recoded { levels } => write!(f, "Levels were coded from 1 in this order: {}.", levels.join(", ")),
+            Self::Recoded { levels } => {
+                write!(f, "Levels were coded from 1 in this order: {}.", levels.join(", "))
+            }
             Self::DroppedItems { items } => write!(f, "Dropped as constant or unanswered: {}.", some(items)),
-            Self::EmptyPersons { count } => write!(f, "Persons with no answers, who are not counted: {count}."),
+            Self::EmptyPersons { count } => {
+                write!(f, "Persons with no answers, who are not counted: {count}.")
+            }
             Self::UnusedCodes { items } => {
                 write!(f, "Nobody chose some middle code, so there is a threshold fewer: {}.", some(items))
             }
-            Self::IdenticalItems { first, second } => write!(f, "{first} and {second} have the same or mirrored answers."),
-            Self::DisconnectedForms { forms } => {
-                write!(f, "The items fall into {forms} forms that share no person; nothing links their traits.")
+            Self::IdenticalItems { first, second } => {
+                write!(f, "{first} and {second} have the same or mirrored answers.")
             }
-            Self::RunawayItems { items } => write!(f, "The data do not bound the slopes of: {}.", some(items)),
+            Self::DisconnectedForms { forms } => {
+                write!(
+                    f,
+                    "The items fall into {forms} forms that share no person; nothing links their traits."
+                )
+            }
+            Self::RunawayItems { items } => {
+                write!(f, "The data do not bound the slopes of: {}.", some(items))
+            }
             Self::WeakItems { items } => write!(f, "Weak evidence for any loading of: {}.", some(items)),
             Self::EmptyTrait { index } => {
                 write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
@@ -79,7 +94,9 @@ impl fmt::Display for Note {
                 write!(f, "Traits {} and {} are nearly the same; try fewer traits.", first + 1, second + 1)
             }
             Self::NoStructure => write!(f, "No structure: independent items explain these data as well."),
-            Self::GridEdge => write!(f, "The best point is at the edge of the grid; a better one may lie beyond it."),
+            Self::GridEdge => {
+                write!(f, "The best point is at the edge of the grid; a better one may lie beyond it.")
+            }
         }
     }
 }

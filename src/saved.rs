@@ -58,7 +58,12 @@ impl Parameters {
     /// The model as JSON.
     pub fn to_json(&self) -> String {
         let row = |matrix: &DMatrix<f64>, row: usize| matrix.row(row).iter().copied().collect();
-        let item = |(at, Item { name, codes }): (usize, Item)| SavedItem { name, codes, loadings: row(&self.loadings, at), intercepts: self.intercepts[at].clone() };
+        let item = |(at, Item { name, codes }): (usize, Item)| SavedItem {
+            name,
+            codes,
+            loadings: row(&self.loadings, at),
+            intercepts: self.intercepts[at].clone(),
+        };
         let file = File {
             format: FORMAT.to_owned(),
             version: VERSION,
@@ -73,7 +78,11 @@ impl Parameters {
     /// Reads and validates a saved M2PL or MGRM model.
     pub fn from_json(json: &str) -> Result<Self> {
         let file = parse(json)?;
-        if file.model == M2pl.name() { assemble(file, Arc::new(M2pl)) } else { assemble(file, Arc::new(Mgrm)) }
+        if file.model == M2pl.name() {
+            assemble(file, Arc::new(M2pl))
+        } else {
+            assemble(file, Arc::new(Mgrm))
+        }
     }
 
     /// Reads and validates a saved model of your own kind, whose name must match.
@@ -96,15 +105,22 @@ fn parse(json: &str) -> Result<File> {
     // Some editors put a byte order mark first.
     let json = json.trim_start_matches('\u{feff}');
     match serde_json::from_str(json).map_err(invalid)? {
-        Heading { format, version } if format != FORMAT || version == 0 => Err(invalid("it is not a saved sparse-mirt model")),
-        Heading { version, .. } if version > VERSION => Err(Error::NewerFormat { found: version, supported: VERSION }),
+        Heading { format, version } if format != FORMAT || version == 0 => {
+            Err(invalid("it is not a saved sparse-mirt model"))
+        }
+        Heading { version, .. } if version > VERSION => {
+            Err(Error::NewerFormat { found: version, supported: VERSION })
+        }
         _ => serde_json::from_str(json).map_err(invalid),
     }
 }
 
 fn assemble(file: File, model: Arc<dyn ItemModel>) -> Result<Parameters> {
     if file.model != model.name() {
-        return Err(invalid(format!("its items follow the model {:?}; pass that model to `from_json_with`", file.model)));
+        return Err(invalid(format!(
+            "its items follow the model {:?}; pass that model to `from_json_with`",
+            file.model
+        )));
     }
     let traits = file.mean.len();
     check_count("traits", traits, limits::TRAITS)?;
@@ -112,8 +128,15 @@ fn assemble(file: File, model: Arc<dyn ItemModel>) -> Result<Parameters> {
         rows.iter().try_for_each(|row| check_shape(what, traits, row.len()))?;
         Ok::<_, Error>(DMatrix::from_fn(rows.len(), traits, |row, k| rows[row][k]))
     };
-    let loadings = matrix("loadings of a saved item", file.items.iter().map(|item| &item.loadings).collect())?;
+    let loadings =
+        matrix("loadings of a saved item", file.items.iter().map(|item| &item.loadings).collect())?;
     let covariance = matrix("entries in a row of the saved covariance", file.covariance.iter().collect())?;
-    let (items, intercepts) = file.items.into_iter().map(|item| (Item { name: item.name, codes: item.codes }, item.intercepts)).unzip();
-    Parameters::assemble(model, Arc::new(Catalogue::new(items)?), loadings, intercepts)?.with_mean(&file.mean)?.with_covariance(covariance)
+    let (items, intercepts) = file
+        .items
+        .into_iter()
+        .map(|item| (Item { name: item.name, codes: item.codes }, item.intercepts))
+        .unzip();
+    Parameters::assemble(model, Arc::new(Catalogue::new(items)?), loadings, intercepts)?
+        .with_mean(&file.mean)?
+        .with_covariance(covariance)
 }

@@ -39,7 +39,14 @@ pub struct Evidence {
 impl Evidence {
     /// The evidence for a model that came from no search.
     pub fn new(log_likelihood: f64, n_parameters: usize, n_persons: f64) -> Self {
-        Self { log_likelihood, n_parameters, n_persons, n_candidates: 0, n_selected: 0, categories: Vec::new() }
+        Self {
+            log_likelihood,
+            n_parameters,
+            n_persons,
+            n_candidates: 0,
+            n_selected: 0,
+            categories: Vec::new(),
+        }
     }
 
     pub(crate) fn bic(&self) -> f64 {

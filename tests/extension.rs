@@ -62,7 +62,11 @@ struct WeakestTrait;
 impl Selection for WeakestTrait {
     fn rate(&self, situation: &Situation, merits: &mut [f64]) {
         let loadings = situation.bank.loadings().column(situation.covariance.diagonal().imax());
-        merits.iter_mut().zip(situation.information).zip(&loadings).for_each(|((merit, w), a)| *merit = w * a * a);
+        merits
+            .iter_mut()
+            .zip(situation.information)
+            .zip(&loadings)
+            .for_each(|((merit, w), a)| *merit = w * a * a);
     }
 }
 
@@ -70,11 +74,19 @@ impl Selection for WeakestTrait {
 fn outside_parts_fit_score_and_test() -> Result<()> {
     let loadings = Design::block(1, 2).items_per_trait(7, 1).simulate(1)?.parameters.loadings() * 0.8;
     // The steps of a partial credit item need not be ordered.
-    let truth = Parameters::new(Gpcm, loadings, (0..14).map(|item| vec![0.1 * f64::from(item) - 0.6, 0.2]).collect())?;
+    let truth = Parameters::new(
+        Gpcm,
+        loadings,
+        (0..14).map(|item| vec![0.1 * f64::from(item) - 0.6, 0.2]).collect(),
+    )?;
     let traits = simulate::traits(&truth, 800, 1)?;
     let responses = simulate::responses(&truth, &traits, 1)?;
 
-    let estimator = Estimator::new(Gpcm, 2).penalty(Exclusive).criterion(Caic).optimizer(ProximalGradient::default()).tolerance(0.01);
+    let estimator = Estimator::new(Gpcm, 2)
+        .penalty(Exclusive)
+        .criterion(Caic)
+        .optimizer(ProximalGradient::default())
+        .tolerance(0.01);
     let fit = estimator.explore(&responses)?;
     let on_path = estimator.grid([0.05, 0.02]).refit(false).fit_path(&responses)?.select(&Caic)?;
     let recovery = metrics::recovery(fit.loadings(), truth.loadings())?;
@@ -84,12 +96,22 @@ fn outside_parts_fit_score_and_test() -> Result<()> {
     assert!(Diagnostics::new(&fit, &responses)?.test()?.is_some_and(|test| test.p_value > 0.001));
 
     for method in [Method::Eap, Method::Map] {
-        assert!(metrics::recovery(&Scorer::new(fit.parameters()).method(method).score(&responses)?.estimates(), &traits)?.mse < 0.25);
+        assert!(
+            metrics::recovery(
+                &Scorer::new(fit.parameters()).method(method).score(&responses)?.estimates(),
+                &traits
+            )?
+            .mse < 0.25
+        );
     }
-    let test = AdaptiveTest::builder(fit.parameters()).selection(WeakestTrait).stopping(FixedLength(8)).build()?;
+    let test =
+        AdaptiveTest::builder(fit.parameters()).selection(WeakestTrait).stopping(FixedLength(8)).build()?;
     assert!(Simulator::new(&test).run(&traits, 1)?.rmse() < 0.62);
     let found = Replenisher::new(Gpcm).criterion(Caic).run(&traits, &responses)?;
-    assert_eq!(found.items[0].best.as_ref().map(|best| best.fit.pattern()), Some(truth.loadings().row(0).iter().map(|&a| a != 0.0).collect()));
+    assert_eq!(
+        found.items[0].best.as_ref().map(|best| best.fit.pattern()),
+        Some(truth.loadings().row(0).iter().map(|&a| a != 0.0).collect())
+    );
     #[cfg(feature = "serde")]
     assert_eq!(&Parameters::from_json_with(Gpcm, &fit.parameters().to_json())?, fit.parameters());
     Ok(())

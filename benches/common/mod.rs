@@ -1,6 +1,6 @@
 //! The named designs that the benchmarks share.
 
-use sparse_mirt::simulate::{Design, ItemOrder, Gaps};
+use sparse_mirt::simulate::{Design, Gaps, ItemOrder};
 
 /// Each design's name and recipe.
 pub fn designs() -> Vec<(&'static str, Design)> {
@@ -19,7 +19,10 @@ pub fn designs() -> Vec<(&'static str, Design)> {
         ("twenty", Design::block(2000, 20).items_per_trait(5, 1)),
         ("booklets", Design::block(5000, 5).gaps(Gaps::AnyTwoBlocks(10))),
         ("ring", Design::block(5000, 5).gaps(Gaps::RingOfBlocks(10))),
-        ("ring-interleaved", Design::block(5000, 5).order(ItemOrder::Interleaved).gaps(Gaps::RingOfBlocks(10))),
+        (
+            "ring-interleaved",
+            Design::block(5000, 5).order(ItemOrder::Interleaved).gaps(Gaps::RingOfBlocks(10)),
+        ),
         ("ring-by-trait", Design::block(5000, 5).order(ItemOrder::ByTrait).gaps(Gaps::RingOfBlocks(10))),
         ("thin", Design::block(500, 5).correlation(0.65)),
     ]

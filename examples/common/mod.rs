@@ -110,7 +110,11 @@ impl Input {
     }
 
     pub fn read(&self, path: &Path) -> Result<Responses> {
-        let mut reader = self.reader().items(&self.items).missing(&self.missing).levels(self.levels.iter().map(|level| level.split('=')));
+        let mut reader = self
+            .reader()
+            .items(&self.items)
+            .missing(&self.missing)
+            .levels(self.levels.iter().map(|level| level.split('=')));
         reader = self.prefix.iter().fold(reader, CsvReader::prefix);
         reader = self.id.iter().fold(reader, CsvReader::id_column);
         reader = self.weights.iter().fold(reader, CsvReader::weight_column);

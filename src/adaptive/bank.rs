@@ -16,11 +16,19 @@ pub(super) struct Bank {
 impl Bank {
     pub fn new(parameters: &Parameters) -> Self {
         let intercepts = parameters.intercepts();
-        let thresholds = if parameters.model().is_cumulative_logit() { intercepts.iter().map(Vec::len).max() } else { None };
-        let odds = |item: usize, m| intercepts[item].iter().rev().nth(m).map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp());
+        let thresholds = if parameters.model().is_cumulative_logit() {
+            intercepts.iter().map(Vec::len).max()
+        } else {
+            None
+        };
+        let odds = |item: usize, m| {
+            intercepts[item].iter().rev().nth(m).map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp())
+        };
         Self {
             model: Prepared::new(parameters),
-            loadings: Columns::new(parameters.n_items(), parameters.n_traits(), |item, k| parameters.loadings[(item, k)]),
+            loadings: Columns::new(parameters.n_items(), parameters.n_traits(), |item, k| {
+                parameters.loadings[(item, k)]
+            }),
             odds: thresholds.map(|thresholds| Columns::new(parameters.n_items(), thresholds, odds)),
         }
     }

@@ -93,12 +93,16 @@ impl TestBuilder {
     ///
     /// Their answers are recorded, and change neither the score nor the other items.
     pub fn new_items(mut self, names: impl IntoIterator<Item = impl Into<String>>, per_test: usize) -> Self {
-        (self.rules.new_items, self.rules.new_per_test) = (names.into_iter().map(Into::into).collect(), per_test);
+        (self.rules.new_items, self.rules.new_per_test) =
+            (names.into_iter().map(Into::into).collect(), per_test);
         self
     }
 
     /// Reports the progress of `build`, and lets the callback cancel. See [`Progress`].
-    pub fn progress(mut self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+    pub fn progress(
+        mut self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
         self.monitor = Monitor::new(callback);
         self
     }
@@ -109,17 +113,34 @@ impl TestBuilder {
         let bank = &rules.bank.model.parameters;
         rules.stopping.validate()?;
         rules.first_item.map(|item| bank.catalogue.get(item)).transpose()?;
-        check_option(rules.random_among > 0, "the number of items to pick among", "at least 1", rules.random_among)?;
+        check_option(
+            rules.random_among > 0,
+            "the number of items to pick among",
+            "at least 1",
+            rules.random_among,
+        )?;
         quotas::check(&rules.quotas, bank, rules.stopping.max_length())?;
         check_limit("new items", rules.new_items.len(), limits::ITEMS)?;
-        check_option(rules.new_per_test <= rules.new_items.len(), "new items for each test", "at most their number", rules.new_per_test)?;
-        let repeated = |&(at, name): &(usize, &String)| bank.item_index(name).is_ok() || rules.new_items[..at].contains(name);
+        check_option(
+            rules.new_per_test <= rules.new_items.len(),
+            "new items for each test",
+            "at most their number",
+            rules.new_per_test,
+        )?;
+        let repeated = |&(at, name): &(usize, &String)| {
+            bank.item_index(name).is_ok() || rules.new_items[..at].contains(name)
+        };
         if let Some((_, name)) = rules.new_items.iter().enumerate().find(repeated) {
             return Err(Error::RepeatedName { name: name.clone() });
         }
         if let Some(rate) = self.max_exposure {
             check_share("the maximum exposure", rate)?;
-            check_option(rules.first_item.is_none() || rate == 1.0, "the first item", "unset under a maximum exposure", rules.first_item)?;
+            check_option(
+                rules.first_item.is_none() || rate == 1.0,
+                "the first item",
+                "unset under a maximum exposure",
+                rules.first_item,
+            )?;
             rules.eligibility = exposure::eligibility(&rules, rate, &self.monitor)?;
         }
         Ok(AdaptiveTest(Arc::new(rules)))

@@ -74,7 +74,11 @@ impl AdaptiveTest {
     }
 
     /// Rebuilds a test from its seed and its [history](Session::history), exactly as it was.
-    pub fn resume(&self, seed: u64, history: impl IntoIterator<Item = (usize, Option<i32>)>) -> Result<Session> {
+    pub fn resume(
+        &self,
+        seed: u64,
+        history: impl IntoIterator<Item = (usize, Option<i32>)>,
+    ) -> Result<Session> {
         let mut session = Session::new(self.clone(), seed);
         history.into_iter().try_for_each(|(item, code)| session.record(item, code))?;
         Ok(session.planned())

@@ -50,8 +50,10 @@ pub(super) fn restrict(quotas: &[Quota], answered: &[usize], urgent: bool, merit
     for quota in quotas.iter().filter(|quota| quota.count(answered) >= *quota.answers.end()) {
         quota.items.iter().for_each(|&item| merits[item] = f64::NEG_INFINITY);
     }
-    let owing = quotas.iter().filter(|quota| urgent && quota.owed(answered) > 0).flat_map(|quota| &quota.items);
-    let kept: Vec<(usize, f64)> = owing.map(|&item| (item, merits[item])).filter(|(_, merit)| *merit > f64::NEG_INFINITY).collect();
+    let owing =
+        quotas.iter().filter(|quota| urgent && quota.owed(answered) > 0).flat_map(|quota| &quota.items);
+    let kept: Vec<(usize, f64)> =
+        owing.map(|&item| (item, merits[item])).filter(|(_, merit)| *merit > f64::NEG_INFINITY).collect();
     if !kept.is_empty() {
         merits.fill(f64::NEG_INFINITY);
         kept.iter().for_each(|&(item, merit)| merits[item] = merit);

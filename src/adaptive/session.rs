@@ -45,7 +45,8 @@ impl Session {
         centring.start_at_prior(&rules.bank.model);
         let places = rules.stopping.max_length().clamp(1, bank.n_items());
         let chosen = index::sample(&mut rng, rules.new_items.len(), rules.new_per_test);
-        let mut seeded: Vec<_> = chosen.into_iter().map(|new| (rng.random_range(0..places), bank.n_items() + new)).collect();
+        let mut seeded: Vec<_> =
+            chosen.into_iter().map(|new| (rng.random_range(0..places), bank.n_items() + new)).collect();
         seeded.sort_unstable_by(|a, b| b.cmp(a));
         Self {
             score: Score::new(&centring.mean, &centring.covariance, ScoreStatus::NoAnswers),
@@ -99,13 +100,18 @@ impl Session {
     }
 
     fn refusal(&self, item: usize, reason: &'static str) -> Error {
-        Error::UnexpectedAnswer { item: self.test.item_name(item).map_or_else(|| format!("index {item}"), str::to_owned), reason }
+        Error::UnexpectedAnswer {
+            item: self.test.item_name(item).map_or_else(|| format!("index {item}"), str::to_owned),
+            reason,
+        }
     }
 
     fn respond(&mut self, item: usize, code: Option<i32>) -> Result<()> {
         match self.step {
             Step::Stop(_) => return Err(self.refusal(item, "the test has ended")),
-            Step::Ask(asked) if asked != item => return Err(self.refusal(item, "another item is being asked")),
+            Step::Ask(asked) if asked != item => {
+                return Err(self.refusal(item, "another item is being asked"));
+            }
             Step::Ask(_) => self.record(item, code)?,
         }
         self.step = self.plan();
@@ -157,28 +163,47 @@ impl Session {
 
         let mut merits = self.merits();
         offered.clone().for_each(|item| merits[item] = f64::NEG_INFINITY);
-        let can_pay = quotas::restrict(&rules.quotas, &self.answered, early.is_some() || owed >= left, &mut merits);
+        let can_pay =
+            quotas::restrict(&rules.quotas, &self.answered, early.is_some() || owed >= left, &mut merits);
         if let Some(reason) = early.filter(|_| !can_pay) {
             return Step::Stop(reason);
         }
-        let held_back: Vec<f64> = self.ineligible.iter().map(|&item| std::mem::replace(&mut merits[item], f64::NEG_INFINITY)).collect();
+        let held_back: Vec<f64> = self
+            .ineligible
+            .iter()
+            .map(|&item| std::mem::replace(&mut merits[item], f64::NEG_INFINITY))
+            .collect();
         let take_best = || first_largest(&merits).inspect(|&item| merits[item] = f64::NEG_INFINITY);
         let best: Vec<usize> = std::iter::from_fn(take_best).take(rules.random_among).collect();
         match best.len() {
-            0 => first_largest(&held_back).map_or(Step::Stop(StopReason::PoolExhausted), |at| Step::Ask(self.ineligible[at])),
+            0 => first_largest(&held_back)
+                .map_or(Step::Stop(StopReason::PoolExhausted), |at| Step::Ask(self.ineligible[at])),
             count => Step::Ask(best[(mix(self.seed, 2 + offered.count() as u64) % count as u64) as usize]),
         }
     }
 
     fn merits(&self) -> Vec<f64> {
         let (rules, estimate) = (&self.test.0, &self.score.estimate);
-        let (model, size, information) = (&rules.bank.model, estimate.len(), rules.bank.information(estimate));
-        let (mut precision, mut unused, mut factor) = (model.precision.clone(), vec![0.0; size], Factor::new(size));
-        self.answered.iter().for_each(|&item| add_response(model.loadings(item), 0.0, information[item], &mut unused, &mut precision));
+        let (model, size, information) =
+            (&rules.bank.model, estimate.len(), rules.bank.information(estimate));
+        let (mut precision, mut unused, mut factor) =
+            (model.precision.clone(), vec![0.0; size], Factor::new(size));
+        self.answered.iter().for_each(|&item| {
+            add_response(model.loadings(item), 0.0, information[item], &mut unused, &mut precision)
+        });
         factor.set_damped(&precision);
         let covariance = &DMatrix::from_vec(size, size, factor.inverse());
         let mut merits = vec![0.0; information.len()];
-        rules.selection.rate(&Situation { bank: &model.parameters, estimate, covariance, information: &information, loadings: &rules.bank.loadings }, &mut merits);
+        rules.selection.rate(
+            &Situation {
+                bank: &model.parameters,
+                estimate,
+                covariance,
+                information: &information,
+                loadings: &rules.bank.loadings,
+            },
+            &mut merits,
+        );
         merits
     }
 }

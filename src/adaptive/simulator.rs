@@ -82,15 +82,23 @@ impl Simulator {
         };
         let finished = self.monitor.counter("simulating tests", persons);
         let test_one = |person: usize| {
-            let (theta, mut rng): (Vec<f64>, _) = (traits.row(person).iter().copied().collect(), stream(!seed, person as u64));
+            let (theta, mut rng): (Vec<f64>, _) =
+                (traits.row(person).iter().copied().collect(), stream(!seed, person as u64));
             let mut session = self.test.start(mix(seed, person as u64));
             loop {
                 match session.step() {
                     Step::Ask(item) if item >= truth.n_items() => session.skip(item)?,
-                    Step::Ask(item) => session.answer(item, truth.draw_code(item, truth.eta(item, &theta), rng.random()))?,
+                    Step::Ask(item) => {
+                        session.answer(item, truth.draw_code(item, truth.eta(item, &theta), rng.random()))?
+                    }
                     Step::Stop(reason) => {
-                        let answers: Vec<(u32, i32)> = session.history().iter().filter_map(|&(item, code)| Some((item as u32, code?))).collect();
-                        return finished(1).map(|()| (session.score().estimate.clone(), session.length(), reason, answers));
+                        let answers: Vec<(u32, i32)> = session
+                            .history()
+                            .iter()
+                            .filter_map(|&(item, code)| Some((item as u32, code?)))
+                            .collect();
+                        return finished(1)
+                            .map(|()| (session.score().estimate.clone(), session.length(), reason, answers));
                     }
                 }
             }
@@ -111,8 +119,13 @@ impl Simulator {
             estimates,
             lengths: tests.iter().map(|test| test.1).collect(),
             stop_reasons: tests.iter().map(|test| test.2).collect(),
-            exposure: counts[..bank.n_items()].iter().map(|&count| f64::from(count) / persons as f64).collect(),
-            responses: builder.finish(truth.catalogue.names(0..truth.n_items()).into_iter().enumerate())?.trust_codes(),
+            exposure: counts[..bank.n_items()]
+                .iter()
+                .map(|&count| f64::from(count) / persons as f64)
+                .collect(),
+            responses: builder
+                .finish(truth.catalogue.names(0..truth.n_items()).into_iter().enumerate())?
+                .trust_codes(),
         })
     }
 }
@@ -143,7 +156,18 @@ impl fmt::Display for Simulation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let used = self.exposure.iter().filter(|&&rate| rate > 0.0).count();
         writeln!(f, "{} tests of {:.1} items on average", self.lengths.len(), self.mean_length())?;
-        writeln!(f, "RMSE {:.3}, mean absolute error {:.3}, bias {:.3}", self.rmse(), self.ame(), self.errors.mean())?;
-        writeln!(f, "{used} of {} items used, none in over {:.1}% of tests", self.exposure.len(), 100.0 * self.max_exposure())
+        writeln!(
+            f,
+            "RMSE {:.3}, mean absolute error {:.3}, bias {:.3}",
+            self.rmse(),
+            self.ame(),
+            self.errors.mean()
+        )?;
+        writeln!(
+            f,
+            "{used} of {} items used, none in over {:.1}% of tests",
+            self.exposure.len(),
+            100.0 * self.max_exposure()
+        )
     }
 }

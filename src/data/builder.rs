@@ -20,7 +20,12 @@ pub(crate) struct Builder {
 
 impl Builder {
     pub fn new(columns: usize) -> Self {
-        Self { codes: vec![Vec::new(); columns], places: vec![[0; 16]; columns], starts: vec![0], answers: Vec::new() }
+        Self {
+            codes: vec![Vec::new(); columns],
+            places: vec![[0; 16]; columns],
+            starts: vec![0],
+            answers: Vec::new(),
+        }
     }
 
     #[inline]
@@ -98,7 +103,17 @@ impl Builder {
         self.answers.shrink_to_fit();
         let weights = vec![1.0; self.n_persons()];
         let (starts, cells, original_items) = (self.starts, self.answers, catalogue.items.len());
-        Ok(Responses { catalogue, starts, cells, weights, ids: None, notes: Vec::new(), trusted: false, layout: None, original_items })
+        Ok(Responses {
+            catalogue,
+            starts,
+            cells,
+            weights,
+            ids: None,
+            notes: Vec::new(),
+            trusted: false,
+            layout: None,
+            original_items,
+        })
     }
 }
 
@@ -137,9 +152,11 @@ impl Triples {
 
     pub fn finish(mut self) -> Result<Responses> {
         self.answers.sort_unstable();
-        let mut repeats = self.answers.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|pair| pair.len() > 1);
+        let mut repeats =
+            self.answers.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|pair| pair.len() > 1);
         if let Some(&[(person, item, _), ..]) = repeats.next() {
-            let (person, item) = (self.persons.names[person as usize].clone(), self.items.names[item as usize].clone());
+            let (person, item) =
+                (self.persons.names[person as usize].clone(), self.items.names[item as usize].clone());
             return Err(Error::RepeatedPairs { count: 1 + repeats.count(), person, item });
         }
         let mut builder = Builder::new(self.items.names.len());

@@ -17,7 +17,11 @@ impl Responses {
 
     /// Refuses a code that looks like one for "missing".
     pub(crate) fn check_codes(&self) -> Result<()> {
-        let first = self.stray_codes().into_iter().zip(self.items()).find_map(|(code, item)| Some((code?, item.name.clone())));
+        let first = self
+            .stray_codes()
+            .into_iter()
+            .zip(self.items())
+            .find_map(|(code, item)| Some((code?, item.name.clone())));
         first.map_or(Ok(()), |(code, item)| Err(Error::StrayCode { item, code }))
     }
 
@@ -25,25 +29,32 @@ impl Responses {
     ///
     /// A small sample leaves gaps by chance, so the codes of all items together mark out the scale.
     pub(crate) fn stray_codes(&self) -> Vec<Option<i32>> {
-        let all_codes: BTreeSet<i32> = self.items().iter().flat_map(|item| item.codes.iter().copied()).collect();
-        let smallest_step = |codes: &[i32]| codes.windows(2).map(|pair| u64::from(pair[1].abs_diff(pair[0]))).min().unwrap_or(1);
-        let (counts, common_step) = (self.counts(), smallest_step(&Vec::from_iter(all_codes.iter().copied())));
+        let all_codes: BTreeSet<i32> =
+            self.items().iter().flat_map(|item| item.codes.iter().copied()).collect();
+        let smallest_step = |codes: &[i32]| {
+            codes.windows(2).map(|pair| u64::from(pair[1].abs_diff(pair[0]))).min().unwrap_or(1)
+        };
+        let (counts, common_step) =
+            (self.counts(), smallest_step(&Vec::from_iter(all_codes.iter().copied())));
         let stray_at = |codes: &[i32], counts: &[f64], split: usize| {
             let (low, high) = (codes[split - 1], codes[split]);
             let (below, above) = (counts[..split].iter().sum::<f64>(), counts[split..].iter().sum::<f64>());
-            let steps = u64::from(high.abs_diff(low)) / if codes.len() > 2 { smallest_step(codes) } else { common_step };
+            let steps = u64::from(high.abs_diff(low))
+                / if codes.len() > 2 { smallest_step(codes) } else { common_step };
             let unused_by_all = all_codes.range(low + 1..high).next().is_none();
             let sentinels = |codes: &[i32]| codes.iter().all(|code| SENTINELS.contains(code));
             let (low_sentinel, high_sentinel) = (sentinels(&codes[..split]), sentinels(&codes[split..]));
             let stray = if low_sentinel || high_sentinel {
-                (steps >= 2 && unused_by_all && codes.len() > 2) || (steps >= 4 && (unused_by_all || below + above >= 100.0))
+                (steps >= 2 && unused_by_all && codes.len() > 2)
+                    || (steps >= 4 && (unused_by_all || below + above >= 100.0))
             } else {
                 steps >= 4 && unused_by_all && (codes.len() > 2 || below.min(above) < 0.05 * below.max(above))
             };
             stray.then_some(if low_sentinel || (!high_sentinel && below < above) { low } else { high })
         };
         let of_item = |(index, item): (usize, &Item)| {
-            (1..item.codes.len()).find_map(|split| stray_at(&item.codes, &counts[self.catalogue.cells(index)], split))
+            (1..item.codes.len())
+                .find_map(|split| stray_at(&item.codes, &counts[self.catalogue.cells(index)], split))
         };
         self.items().iter().enumerate().map(|item| of_item(item).filter(|_| !self.trusted)).collect()
     }
@@ -73,7 +84,8 @@ impl Responses {
                 break;
             }
             for pair in cells.windows(2) {
-                let (kept, joined) = (form[self.catalogue.item_of(pair[0])], form[self.catalogue.item_of(pair[1])]);
+                let (kept, joined) =
+                    (form[self.catalogue.item_of(pair[0])], form[self.catalogue.item_of(pair[1])]);
                 if kept != joined {
                     form.iter_mut().filter(|form| **form == joined).for_each(|form| *form = kept);
                     forms -= 1;

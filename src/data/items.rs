@@ -68,7 +68,13 @@ impl Catalogue {
     pub fn renamed(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         crate::error::check_shape("item names", self.items.len(), names.len())?;
-        Self::new(names.into_iter().zip(&self.items).map(|(name, item)| Item { name, codes: item.codes.clone() }).collect())
+        Self::new(
+            names
+                .into_iter()
+                .zip(&self.items)
+                .map(|(name, item)| Item { name, codes: item.codes.clone() })
+                .collect(),
+        )
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {

@@ -49,7 +49,8 @@ impl Responses {
     where
         Row: IntoIterator<Item: Into<Option<i32>>>,
     {
-        let mut rows = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect::<Vec<_>>()).peekable();
+        let mut rows =
+            rows.into_iter().map(|row| row.into_iter().map(Into::into).collect::<Vec<_>>()).peekable();
         let width = rows.peek().map_or(0, Vec::len);
         check_limit("items", width, limits::ITEMS)?;
         let mut builder = Builder::new(width);
@@ -68,7 +69,8 @@ impl Responses {
     /// From a persons-by-items matrix of whole numbers, with NaN for a gap.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
         check_limit("persons", matrix.nrows(), limits::PERSONS)?;
-        if let Some(at) = matrix.iter().position(|&value| !value.is_nan() && f64::from(value as i32) != value) {
+        if let Some(at) = matrix.iter().position(|&value| !value.is_nan() && f64::from(value as i32) != value)
+        {
             return Err(Error::InvalidCell {
                 column: format!("item{}", at / matrix.nrows() + 1),
                 place: format!("row {}", at % matrix.nrows() + 1),
@@ -77,7 +79,9 @@ impl Responses {
             });
         }
         let code = |value: f64| (!value.is_nan()).then_some(value as i32);
-        Self::from_rows((0..matrix.nrows()).map(|row| (0..matrix.ncols()).map(move |item| code(matrix[(row, item)]))))
+        Self::from_rows(
+            (0..matrix.nrows()).map(|row| (0..matrix.ncols()).map(move |item| code(matrix[(row, item)]))),
+        )
     }
 
     /// From (person, item, code) triples in any order.
@@ -119,7 +123,12 @@ impl Responses {
         let weights = weights.into();
         check_shape("person weights", self.n_persons(), weights.len())?;
         for &weight in &weights {
-            check_option(weight == 0.0 || (1e-9..=1e9).contains(&weight), "a weight", "0, or from 1e-9 to 1e9", weight)?;
+            check_option(
+                weight == 0.0 || (1e-9..=1e9).contains(&weight),
+                "a weight",
+                "0, or from 1e-9 to 1e9",
+                weight,
+            )?;
         }
         self.weights = weights;
         Ok(self)

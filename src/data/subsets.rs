@@ -12,7 +12,8 @@ use crate::{Note, Result, kernel};
 impl Responses {
     /// Only the named items, in the order given.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items = names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let items =
+            names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
         self.rebuild(&self.everyone(), &items, &[])
     }
 
@@ -20,7 +21,12 @@ impl Responses {
     pub fn select_persons(&self, persons: impl IntoIterator<Item = usize>) -> Result<Self> {
         let persons: Vec<usize> = persons.into_iter().collect();
         for &person in &persons {
-            check_option(person < self.n_persons(), "a person's index", "below the number of persons", person)?;
+            check_option(
+                person < self.n_persons(),
+                "a person's index",
+                "below the number of persons",
+                person,
+            )?;
         }
         self.rebuild(&persons, &self.every_item(), &[])
     }
@@ -113,12 +119,16 @@ impl Responses {
     fn rebuild(&self, persons: &[usize], items: &[usize], missing: &[i32]) -> Result<Self> {
         let mut builder = Builder::new(self.n_items());
         for &person in persons {
-            self.answers(person).filter(|(_, code)| !missing.contains(code)).for_each(|(item, code)| builder.push(item, code));
+            self.answers(person)
+                .filter(|(_, code)| !missing.contains(code))
+                .for_each(|(item, code)| builder.push(item, code));
             builder.end_person()?;
         }
-        let mut rebuilt = builder.finish(items.iter().map(|&item| (item, self.items()[item].name.clone())))?;
+        let mut rebuilt =
+            builder.finish(items.iter().map(|&item| (item, self.items()[item].name.clone())))?;
         rebuilt.weights = persons.iter().map(|&person| self.weights[person]).collect();
-        rebuilt.ids = self.ids.as_ref().map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
+        rebuilt.ids =
+            self.ids.as_ref().map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
         (rebuilt.notes, rebuilt.trusted) = (self.notes.clone(), self.trusted);
         if items == self.every_item() {
             (rebuilt.layout, rebuilt.original_items) = (self.layout.clone(), self.original_items);

@@ -37,12 +37,21 @@ impl Responses {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{} persons, {} items, {:.1}% missing", self.persons, self.items.len(), 100.0 * self.missing)?;
+        writeln!(
+            f,
+            "{} persons, {} items, {:.1}% missing",
+            self.persons,
+            self.items.len(),
+            100.0 * self.missing
+        )?;
         let width = crate::text::name_width(self.items.iter().map(Item::name));
         writeln!(f, "{:width$}  code: count", "item")?;
         for (item, counts) in self.items.iter().zip(&self.counts) {
             write!(f, "{:width$}", crate::text::one_line(&item.name))?;
-            item.codes.iter().zip(counts).try_for_each(|(code, count)| write!(f, "  {code}: {count:<5.0}"))?;
+            item.codes
+                .iter()
+                .zip(counts)
+                .try_for_each(|(code, count)| write!(f, "  {code}: {count:<5.0}"))?;
             writeln!(f)?;
         }
         crate::text::write_notes(f, &self.notes)

@@ -46,7 +46,12 @@ pub(super) struct Curves {
 impl<T> WithSlopes<T> {
     pub fn map<U>(&self, function: impl Fn(&T) -> U) -> WithSlopes<U> {
         let in_intercepts = self.in_intercepts.iter().map(&function).collect();
-        WithSlopes { value: function(&self.value), in_mean: function(&self.in_mean), in_variance: function(&self.in_variance), in_intercepts }
+        WithSlopes {
+            value: function(&self.value),
+            in_mean: function(&self.in_mean),
+            in_variance: function(&self.in_variance),
+            in_intercepts,
+        }
     }
 }
 
@@ -58,13 +63,26 @@ impl Curves {
         let total: f64 = density.iter().sum();
         let mut basis = vec![vec![0.0; POINTS], density.iter().map(|density| density / total).collect()];
         for n in 1..TERMS {
-            let next = |at: usize| (grid[at] * basis[n][at] - (n as f64 - 1.0).sqrt() * basis[n - 1][at]) / (n as f64).sqrt();
+            let next = |at: usize| {
+                (grid[at] * basis[n][at] - (n as f64 - 1.0).sqrt() * basis[n - 1][at]) / (n as f64).sqrt()
+            };
             basis.push((0..POINTS).map(next).collect());
         }
-        let (means, sd) = (&parameters.loadings * &parameters.mean, parameters.eta_variances().map(f64::sqrt));
-        let of_item = |item: usize| ItemCurves::new(parameters, item, &grid.iter().map(|z| means[item] + sd[item] * z).collect::<Vec<_>>(), &basis[1..]);
+        let (means, sd) =
+            (&parameters.loadings * &parameters.mean, parameters.eta_variances().map(f64::sqrt));
+        let of_item = |item: usize| {
+            ItemCurves::new(
+                parameters,
+                item,
+                &grid.iter().map(|z| means[item] + sd[item] * z).collect::<Vec<_>>(),
+                &basis[1..],
+            )
+        };
         let scaled = parameters.loadings.map_with_location(|item, _, a| a / sd[item].max(1e-12));
-        Self { items: (0..parameters.n_items()).into_par_iter().map(of_item).collect(), scaled: (&scaled * &parameters.covariance, scaled) }
+        Self {
+            items: (0..parameters.n_items()).into_par_iter().map(of_item).collect(),
+            scaled: (&scaled * &parameters.covariance, scaled),
+        }
     }
 
     /// The function that gives E[f g] for a series of each of two items.
@@ -85,19 +103,37 @@ impl ItemCurves {
         let curve = |category: usize| {
             parameters.model.terms(eta, intercepts, category, Order::Second, &mut terms);
             let value: Vec<f64> = terms.log_probability().iter().map(|log_p| log_p.exp()).collect();
-            let slope = |v: usize| value.iter().zip(terms.slope(v)).map(|(p, slope)| p * slope).collect::<Vec<f64>>();
-            let in_intercept = |m| if terms.span().contains(&m) { slope(1 + m - terms.span().start) } else { vec![0.0; POINTS] };
+            let slope =
+                |v: usize| value.iter().zip(terms.slope(v)).map(|(p, slope)| p * slope).collect::<Vec<f64>>();
+            let in_intercept = |m| {
+                if terms.span().contains(&m) { slope(1 + m - terms.span().start) } else { vec![0.0; POINTS] }
+            };
             // By Price's theorem, the derivative in the variance is half the second in the mean.
-            let in_variance = (0..POINTS).map(|at| value[at] * (terms.slope(0)[at].powi(2) - terms.curvature(0, 0)[at]) / 2.0).collect();
-            WithSlopes { in_mean: slope(0), in_variance, in_intercepts: (0..intercepts.len()).map(in_intercept).collect(), value }
+            let in_variance = (0..POINTS)
+                .map(|at| value[at] * (terms.slope(0)[at].powi(2) - terms.curvature(0, 0)[at]) / 2.0)
+                .collect();
+            WithSlopes {
+                in_mean: slope(0),
+                in_variance,
+                in_intercepts: (0..intercepts.len()).map(in_intercept).collect(),
+                value,
+            }
         };
         let curves: Vec<WithSlopes<Vec<f64>>> = (0..=intercepts.len()).map(curve).collect();
         let shares: Vec<_> = curves.iter().map(|curve| curve.map(|values| dot(values, &basis[0]))).collect();
-        let moment = |power| shares.iter().zip(0..).map(|(share, score)| share.value * f64::from(score).powi(power)).sum::<f64>();
+        let moment = |power| {
+            shares
+                .iter()
+                .zip(0..)
+                .map(|(share, score)| share.value * f64::from(score).powi(power))
+                .sum::<f64>()
+        };
 
         let series = |part: &dyn Fn(&WithSlopes<Vec<f64>>) -> &Vec<f64>| -> Series {
             let mut score = vec![0.0; POINTS];
-            curves.iter().zip(0..).for_each(|(curve, m)| crate::kernel::small::add_scaled(&mut score, f64::from(m), part(curve)));
+            curves.iter().zip(0..).for_each(|(curve, m)| {
+                crate::kernel::small::add_scaled(&mut score, f64::from(m), part(curve))
+            });
             std::array::from_fn(|n| dot(&score, &basis[n]))
         };
         let mut score = WithSlopes {

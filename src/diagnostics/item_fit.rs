@@ -37,9 +37,13 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
         2 => GaussHermite::new(11).rule(2)?,
         traits => Points::quasi_random(traits, 128)?,
     };
-    let (integrator, finished) = (Integrator::new(parameters, &points), diagnostics.monitor.counter("item fit", responses.n_persons()));
+    let (integrator, finished) = (
+        Integrator::new(parameters, &points),
+        diagnostics.monitor.counter("item fit", responses.n_persons()),
+    );
     let block = |persons: Range<usize>, _: &mut [()]| {
-        let (mut posterior, mut predictions) = (integrator.workspace(), vec![Vec::<Prediction>::new(); parameters.n_items()]);
+        let (mut posterior, mut predictions) =
+            (integrator.workspace(), vec![Vec::<Prediction>::new(); parameters.n_items()]);
         let (mut weights, mut chances) = (Vec::new(), Vec::new());
         for person in persons.filter(|&person| responses.weights()[person] > 0.0) {
             posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
@@ -47,16 +51,29 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
             for &cell in responses.row(person) {
                 let ((item, score), count) = (parameters.catalogue.locate(cell), weights.len());
                 chances.clear();
-                parameters.catalogue.cells(item).for_each(|cell| chances.extend_from_slice(posterior.terms(cell as u32, Order::Value).log_probability()));
+                parameters.catalogue.cells(item).for_each(|cell| {
+                    chances.extend_from_slice(posterior.terms(cell as u32, Order::Value).log_probability())
+                });
                 crate::kernel::exponentiate(&mut chances);
                 // Dividing the answer's own probability out leaves the posterior given the others.
-                let without: Vec<f64> = weights.iter().zip(&chances[score * count..]).map(|(weight, own)| weight / own.max(1e-9)).collect();
+                let without: Vec<f64> = weights
+                    .iter()
+                    .zip(&chances[score * count..])
+                    .map(|(weight, own)| weight / own.max(1e-9))
+                    .collect();
                 let mut sums = [0.0; 3];
                 for (chances, m) in chances.chunks_exact(count).zip(0..) {
-                    crate::kernel::small::add_scaled(&mut sums, crate::kernel::dot(chances, &without), &[1.0, f64::from(m), f64::from(m * m)]);
+                    crate::kernel::small::add_scaled(
+                        &mut sums,
+                        crate::kernel::dot(chances, &without),
+                        &[1.0, f64::from(m), f64::from(m * m)],
+                    );
                 }
                 let mean = sums[1] / sums[0];
-                predictions[item].push([mean, sums[2] / sums[0] - mean * mean, score as f64, responses.weights()[person]].map(|value| value as f32));
+                predictions[item].push(
+                    [mean, sums[2] / sums[0] - mean * mean, score as f64, responses.weights()[person]]
+                        .map(|value| value as f32),
+                );
             }
             if person % 256 == 255 {
                 finished(256)?;
@@ -64,9 +81,15 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
         }
         Ok(predictions)
     };
-    let join = |first: Result<Vec<Vec<Prediction>>>, second: Result<Vec<_>>| Ok(first?.into_iter().zip(second?).map(|(a, b)| [a, b].concat()).collect());
+    let join = |first: Result<Vec<Vec<Prediction>>>, second: Result<Vec<_>>| {
+        Ok(first?.into_iter().zip(second?).map(|(a, b)| [a, b].concat()).collect())
+    };
     let predictions = fold_blocks(responses.n_persons(), 100, &mut [], &block, &join)?;
-    Ok(predictions.into_par_iter().zip(parameters.intercepts()).map(|(predictions, intercepts)| compare(predictions, intercepts.len())).collect())
+    Ok(predictions
+        .into_par_iter()
+        .zip(parameters.intercepts())
+        .map(|(predictions, intercepts)| compare(predictions, intercepts.len()))
+        .collect())
 }
 
 fn compare(mut predictions: Vec<Prediction>, range: usize) -> Option<ItemFit> {
@@ -85,6 +108,8 @@ fn compare(mut predictions: Vec<Prediction>, range: usize) -> Option<ItemFit> {
     groups.retain(|group| group[1] > 0.0);
     let df = groups.len().checked_sub(2).filter(|&df| df > 0)?;
     let statistic = groups.iter().map(|[residual, variance, _]| residual * residual / variance).sum();
-    let rmsd = (groups.iter().map(|[residual, _, weight]| residual * residual / weight).sum::<f64>() / total).sqrt() / range as f64;
+    let rmsd = (groups.iter().map(|[residual, _, weight]| residual * residual / weight).sum::<f64>() / total)
+        .sqrt()
+        / range as f64;
     Some(ItemFit { statistic, df, p_value: upper_tail(statistic, df), rmsd })
 }

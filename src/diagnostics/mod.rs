@@ -45,7 +45,11 @@ pub struct Diagnostics<'a> {
 impl<'a> Diagnostics<'a> {
     /// The responses are matched to the fit by item name and code.
     pub fn new(fit: &'a Fit, responses: &'a Responses) -> Result<Self> {
-        Ok(Self { fit, responses: responses.translated(&fit.parameters().catalogue)?, monitor: Monitor::default() })
+        Ok(Self {
+            fit,
+            responses: responses.translated(&fit.parameters().catalogue)?,
+            monitor: Monitor::default(),
+        })
     }
 
     /// Reports progress, and lets the callback cancel. See [`Progress`].
@@ -56,7 +60,8 @@ impl<'a> Diagnostics<'a> {
     /// The limited-information test, M2 for binary items and C2 for graded ones, with its fit indices.
     ///
     /// It is `None` if the model leaves no degrees of freedom. It needs a row of a dense matrix
-    /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 105 items.
+    /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
+    /// items, which take about 2 GB and half a minute.
     pub fn test(&self) -> Result<Option<FitTest>> {
         in_pool(|| test::run(self))
     }

@@ -21,8 +21,13 @@ fn points(parameters: &Parameters) -> (DMatrix<f64>, Vec<f64>) {
         1 => product_rule(&hermite_rule(60), 1, 1e-14),
         2 => product_rule(&hermite_rule(30), 2, 1e-10),
         size => {
-            let uniform = |point: usize, k: usize| f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + 0.5f64.powi(25);
-            (DMatrix::from_fn(2048, size, |point, k| Normal::standard().inverse_cdf(uniform(point, k))), vec![1.0; 2048])
+            let uniform = |point: usize, k: usize| {
+                f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + 0.5f64.powi(25)
+            };
+            (
+                DMatrix::from_fn(2048, size, |point, k| Normal::standard().inverse_cdf(uniform(point, k))),
+                vec![1.0; 2048],
+            )
         }
     };
     let total: f64 = weights.iter().sum();
@@ -35,10 +40,16 @@ pub(super) fn of(diagnostics: &Diagnostics, moments: &[Moment], curves: &Curves)
     let (traits, weights) = points(parameters);
     let (eta, count, items) = (traits * parameters.loadings.transpose(), weights.len(), parameters.n_items());
     // At each point: every category's probability, and every score's centred mean and its variance.
-    let [mut chance, mut mean, mut variance] = [parameters.catalogue.n_cells(), items, items].map(|columns| DMatrix::<f64>::zeros(count, columns));
+    let [mut chance, mut mean, mut variance] =
+        [parameters.catalogue.n_cells(), items, items].map(|columns| DMatrix::<f64>::zeros(count, columns));
     for item in 0..items {
         for point in 0..count {
-            for ((cell, p), score) in parameters.catalogue.cells(item).zip(parameters.probabilities_at(item, eta[(point, item)])).zip(0..) {
+            for ((cell, p), score) in parameters
+                .catalogue
+                .cells(item)
+                .zip(parameters.probabilities_at(item, eta[(point, item)]))
+                .zip(0..)
+            {
                 let centred = f64::from(score) - curves.items[item].mean;
                 (chance[(point, cell)], mean[(point, item)]) = (p, mean[(point, item)] + p * centred);
                 variance[(point, item)] += p * centred * centred;
@@ -46,19 +57,24 @@ pub(super) fn of(diagnostics: &Diagnostics, moments: &[Moment], curves: &Curves)
             variance[(point, item)] -= mean[(point, item)].powi(2);
         }
     }
-    let share = |point: usize, item: usize, category: usize| chance[(point, parameters.catalogue.cells(item).start + category)];
+    let share = |point: usize, item: usize, category: usize| {
+        chance[(point, parameters.catalogue.cells(item).start + category)]
+    };
     let expected = |moment: Moment, point: usize| match moment {
         Moment::Share { item, category } => share(point, item, category),
         Moment::Product(high, low) => mean[(point, high)] * mean[(point, low)],
     };
-    let average = |value: &dyn Fn(usize) -> f64| (0..count).map(|point| weights[point] * value(point)).sum::<f64>();
+    let average =
+        |value: &dyn Fn(usize) -> f64| (0..count).map(|point| weights[point] * value(point)).sum::<f64>();
 
     // The covariance of the moments' expectations given the traits ...
     let centres: Vec<f64> = moments.iter().map(|&moment| average(&|point| expected(moment, point))).collect();
     let mut covariance = DMatrix::zeros(moments.len(), moments.len());
     for first in (0..count).step_by(BATCH) {
         diagnostics.monitor.report("the fit test", first, Some(count))?;
-        let entry = |row: usize, at: usize| weights[first + at].sqrt() * (expected(moments[row], first + at) - centres[row]);
+        let entry = |row: usize, at: usize| {
+            weights[first + at].sqrt() * (expected(moments[row], first + at) - centres[row])
+        };
         add_outer(&mut covariance, 0, 1.0, &DMatrix::from_fn(moments.len(), BATCH.min(count - first), entry));
     }
 
@@ -68,48 +84,77 @@ pub(super) fn of(diagnostics: &Diagnostics, moments: &[Moment], curves: &Curves)
         for (row, &moment) in moments.iter().enumerate() {
             match moment {
                 Moment::Share { item: own, category } if own == item => shares.push((row, category)),
-                Moment::Product(high, low) if high == item || low == item => products.push((row, high + low - item)),
+                Moment::Product(high, low) if high == item || low == item => {
+                    products.push((row, high + low - item))
+                }
                 _ => {}
             }
         }
-        let partners = DMatrix::from_fn(count, products.len(), |point, at| (weights[point] * variance[(point, item)]).max(0.0).sqrt() * mean[(point, products[at].1)]);
+        let partners = DMatrix::from_fn(count, products.len(), |point, at| {
+            (weights[point] * variance[(point, item)]).max(0.0).sqrt() * mean[(point, products[at].1)]
+        });
         let shared = partners.transpose() * &partners;
         for (at, &(row, partner)) in products.iter().enumerate() {
-            products[..=at].iter().enumerate().for_each(|(other, &(column, _))| covariance[(row, column)] += shared[(at, other)]);
-            covariance[(row, row)] += average(&|point| variance[(point, item)] * variance[(point, partner)]) / 2.0;
+            products[..=at]
+                .iter()
+                .enumerate()
+                .for_each(|(other, &(column, _))| covariance[(row, column)] += shared[(at, other)]);
+            covariance[(row, row)] +=
+                average(&|point| variance[(point, item)] * variance[(point, partner)]) / 2.0;
             for &(column, category) in &shares {
                 let centred = category as f64 - curves.items[item].mean;
-                covariance[(row, column)] += average(&|point| share(point, item, category) * (centred - mean[(point, item)]) * mean[(point, partner)]);
+                covariance[(row, column)] += average(&|point| {
+                    share(point, item, category) * (centred - mean[(point, item)]) * mean[(point, partner)]
+                });
             }
         }
         for (at, &(row, category)) in shares.iter().enumerate() {
             for &(column, other) in &shares[..=at] {
-                covariance[(row, column)] += average(&|point| share(point, item, category) * (f64::from(row == column) - share(point, item, other)));
+                covariance[(row, column)] += average(&|point| {
+                    share(point, item, category) * (f64::from(row == column) - share(point, item, other))
+                });
             }
         }
     }
 
-    let overlap = overlap(diagnostics, moments)?;
-    Ok(covariance.map_with_location(|row, column, value: f64| value * overlap[(row, column)] / (overlap[(row, row)] * overlap[(column, column)])))
+    allow_for_gaps(&mut covariance, diagnostics, moments)?;
+    Ok(covariance)
 }
 
-/// For each two moments, the weight of the persons who count in both.
-fn overlap(diagnostics: &Diagnostics, moments: &[Moment]) -> Result<DMatrix<f64>> {
+/// Multiplies each entry by the weight of the persons who count in both moments, over those in each.
+fn allow_for_gaps(
+    covariance: &mut DMatrix<f64>,
+    diagnostics: &Diagnostics,
+    moments: &[Moment],
+) -> Result<()> {
     let responses = &*diagnostics.responses;
     let mut forms: BTreeMap<Vec<usize>, f64> = BTreeMap::new();
     for (cells, weight) in responses.rows() {
-        *forms.entry(cells.iter().map(|&cell| responses.catalogue.item_of(cell)).collect()).or_default() += weight;
+        *forms.entry(cells.iter().map(|&cell| responses.catalogue.item_of(cell)).collect()).or_default() +=
+            weight;
+    }
+    forms.retain(|items, weight| !items.is_empty() && *weight > 0.0);
+    if forms.len() == 1 {
+        *covariance /= forms.values().sum::<f64>();
+        return Ok(());
     }
     let (forms, mut overlap) = (Vec::from_iter(forms), DMatrix::zeros(moments.len(), moments.len()));
     for (done, batch) in forms.chunks(BATCH).enumerate() {
         diagnostics.monitor.report("allowing for gaps", done * BATCH, Some(forms.len()))?;
         let mut seen = DMatrix::zeros(responses.n_items(), batch.len());
-        batch.iter().enumerate().for_each(|(at, (items, weight))| items.iter().for_each(|&item| seen[(item, at)] = weight.sqrt()));
+        batch.iter().enumerate().for_each(|(at, (items, weight))| {
+            items.iter().for_each(|&item| seen[(item, at)] = weight.sqrt())
+        });
         let entry = |row: usize, at: usize| match moments[row] {
             Moment::Share { item, .. } => seen[(item, at)],
             Moment::Product(high, low) => f64::min(seen[(high, at)], seen[(low, at)]),
         };
         add_outer(&mut overlap, 0, 1.0, &DMatrix::from_fn(moments.len(), batch.len(), entry));
     }
-    Ok(overlap)
+    let counts = overlap.diagonal();
+    for (column, count) in counts.iter().enumerate() {
+        (column..moments.len())
+            .for_each(|row| covariance[(row, column)] *= overlap[(row, column)] / (counts[row] * count));
+    }
+    Ok(())
 }

@@ -21,19 +21,28 @@ impl ResidualCorrelations {
     /// or if either is constant among them.
     pub fn get(&self, first: usize, second: usize) -> Option<f64> {
         let (low, high) = (first.min(second), first.max(second));
-        (low < high && high <= self.residuals.len()).then(|| *self.residuals.get(packed(high - 1, low))?).flatten()
+        (low < high && high <= self.residuals.len())
+            .then(|| *self.residuals.get(packed(high - 1, low))?)
+            .flatten()
     }
 
     /// Every pair that has a residual, from the largest in size down.
     pub fn largest(&self) -> Vec<(usize, usize, f64)> {
-        let mut found: Vec<_> = pairs().zip(&self.residuals).filter_map(|((high, low), residual)| Some((low, high, (*residual)?))).collect();
+        let mut found: Vec<_> = pairs()
+            .zip(&self.residuals)
+            .filter_map(|((high, low), residual)| Some((low, high, (*residual)?)))
+            .collect();
         found.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
         found
     }
 
     /// The root mean square of the residuals (SRMSR), if there are any.
     pub fn srmsr(&self) -> Option<f64> {
-        let (count, squares) = self.residuals.iter().flatten().fold((0.0, 0.0), |sums, residual| (sums.0 + 1.0, sums.1 + residual * residual));
+        let (count, squares) = self
+            .residuals
+            .iter()
+            .flatten()
+            .fold((0.0, 0.0), |sums, residual| (sums.0 + 1.0, sums.1 + residual * residual));
         (count > 0.0).then(|| (squares / count).sqrt())
     }
 }
@@ -69,17 +78,24 @@ pub(super) struct Observed(Vec<Sums>);
 impl Observed {
     pub fn new(diagnostics: &Diagnostics, curves: &Curves) -> Result<Self> {
         let responses = &*diagnostics.responses;
-        check_limit("items for statistics on pairs", responses.n_items(), limits::MATRIX_ROWS)?;
+        check_limit("items for statistics on pairs", responses.n_items(), limits::MATRIX_ROWS / 2)?;
         let (mut sums, mut scores) = (vec![Sums::default(); packed(responses.n_items() - 1, 0)], Vec::new());
         for (person, (cells, weight)) in responses.rows().enumerate() {
             if person % 4096 == 0 {
                 diagnostics.monitor.report("tabulating pairs", person, Some(responses.n_persons()))?;
             }
             scores.clear();
-            scores.extend(cells.iter().map(|&cell| responses.catalogue.locate(cell)).map(|(item, score)| (item, score as f64 - curves.items[item].mean)));
+            scores.extend(
+                cells
+                    .iter()
+                    .map(|&cell| responses.catalogue.locate(cell))
+                    .map(|(item, score)| (item, score as f64 - curves.items[item].mean)),
+            );
             for (at, &(high, x)) in scores.iter().enumerate().skip(1) {
                 let row = &mut sums[packed(high - 1, 0)..];
-                scores[..at].iter().for_each(|&(low, y)| add_scaled(&mut row[low].0, weight, &[1.0, x, y, x * x, y * y, x * y]));
+                scores[..at].iter().for_each(|&(low, y)| {
+                    add_scaled(&mut row[low].0, weight, &[1.0, x, y, x * x, y * y, x * y])
+                });
             }
         }
         Ok(Self(sums))
@@ -87,12 +103,23 @@ impl Observed {
 
     /// The pairs that enough persons answered.
     pub fn seen(&self) -> impl Iterator<Item = ((usize, usize), Sums)> {
-        self.0.iter().copied().zip(pairs()).filter(|(sums, _)| sums.count() >= FEWEST).map(|(sums, pair)| (pair, sums))
+        self.0
+            .iter()
+            .copied()
+            .zip(pairs())
+            .filter(|(sums, _)| sums.count() >= FEWEST)
+            .map(|(sums, pair)| (pair, sums))
     }
 
     pub fn residuals(&self, curves: &Curves) -> ResidualCorrelations {
-        let implied = |high: usize, low: usize| curves.covariance(high, low) / curves.items[high].variance.sqrt() / curves.items[low].variance.sqrt();
-        let residual = |(sums, (high, low)): (&Sums, _)| sums.correlation().map(|observed| observed - implied(high, low).clamp(-1.0, 1.0));
+        let implied = |high: usize, low: usize| {
+            curves.covariance(high, low)
+                / curves.items[high].variance.sqrt()
+                / curves.items[low].variance.sqrt()
+        };
+        let residual = |(sums, (high, low)): (&Sums, _)| {
+            sums.correlation().map(|observed| observed - implied(high, low).clamp(-1.0, 1.0))
+        };
         ResidualCorrelations { residuals: self.0.iter().zip(pairs()).map(residual).collect() }
     }
 }

@@ -20,14 +20,18 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<f64>>> {
         posterior_mode(&model, responses.row(person), centring);
         Ok(standardised(&model, responses.row(person), &centring.mean))
     };
-    (0..responses.n_persons()).into_par_iter().map_init(|| Centring::new(model.parameters.n_traits()), judge).collect()
+    (0..responses.n_persons())
+        .into_par_iter()
+        .map_init(|| Centring::new(model.parameters.n_traits()), judge)
+        .collect()
 }
 
 /// The log-likelihood less its expectation, with the part that the score predicts taken out.
 fn standardised(model: &Prepared, cells: &[u32], theta: &[f64]) -> Option<f64> {
     let (size, parameters) = (theta.len(), &model.parameters);
     let (mut excess, mut variance) = (0.0, 0.0);
-    let (mut score, mut with_score, mut information) = (vec![0.0; size], vec![0.0; size], vec![0.0; size * size]);
+    let (mut score, mut with_score, mut information) =
+        (vec![0.0; size], vec![0.0; size], vec![0.0; size * size]);
     for &answer in cells {
         let (item, loadings) = (parameters.catalogue.item_of(answer), model.cell(answer).1);
         let eta = sparse_eta(loadings, theta);

@@ -37,14 +37,20 @@ pub struct FitTest {
 impl fmt::Display for FitTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { name, statistic, df, p_value, rmsea, srmsr, cfi, tli } = self;
-        write!(f, "{name} {statistic:.1} on {df} df, p {p_value:.3}; RMSEA {rmsea:.3}, SRMSR {srmsr:.3}, CFI {cfi:.3}, TLI {tli:.3}")
+        write!(
+            f,
+            "{name} {statistic:.1} on {df} df, p {p_value:.3}; RMSEA {rmsea:.3}, SRMSR {srmsr:.3}, CFI {cfi:.3}, TLI {tli:.3}"
+        )
     }
 }
 
 /// One of the statistics that are compared with the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
-    Share { item: usize, category: usize },
+    Share {
+        item: usize,
+        category: usize,
+    },
     /// The product of two items' centred scores.
     Product(usize, usize),
 }
@@ -59,12 +65,20 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
     for (item, curve) in curves.items.iter().enumerate() {
         let counts = &counts[parameters.catalogue.cells(item)];
         let total: f64 = counts.iter().sum();
-        let residual = |category: usize| (Moment::Share { item, category }, counts[category] / total - curve.shares[category].value);
+        let residual = |category: usize| {
+            (Moment::Share { item, category }, counts[category] / total - curve.shares[category].value)
+        };
         rows.extend((1..counts.len()).filter(|_| total > 0.0).map(residual));
     }
     let shares = rows.len();
-    check_limit("category shares and pairs of items for the fit test", shares + observed.seen().count(), limits::MATRIX_ROWS)?;
-    rows.extend(observed.seen().map(|((high, low), sums)| (Moment::Product(high, low), sums.mean_product() - curves.covariance(high, low))));
+    check_limit(
+        "category shares and pairs of items for the fit test",
+        shares + observed.seen().count(),
+        limits::MATRIX_ROWS,
+    )?;
+    rows.extend(observed.seen().map(|((high, low), sums)| {
+        (Moment::Product(high, low), sums.mean_product() - curves.covariance(high, low))
+    }));
     let (moments, residuals): (Vec<Moment>, Vec<f64>) = rows.into_iter().unzip();
     let (df, pairs) = (moments.len().saturating_sub(fit.n_parameters()), (moments.len() - shares) as f64);
     if df == 0 || pairs == 0.0 {
@@ -76,10 +90,14 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
     let with_traits = &parameters.loadings * &parameters.covariance;
     for (row, &moment) in moments.iter().enumerate() {
         let slopes = Slopes::new(moment, &curves);
-        list.iter().enumerate().for_each(|(column, &parameter)| columns[(row, column)] = slopes.derivative(parameter, parameters, &with_traits));
+        list.iter().enumerate().for_each(|(column, &parameter)| {
+            columns[(row, column)] = slopes.derivative(parameter, parameters, &with_traits)
+        });
     }
     let singular = |_| Error::parameters("the items are too close to deterministic for the fit test");
-    LargeFactor::new(moment_covariance::of(diagnostics, &moments, &curves)?).map_err(singular)?.forward(&mut columns);
+    LargeFactor::new(moment_covariance::of(diagnostics, &moments, &curves)?)
+        .map_err(singular)?
+        .forward(&mut columns);
     // What is left of the whitened residuals after the parameters have taken all they can.
     let mut products = columns.transpose() * &columns;
     (0..=list.len()).for_each(|at| products[(at, at)] = products[(at, at)] * (1.0 + 1e-9) + 1e-9);
@@ -88,7 +106,8 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
     let statistic = last[list.len()].powi(-2);
 
     // Independent items leave each pair's n r^2, with one degree of freedom.
-    let baseline: f64 = observed.seen().map(|(_, sums)| sums.count() * sums.correlation().unwrap_or(0.0).powi(2)).sum();
+    let baseline: f64 =
+        observed.seen().map(|(_, sums)| sums.count() * sums.correlation().unwrap_or(0.0).powi(2)).sum();
     let persons = observed.seen().map(|(_, sums)| sums.count()).sum::<f64>() / pairs;
     let (excess, ratio) = ((statistic - df as f64).max(0.0), baseline / pairs);
     Ok(Some(FitTest {
@@ -112,11 +131,19 @@ struct Slopes {
 impl Slopes {
     fn new(moment: Moment, curves: &Curves) -> Self {
         match moment {
-            Moment::Share { item, category } => Self { items: vec![(item, curves.items[item].shares[category].clone())], in_covariance: 0.0 },
+            Moment::Share { item, category } => {
+                Self { items: vec![(item, curves.items[item].shares[category].clone())], in_covariance: 0.0 }
+            }
             Moment::Product(high, low) => {
-                let (expected, score) = (curves.expectation(high, low), |item: usize| &curves.items[item].score);
-                let of = |own: usize, other: usize| (own, score(own).map(|series| expected(series, &score(other).value)));
-                Self { items: vec![of(high, low), of(low, high)], in_covariance: expected(&score(high).in_mean, &score(low).in_mean) }
+                let (expected, score) =
+                    (curves.expectation(high, low), |item: usize| &curves.items[item].score);
+                let of = |own: usize, other: usize| {
+                    (own, score(own).map(|series| expected(series, &score(other).value)))
+                };
+                Self {
+                    items: vec![of(high, low), of(low, high)],
+                    in_covariance: expected(&score(high).in_mean, &score(low).in_mean),
+                }
             }
         }
     }
@@ -127,12 +154,16 @@ impl Slopes {
             let (own, other) = (*own, self.items[self.items.len() - 1 - at].0);
             match parameter {
                 Parameter::Loading { item, k } if item == own => {
-                    slopes.in_mean * of.mean[k] + 2.0 * slopes.in_variance * with_traits[(own, k)] + self.in_covariance * with_traits[(other, k)]
+                    slopes.in_mean * of.mean[k]
+                        + 2.0 * slopes.in_variance * with_traits[(own, k)]
+                        + self.in_covariance * with_traits[(other, k)]
                 }
                 Parameter::Intercept { item, m } if item == own => slopes.in_intercepts[m],
                 Parameter::Mean { k } => slopes.in_mean * a[(own, k)],
                 Parameter::Covariance { k, l } => {
-                    (2.0 * slopes.in_variance * a[(own, l)] + self.in_covariance * a[(other, l)]) * a[(own, k)] * if k == l { 0.5 } else { 1.0 }
+                    (2.0 * slopes.in_variance * a[(own, l)] + self.in_covariance * a[(other, l)])
+                        * a[(own, k)]
+                        * if k == l { 0.5 } else { 1.0 }
                 }
                 _ => 0.0,
             }

@@ -11,7 +11,9 @@ pub(super) fn check(responses: &Responses, associations: &Associations) -> Resul
     for &(first, second) in &suspects {
         let Some((mirrored, surprise)) = compare(responses, first, second) else { continue };
         // In a perfect staircase neighbouring items match by chance, and others come close.
-        let stands_out = !suspects.iter().any(|&(a, b)| (a, b) != (first, second) && (a == first || b == first) && compare(responses, a, b).is_none());
+        let stands_out = !suspects.iter().any(|&(a, b)| {
+            (a, b) != (first, second) && (a == first || b == first) && compare(responses, a, b).is_none()
+        });
         let [first, second] = [first, second].map(|item| responses.items()[item].name().to_owned());
         if surprise > 30.0 && stands_out {
             return Err(Error::DuplicateItems { first, second, mirrored });
@@ -42,6 +44,8 @@ fn compare(responses: &Responses, first: usize, second: usize) -> Option<(bool, 
     }
     partners.retain(|&(_, count)| count > 0.0);
     let total: f64 = partners.iter().map(|(_, count)| count).sum();
-    let (copied, mirrored) = (partners.is_sorted_by(|a, b| a.0 < b.0), partners.is_sorted_by(|a, b| a.0 > b.0));
-    (copied != mirrored).then(|| (mirrored, partners.iter().map(|(_, count)| count * (total / count).ln()).sum()))
+    let (copied, mirrored) =
+        (partners.is_sorted_by(|a, b| a.0 < b.0), partners.is_sorted_by(|a, b| a.0 > b.0));
+    (copied != mirrored)
+        .then(|| (mirrored, partners.iter().map(|(_, count)| count * (total / count).ln()).sum()))
 }

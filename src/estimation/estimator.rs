@@ -79,7 +79,9 @@ pub(super) struct Settings {
 impl Settings {
     pub fn points(&self, level: usize) -> Result<Option<Points>> {
         let points = self.sampler.points(self.n_traits, level)?;
-        points.iter().try_for_each(|points| crate::error::check_shape("traits of the sampler's points", self.n_traits, points.traits))?;
+        points.iter().try_for_each(|points| {
+            crate::error::check_shape("traits of the sampler's points", self.n_traits, points.traits)
+        })?;
         Ok(points)
     }
 }
@@ -295,7 +297,11 @@ impl<M: ItemModel + 'static> Estimator<M> {
     ///
     /// An open range ends when two more traits have not helped, or the items can determine no
     /// more. The estimator's own number of traits, pattern and fixed items play no part.
-    pub fn compare_traits(&self, responses: &Responses, range: impl RangeBounds<usize>) -> Result<TraitCounts> {
+    pub fn compare_traits(
+        &self,
+        responses: &Responses,
+        range: impl RangeBounds<usize>,
+    ) -> Result<TraitCounts> {
         let range = (range.start_bound().cloned(), range.end_bound().cloned());
         in_pool(|| trait_count::compare(&self.settings, responses, range))
     }

@@ -159,13 +159,18 @@ impl Fit {
     /// Its standard errors are then those of that form.
     pub fn anchored(&self, anchors: &[usize]) -> Result<Self> {
         if self.layout.triangular_zeros().is_none() {
-            return Err(Error::parameters("only a dense fit with independent traits can be moved to anchors"));
+            return Err(Error::parameters(
+                "only a dense fit with independent traits can be moved to anchors",
+            ));
         }
         let parameters = self.parameters.to_anchored(anchors)?;
         let (items, traits) = parameters.loadings.shape();
-        let entry = |item, k| if anchors.contains(&item) { Entry::Fixed(parameters.loadings[(item, k)]) } else { Entry::Free };
+        let entry = |item, k| {
+            if anchors.contains(&item) { Entry::Fixed(parameters.loadings[(item, k)]) } else { Entry::Free }
+        };
         let fixed_intercepts = (0..items).map(|item| usize::from(anchors.contains(&item))).collect();
-        let layout = Layout { pattern: Pattern::build(items, traits, entry), traits: Traits::Free, fixed_intercepts };
+        let layout =
+            Layout { pattern: Pattern::build(items, traits, entry), traits: Traits::Free, fixed_intercepts };
         Ok(Self { parameters, layout, trace: None, ..self.clone() })
     }
 
@@ -173,10 +178,18 @@ impl Fit {
     pub(crate) fn headline(&self) -> [String; 2] {
         let (items, traits) = self.loadings().shape();
         let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
-        let (value, error, parameters) = (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
+        let (value, error, parameters) =
+            (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
         [
-            format!("{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings", if traits == 1 { "" } else { "s" }),
-            format!("Log-likelihood {value:.2} (± {error:.2}), {parameters} parameters, BIC {:.1}, {}", self.bic(), self.status),
+            format!(
+                "{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings",
+                if traits == 1 { "" } else { "s" }
+            ),
+            format!(
+                "Log-likelihood {value:.2} (± {error:.2}), {parameters} parameters, BIC {:.1}, {}",
+                self.bic(),
+                self.status
+            ),
         ]
     }
 }

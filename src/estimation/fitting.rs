@@ -15,7 +15,12 @@ use crate::{Error, Parameters, Responses, Result};
 
 pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
     let paired = settings.penalty.is_some() == settings.strength.is_some();
-    check_option(paired, "the strength", "given exactly when a penalty is, or else use `fit_path`", settings.strength)?;
+    check_option(
+        paired,
+        "the strength",
+        "given exactly when a penalty is, or else use `fit_path`",
+        settings.strength,
+    )?;
     if let Some(strength) = settings.strength.filter(|&strength| strength > 0.0) {
         return path::fit_at(settings, responses, strength);
     }
@@ -41,7 +46,8 @@ pub(super) fn best_start<'a>(starter: &Starter, first: Parameters, goal: &Goal<'
     let problem = goal.problem;
     let mut best = (f64::NEG_INFINITY, Run::new(problem, first.clone()));
     for index in 0..if problem.settings.starts > 1 { problem.settings.starts } else { 0 } {
-        let mut run = Run::new(problem, if index == 0 { first.clone() } else { starter.shaken(&first, index) });
+        let mut run =
+            Run::new(problem, if index == 0 { first.clone() } else { starter.shaken(&first, index) });
         let objective = run.converge(goal, problem.scaled(0.02))?.objective;
         if objective > best.0 {
             best = (objective, run);
@@ -56,7 +62,12 @@ pub(super) fn assess(run: &mut Run, assessor: &mut Assessor, outcome: &Outcome) 
     if fixed_grid {
         run.centres.forget();
     }
-    let accurate = assessor.assess(&run.parameters, &run.problem.responses, &mut run.centres, &run.problem.settings.monitor)?;
+    let accurate = assessor.assess(
+        &run.parameters,
+        &run.problem.responses,
+        &mut run.centres,
+        &run.problem.settings.monitor,
+    )?;
     if fixed_grid {
         let on_grid = if outcome.converged { outcome.log_likelihood } else { run.marginal_models()?.0 };
         if (on_grid - accurate.value).abs() > tolerance(accurate.value) + accurate.error {
@@ -79,7 +90,9 @@ impl Axes {
     pub fn of(problem: &Problem, parameters: &Parameters, pattern: &Pattern) -> Self {
         let layout = &problem.layout;
         let searched = layout.pattern.count(|entry| entry == Entry::Penalised) > 0;
-        if let Some(zeros) = layout.triangular_zeros().filter(|_| !searched && pattern.count(Entry::is_fixed) == 0) {
+        if let Some(zeros) =
+            layout.triangular_zeros().filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
+        {
             return Self::Triangular(zeros);
         }
         let mut axes = parameters.standard_axes(|k, l| layout.floats() && layout.interchangeable(k, l));
@@ -117,15 +130,23 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(run: &Run<'a>, pattern: Pattern, outcome: Outcome, log_likelihood: LogLikelihood) -> Self {
-        Self { problem: run.problem, parameters: run.parameters.clone(), pattern, outcome, log_likelihood, iterations: run.iterations }
+        Self {
+            problem: run.problem,
+            parameters: run.parameters.clone(),
+            pattern,
+            outcome,
+            log_likelihood,
+            iterations: run.iterations,
+        }
     }
 
     pub fn orient(&mut self, axes: &Axes) {
         self.parameters = axes.apply(&self.parameters);
-        self.pattern = Pattern::build(self.pattern.n_items(), self.pattern.n_traits(), |item, k| match axes {
-            Axes::Triangular(zeros) => Entry::free_if(!zeros[k].contains(&item)),
-            Axes::Permuted(axes) => self.pattern.row(item)[axes[k].0],
-        });
+        self.pattern =
+            Pattern::build(self.pattern.n_items(), self.pattern.n_traits(), |item, k| match axes {
+                Axes::Triangular(zeros) => Entry::free_if(!zeros[k].contains(&item)),
+                Axes::Permuted(axes) => self.pattern.row(item)[axes[k].0],
+            });
         let turn = |iterate: &Parameters| {
             let mut turned = axes.apply(iterate);
             if let Axes::Triangular(_) = axes {
@@ -134,7 +155,11 @@ impl<'a> Draft<'a> {
             }
             turned
         };
-        self.outcome.trace = self.outcome.trace.take().map(|trace| trace.turned(self.problem.layout.parameters(&self.parameters), turn));
+        self.outcome.trace = self
+            .outcome
+            .trace
+            .take()
+            .map(|trace| trace.turned(self.problem.layout.parameters(&self.parameters), turn));
     }
 
     pub fn finish(self, doubts: &Doubts) -> Fit {

@@ -15,13 +15,23 @@ pub(super) struct Doubts {
     pub held: Vec<usize>,
 }
 
-pub(super) fn notes(problem: &Problem, parameters: &Parameters, evidence: &Evidence, doubts: &Doubts) -> Vec<Note> {
+pub(super) fn notes(
+    problem: &Problem,
+    parameters: &Parameters,
+    evidence: &Evidence,
+    doubts: &Doubts,
+) -> Vec<Note> {
     let (mut notes, (items, size)) = (problem.notes.clone(), parameters.loadings.shape());
     let variances = parameters.eta_variances();
-    let runs_away = |item: &usize| problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > 36.0 || doubts.held.contains(item));
+    let runs_away = |item: &usize| {
+        problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > 36.0 || doubts.held.contains(item))
+    };
     let runaway = parameters.catalogue.names((0..items).filter(runs_away));
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
-    notes.extend((!doubts.weak.is_empty()).then(|| Note::WeakItems { items: parameters.catalogue.names(doubts.weak.iter().copied()) }));
+    notes.extend(
+        (!doubts.weak.is_empty())
+            .then(|| Note::WeakItems { items: parameters.catalogue.names(doubts.weak.iter().copied()) }),
+    );
     if !problem.layout.floats() {
         return notes;
     }
@@ -32,7 +42,9 @@ pub(super) fn notes(problem: &Problem, parameters: &Parameters, evidence: &Evide
     }
     let (loadings, before) = (parameters.standardised_loadings(), notes.len());
     for k in 0..size {
-        if (0..items).filter(|item| loadings[(*item, k)].abs() > 0.15 && !doubts.weak.contains(item)).count() < 2 {
+        if (0..items).filter(|item| loadings[(*item, k)].abs() > 0.15 && !doubts.weak.contains(item)).count()
+            < 2
+        {
             notes.push(Note::EmptyTrait { index: k });
         }
         let merged = (0..k).filter(|&l| parameters.covariance[(k, l)].abs() > 0.88);
@@ -42,7 +54,9 @@ pub(super) fn notes(problem: &Problem, parameters: &Parameters, evidence: &Evide
     let root = spectral(&parameters.covariance, f64::sqrt);
     let (explained, directions) = eigen(&(&root * loadings.tr_mul(&loadings) * &root));
     if notes.len() == before && explained[size - 1] < 0.25 {
-        notes.push(Note::EmptyTrait { index: arg_max(directions.column(size - 1).iter().map(|weight| weight.abs())) });
+        notes.push(Note::EmptyTrait {
+            index: arg_max(directions.column(size - 1).iter().map(|weight| weight.abs())),
+        });
     }
     notes
 }

@@ -30,11 +30,20 @@ pub(super) fn check(layout: &Layout, base: &Parameters) -> Result<()> {
         let measuring = pattern.column(k).filter(|&entry| entry != Entry::ZERO).count();
         let needed = if layout.floats() { 2 + usize::from(layout.traits == Traits::Independent) } else { 1 };
         if measuring < needed {
-            return Err(Error::unidentified(format!("trait {} has {measuring} items, and needs at least {needed}", k + 1)));
+            return Err(Error::unidentified(format!(
+                "trait {} has {measuring} items, and needs at least {needed}",
+                k + 1
+            )));
         }
-        let anchored = pattern.column(k).zip(&layout.fixed_intercepts).any(|(entry, &fixed)| fixed > 0 && entry != Entry::ZERO);
+        let anchored = pattern
+            .column(k)
+            .zip(&layout.fixed_intercepts)
+            .any(|(entry, &fixed)| fixed > 0 && entry != Entry::ZERO);
         if layout.traits == Traits::Free && !anchored {
-            return Err(Error::unidentified(format!("no fixed item measures trait {}, so it has no scale", k + 1)));
+            return Err(Error::unidentified(format!(
+                "no fixed item measures trait {}, so it has no scale",
+                k + 1
+            )));
         }
         let zeros = pattern.column(k).filter(|entry| *entry != Entry::Free).count();
         if layout.traits == Traits::Correlated && layout.floats() && zeros < traits - 1 {
@@ -59,7 +68,9 @@ fn check_rank(layout: &Layout, base: &Parameters) -> Result<()> {
     for item in 0..items {
         let row = layout.pattern.row(item);
         let enough = 2 * layout.pattern.estimated(item).len() + 1;
-        if kept.iter().filter(|&&other| layout.pattern.row(other) == row).take(enough + 2).count() < enough + 2 {
+        if kept.iter().filter(|&&other| layout.pattern.row(other) == row).take(enough + 2).count()
+            < enough + 2
+        {
             kept.push(item);
         }
     }
@@ -69,8 +80,12 @@ fn check_rank(layout: &Layout, base: &Parameters) -> Result<()> {
     let (mut generic, mut rng) = (base.clone(), stream(0, 0));
     for &parameter in &list {
         match parameter {
-            Parameter::Loading { .. } => parameter.set(&mut generic, rng.random_range(0.3..2.0) * [1.0, -1.0][rng.random_range(0..2)]),
-            Parameter::Covariance { k, l } if k != l => parameter.set(&mut generic, rng.random_range(0.2..0.9) / (size as f64).sqrt()),
+            Parameter::Loading { .. } => {
+                parameter.set(&mut generic, rng.random_range(0.3..2.0) * [1.0, -1.0][rng.random_range(0..2)])
+            }
+            Parameter::Covariance { k, l } if k != l => {
+                parameter.set(&mut generic, rng.random_range(0.2..0.9) / (size as f64).sqrt())
+            }
             _ => {}
         }
     }
@@ -89,14 +104,20 @@ fn check_rank(layout: &Layout, base: &Parameters) -> Result<()> {
     let products = columns.transpose() * &columns;
     // An item's own variance is not observed, unless the item is fixed.
     let hidden = |row: usize| f64::from(layout.fixed_intercepts[kept[row]] == 0);
-    let diagonals = DMatrix::from_fn(kept.len(), pairs.len(), |row, at| hidden(row) * columns[(row, pairs[at].0)] * columns[(row, pairs[at].1)]);
+    let diagonals = DMatrix::from_fn(kept.len(), pairs.len(), |row, at| {
+        hidden(row) * columns[(row, pairs[at].0)] * columns[(row, pairs[at].1)]
+    });
     let mut gram = diagonals.transpose() * &diagonals * -2.0;
     for (first, &(x, y)) in pairs.iter().enumerate() {
         for (second, &(u, v)) in pairs[..=first].iter().enumerate() {
-            gram[(first, second)] += products[(x, u)] * products[(y, v)] + products[(x, v)] * products[(y, u)];
+            gram[(first, second)] +=
+                products[(x, u)] * products[(y, v)] + products[(x, v)] * products[(y, u)];
         }
     }
     LargeFactor::new(gram).map(drop).map_err(|at| {
-        Error::unidentified(format!("{} can be traded against other parameters; add zeros or items", list[at].describe(base)))
+        Error::unidentified(format!(
+            "{} can be traded against other parameters; add zeros or items",
+            list[at].describe(base)
+        ))
     })
 }

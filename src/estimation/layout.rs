@@ -7,11 +7,22 @@ use crate::models::{Entry, Pattern};
 /// One estimated number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Parameter {
-    Loading { item: usize, k: usize },
-    Intercept { item: usize, m: usize },
-    Mean { k: usize },
+    Loading {
+        item: usize,
+        k: usize,
+    },
+    Intercept {
+        item: usize,
+        m: usize,
+    },
+    Mean {
+        k: usize,
+    },
     /// With l <= k.
-    Covariance { k: usize, l: usize },
+    Covariance {
+        k: usize,
+        l: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +43,9 @@ impl Layout {
         let mut list = Vec::new();
         for (item, intercepts) in of.intercepts.iter().enumerate() {
             list.extend(self.pattern.estimated(item).into_iter().map(|k| Parameter::Loading { item, k }));
-            list.extend((self.fixed_intercepts[item]..intercepts.len()).map(|m| Parameter::Intercept { item, m }));
+            list.extend(
+                (self.fixed_intercepts[item]..intercepts.len()).map(|m| Parameter::Intercept { item, m }),
+            );
         }
         for k in 0..of.n_traits() {
             let covariances = match self.traits {
@@ -65,7 +78,14 @@ impl Layout {
 
     /// Each trait's zeros, if they do no more than fix the rotation of a dense fit.
     pub fn triangular_zeros(&self) -> Option<Vec<Vec<usize>>> {
-        let zeros_of = |k| self.pattern.column(k).enumerate().filter(|(_, entry)| entry.is_fixed()).map(|(item, _)| item).collect();
+        let zeros_of = |k| {
+            self.pattern
+                .column(k)
+                .enumerate()
+                .filter(|(_, entry)| entry.is_fixed())
+                .map(|(item, _)| item)
+                .collect()
+        };
         let mut zeros: Vec<Vec<usize>> = (0..self.pattern.n_traits()).map(zeros_of).collect();
         if self.is_dense() {
             zeros.iter_mut().enumerate().for_each(|(k, zeros)| zeros.extend(0..k));
@@ -97,7 +117,9 @@ impl Parameter {
     /// A name for messages.
     pub fn describe(self, of: &Parameters) -> String {
         match self {
-            Self::Loading { item, k } => format!("the loading of {:?} on trait {}", of.items()[item].name(), k + 1),
+            Self::Loading { item, k } => {
+                format!("the loading of {:?} on trait {}", of.items()[item].name(), k + 1)
+            }
             Self::Intercept { item, m } => format!("intercept {} of {:?}", m + 1, of.items()[item].name()),
             Self::Mean { k } => format!("the mean of trait {}", k + 1),
             Self::Covariance { k, l } if k == l => format!("the variance of trait {}", k + 1),
@@ -107,7 +129,11 @@ impl Parameter {
 }
 
 /// Parameters of the same shape as `like` that hold these values, and zero elsewhere.
-pub(super) fn scatter(like: &Parameters, list: &[Parameter], values: impl IntoIterator<Item = f64>) -> Parameters {
+pub(super) fn scatter(
+    like: &Parameters,
+    list: &[Parameter],
+    values: impl IntoIterator<Item = f64>,
+) -> Parameters {
     let mut holder = like.clone();
     let scalars = holder.loadings.iter_mut().chain(&mut holder.mean).chain(&mut holder.covariance);
     scalars.chain(holder.intercepts.iter_mut().flatten()).for_each(|value| *value = 0.0);

@@ -59,7 +59,10 @@ pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
 pub fn confirm(responses: &Responses, pattern: &Pattern) -> Result<Fit> {
-    Estimator::new(Mgrm, pattern.n_traits()).pattern(pattern.clone()).traits(Traits::Correlated).fit(responses)
+    Estimator::new(Mgrm, pattern.n_traits())
+        .pattern(pattern.clone())
+        .traits(Traits::Correlated)
+        .fit(responses)
 }
 
 /// Gives each item exactly one of `traits` correlated traits: the sparse end of the prenet path.

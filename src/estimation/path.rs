@@ -60,7 +60,9 @@ pub struct PathStep {
 impl PathStep {
     /// The pattern of this solution, which [`confirm`](crate::confirm) fits.
     pub fn pattern(&self) -> Pattern {
-        Pattern::build(self.loadings.nrows(), self.loadings.ncols(), |item, k| Entry::free_if(self.loadings[(item, k)] != 0.0))
+        Pattern::build(self.loadings.nrows(), self.loadings.ncols(), |item, k| {
+            Entry::free_if(self.loadings[(item, k)] != 0.0)
+        })
     }
 
     /// The number of loadings that are not zero.
@@ -98,14 +100,25 @@ impl Path {
 
 /// The default grid, from the least strength that gives every item its sparsest row.
 pub(super) fn default_grid(problem: &Problem, models: &[Local], penalties: &ItemPenalties) -> Vec<f64> {
-    let end = |(item, local): (usize, &Local)| local.profile(problem.layout.pattern.row(item), problem.ridge).quadratic().sparse_end(penalties.of(item)).1;
+    let end = |(item, local): (usize, &Local)| {
+        local
+            .profile(problem.layout.pattern.row(item), problem.ridge)
+            .quadratic()
+            .sparse_end(penalties.of(item))
+            .1
+    };
     let top = largest(models.iter().enumerate().map(end)) / problem.sample_size;
     // The models are approximate, so the grid starts one step higher.
     geometric(top.max(1e-6) / 0.8, 0.8f64.powi(20), 21)
 }
 
 pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
-    trace(&Problem::new(settings, responses, Purpose::Penalised)?, penalty(settings), settings.grid.clone(), settings.refit)
+    trace(
+        &Problem::new(settings, responses, Purpose::Penalised)?,
+        penalty(settings),
+        settings.grid.clone(),
+        settings.refit,
+    )
 }
 
 pub(super) fn fit_at(settings: &Settings, responses: &Responses, strength: f64) -> Result<Fit> {
@@ -120,25 +133,39 @@ fn penalty(settings: &Settings) -> Arc<dyn Penalty> {
 
 /// A rough unpenalised fit of the loadings that are not zero in `start`.
 fn pilot<'a>(problem: &'a Problem, start: Parameters) -> Result<Run<'a>> {
-    let goal = Goal::unpenalised(problem, problem.layout.pattern.decided(|item, k| start.loadings[(item, k)] != 0.0));
+    let goal = Goal::unpenalised(
+        problem,
+        problem.layout.pattern.decided(|item, k| start.loadings[(item, k)] != 0.0),
+    );
     let mut run = Run::new(problem, start);
     // A few passes suffice, and more would let the weak traits of a small sample run away.
     run.converge_within(&goal, problem.scaled(0.5), 6)?;
     Ok(run)
 }
 
-pub(super) fn trace(problem: &Problem, penalty: Arc<dyn Penalty>, grid: Option<Vec<f64>>, refit: bool) -> Result<Path> {
+pub(super) fn trace(
+    problem: &Problem,
+    penalty: Arc<dyn Penalty>,
+    grid: Option<Vec<f64>>,
+    refit: bool,
+) -> Result<Path> {
     let settings = &*problem.settings;
     let spares_main = spares_main_loading(&*penalty, problem.n_traits());
-    let direction = settings.direction.unwrap_or(if spares_main { Direction::FromSparse } else { Direction::FromDense });
+    let direction =
+        settings.direction.unwrap_or(if spares_main { Direction::FromSparse } else { Direction::FromDense });
     let starter = Starter::new(problem, &problem.layout.pattern);
     let start = match starter.given()? {
         Some(given) => given,
-        None if spares_main && direction == Direction::FromSparse => starter.sparse(f64::MAX)?.swap_remove(0).parameters,
+        None if spares_main && direction == Direction::FromSparse => {
+            starter.sparse(f64::MAX)?.swap_remove(0).parameters
+        }
         None => starter.full(),
     };
     let mut pilot = pilot(problem, start)?;
-    let penalties = ItemPenalties::new(penalty, pilot.parameters.loadings.row_iter().map(|row| row.iter().copied().collect()));
+    let penalties = ItemPenalties::new(
+        penalty,
+        pilot.parameters.loadings.row_iter().map(|row| row.iter().copied().collect()),
+    );
     let mut grid = match grid {
         Some(grid) => grid,
         None => default_grid(problem, &pilot.marginal_models()?.1, &penalties),
@@ -152,7 +179,11 @@ pub(super) fn trace(problem: &Problem, penalty: Arc<dyn Penalty>, grid: Option<V
         settings.monitor.report("fitting the path", done, Some(grid.len()))?;
         let outcome = run.estimate(&Goal::penalised(problem, &penalties, strength))?;
         let pattern = problem.layout.pattern.decided(|item, k| run.parameters.loadings[(item, k)] != 0.0);
-        let known = drafts.iter().filter_map(|(_, refit)| refit.as_ref()).find(|refit| refit.pattern == pattern).cloned();
+        let known = drafts
+            .iter()
+            .filter_map(|(_, refit)| refit.as_ref())
+            .find(|refit| refit.pattern == pattern)
+            .cloned();
         let refitted = match known {
             None if refit => {
                 let mut run = run.clone();
@@ -167,14 +198,19 @@ pub(super) fn trace(problem: &Problem, penalty: Arc<dyn Penalty>, grid: Option<V
     }
 
     let bic = |draft: &Draft| problem.evidence(draft.log_likelihood.value, &draft.pattern).bic();
-    let judged: Vec<&Draft> = drafts.iter().map(|(penalised, refit)| refit.as_ref().unwrap_or(penalised)).collect();
+    let judged: Vec<&Draft> =
+        drafts.iter().map(|(penalised, refit)| refit.as_ref().unwrap_or(penalised)).collect();
     let best = judged[arg_max(judged.iter().map(|draft| -bic(draft)))];
     let axes = Axes::of(problem, &best.parameters, &best.pattern);
     let finish = |mut draft: Draft| {
         draft.orient(&axes);
         draft.finish(&Doubts::default())
     };
-    let point = |((penalised, refit), strength): ((Draft, Option<Draft>), f64)| PathPoint { strength, penalised: finish(penalised), refit: refit.map(finish) };
+    let point = |((penalised, refit), strength): ((Draft, Option<Draft>), f64)| PathPoint {
+        strength,
+        penalised: finish(penalised),
+        refit: refit.map(finish),
+    };
     let mut points: Vec<PathPoint> = drafts.into_iter().zip(grid).map(point).collect();
     points.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     Ok(Path { points, penalty: format!("{:?}", penalties.shared) })

@@ -51,7 +51,12 @@ impl<'a> Problem<'a> {
         check_options(settings)?;
         let coarsest = settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
         let sample_size = given.sample_size();
-        check_option(sample_size >= 2.0, "the total weight of the persons with answers", "at least 2", sample_size)?;
+        check_option(
+            sample_size >= 2.0,
+            "the total weight of the persons with answers",
+            "at least 2",
+            sample_size,
+        )?;
         let layout = layout(settings, given, purpose)?;
 
         let mut responses = given.counted()?;
@@ -70,19 +75,38 @@ impl<'a> Problem<'a> {
         if coarsest.is_rule() && coarsest.chain.is_none() {
             responses = Cow::Owned(responses.merged());
         }
-        let prior = settings.slope_prior.unwrap_or(if purpose == Purpose::Search { associations.typical_slope().clamp(1.25, 3.0) } else { f64::INFINITY });
+        let prior = settings.slope_prior.unwrap_or(if purpose == Purpose::Search {
+            associations.typical_slope().clamp(1.25, 3.0)
+        } else {
+            f64::INFINITY
+        });
         let items = (0..base.n_items()).map(|item| &counts[base.catalogue.cells(item)]);
-        let independence = items.flat_map(|counts| counts.iter().zip(shares(counts)).map(|(n, share)| n * share.ln())).sum();
+        let independence =
+            items.flat_map(|counts| counts.iter().zip(shares(counts)).map(|(n, share)| n * share.ln())).sum();
         let settings = Cow::Borrowed(settings);
-        Ok(Self { settings, responses, sample_size, counts, layout, base, independence, associations, ridge: prior.powi(-2), coarsest, notes })
+        Ok(Self {
+            settings,
+            responses,
+            sample_size,
+            counts,
+            layout,
+            base,
+            independence,
+            associations,
+            ridge: prior.powi(-2),
+            coarsest,
+            notes,
+        })
     }
 
     /// Turns this into the dense problem with another number of traits.
     pub fn make_dense(&mut self, traits: usize) -> Result<()> {
         self.settings.to_mut().n_traits = traits;
-        self.coarsest = self.settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
+        self.coarsest =
+            self.settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
         let items = self.base.n_items();
-        (self.layout.pattern, self.layout.traits) = (Pattern::build(items, traits, |_, _| Entry::Free), Traits::Independent);
+        (self.layout.pattern, self.layout.traits) =
+            (Pattern::build(items, traits, |_, _| Entry::Free), Traits::Independent);
         (self.base.loadings, self.base.mean) = (DMatrix::zeros(items, traits), DVector::zeros(traits));
         self.base.covariance = DMatrix::identity(traits, traits);
         Ok(())
@@ -100,7 +124,11 @@ impl<'a> Problem<'a> {
 
     /// The tolerance of a final fit on these points.
     pub fn tolerance(&self, points: &Points) -> f64 {
-        self.settings.tolerance.unwrap_or(if points.is_rule() { 1e-7 } else { self.scaled(0.02 + 1e-3 * self.base.n_items() as f64) })
+        self.settings.tolerance.unwrap_or(if points.is_rule() {
+            1e-7
+        } else {
+            self.scaled(0.02 + 1e-3 * self.base.n_items() as f64)
+        })
     }
 
     /// An amount of log-likelihood, raised for huge samples so that they need no more passes than large ones.
@@ -128,9 +156,16 @@ impl<'a> Problem<'a> {
         }
         let mut evidence = Evidence::new(log_likelihood, n_parameters, self.sample_size);
         for item in 0..pattern.n_items() {
-            let searched = self.layout.pattern.row(item).iter().zip(pattern.row(item)).filter(|(entry, _)| **entry == Entry::Penalised);
+            let searched = self
+                .layout
+                .pattern
+                .row(item)
+                .iter()
+                .zip(pattern.row(item))
+                .filter(|(entry, _)| **entry == Entry::Penalised);
             evidence.n_candidates += searched.clone().count() - self.required(item);
-            evidence.n_selected += searched.filter(|(_, entry)| !entry.is_fixed()).count().saturating_sub(self.required(item));
+            evidence.n_selected +=
+                searched.filter(|(_, entry)| !entry.is_fixed()).count().saturating_sub(self.required(item));
         }
         evidence
     }
@@ -138,7 +173,10 @@ impl<'a> Problem<'a> {
 
 /// 1 if a row's only possible loadings are penalised ones, and else 0.
 pub(super) fn required(row: &[Entry]) -> usize {
-    usize::from(row.contains(&Entry::Penalised) && row.iter().all(|entry| matches!(*entry, Entry::Penalised | Entry::ZERO)))
+    usize::from(
+        row.contains(&Entry::Penalised)
+            && row.iter().all(|entry| matches!(*entry, Entry::Penalised | Entry::ZERO)),
+    )
 }
 
 fn check_options(settings: &Settings) -> Result<()> {
@@ -148,13 +186,22 @@ fn check_options(settings: &Settings) -> Result<()> {
     check_count("iterations", settings.max_iterations.unwrap_or(1), limits::REPEATS)?;
     check_count("strengths in the grid", settings.grid.as_ref().map_or(1, Vec::len), limits::REPEATS)?;
     settings.tolerance.map_or(Ok(()), |tolerance| check_positive("the tolerance", tolerance))?;
-    settings.slope_prior.map_or(Ok(()), |sd| check_option(sd >= 0.01, "the slope prior's SD", "at least 0.01", sd))?;
+    settings
+        .slope_prior
+        .map_or(Ok(()), |sd| check_option(sd >= 0.01, "the slope prior's SD", "at least 0.01", sd))?;
     for &strength in settings.grid.iter().flatten().chain(&settings.strength) {
-        check_option(strength >= 0.0 && strength.is_finite(), "a penalty's strength", "finite and not negative", strength)?;
+        check_option(
+            strength >= 0.0 && strength.is_finite(),
+            "a penalty's strength",
+            "finite and not negative",
+            strength,
+        )?;
     }
     let others = [&settings.fixed_items, &settings.start].into_iter().flatten().map(Parameters::n_traits);
     let mut traits = others.chain(settings.pattern.as_ref().map(Pattern::n_traits));
-    traits.try_for_each(|traits| check_shape("traits of the pattern, start or fixed items", settings.n_traits, traits))
+    traits.try_for_each(|traits| {
+        check_shape("traits of the pattern, start or fixed items", settings.n_traits, traits)
+    })
 }
 
 fn layout(settings: &Settings, responses: &Responses, purpose: Purpose) -> Result<Layout> {
@@ -170,7 +217,11 @@ fn layout(settings: &Settings, responses: &Responses, purpose: Purpose) -> Resul
     if let Some(fixed) = &settings.fixed_items {
         for (item, name) in responses.items().iter().map(|item| item.name()).enumerate() {
             if let Ok(row) = fixed.item_index(name) {
-                pattern.row_mut(item).iter_mut().zip(&fixed.loadings.row(row)).for_each(|(entry, &a)| *entry = Entry::Fixed(a));
+                pattern
+                    .row_mut(item)
+                    .iter_mut()
+                    .zip(&fixed.loadings.row(row))
+                    .for_each(|(entry, &a)| *entry = Entry::Fixed(a));
                 fixed_intercepts[item] = fixed.intercepts[row].len();
             }
         }
@@ -184,7 +235,8 @@ fn layout(settings: &Settings, responses: &Responses, purpose: Purpose) -> Resul
         (None, true) => Traits::Independent,
         (None, false) => Traits::Correlated,
     });
-    let anchored = settings.fixed_items.is_some() || matches!(traits, Traits::Independent | Traits::Correlated);
+    let anchored =
+        settings.fixed_items.is_some() || matches!(traits, Traits::Independent | Traits::Correlated);
     check_option(anchored, "the traits", "Independent or Correlated when no item is fixed", traits)?;
     // One trait has no correlations, and saying so lets it count as dense.
     let traits = if size == 1 && traits == Traits::Correlated { Traits::Independent } else { traits };
@@ -217,17 +269,29 @@ fn shares(counts: &[f64]) -> Vec<f64> {
     counts.iter().map(|count| (count / total).max(1e-12)).collect()
 }
 
-fn base(settings: &Settings, catalogue: Arc<Catalogue>, counts: &[f64], layout: &Layout) -> Result<Parameters> {
+fn base(
+    settings: &Settings,
+    catalogue: Arc<Catalogue>,
+    counts: &[f64],
+    layout: &Layout,
+) -> Result<Parameters> {
     let (model, items) = (&settings.model, catalogue.items.len());
-    let intercepts = (0..items).map(|item| model.intercepts_for(&shares(&counts[catalogue.cells(item)]))).collect();
-    let mut base = Parameters::assemble(model.clone(), catalogue, DMatrix::zeros(items, settings.n_traits), intercepts)?;
+    let intercepts =
+        (0..items).map(|item| model.intercepts_for(&shares(&counts[catalogue.cells(item)]))).collect();
+    let mut base =
+        Parameters::assemble(model.clone(), catalogue, DMatrix::zeros(items, settings.n_traits), intercepts)?;
     layout.pattern.impose(&mut base.loadings);
     for intercepts in &base.intercepts {
         let mut shifted = intercepts.clone();
         model.shift(&mut shifted, 0.5);
-        let gap = |category| model.log_probability(0.0, &shifted, category) - model.log_probability(0.5, intercepts, category);
+        let gap = |category| {
+            model.log_probability(0.0, &shifted, category) - model.log_probability(0.5, intercepts, category)
+        };
         if !(0..=intercepts.len()).all(|category| gap(category).abs() < 1e-3) {
-            return Err(Error::parameters(format!("{} does not shift eta by shifting its intercepts; implement `shift`", model.name())));
+            return Err(Error::parameters(format!(
+                "{} does not shift eta by shifting its intercepts; implement `shift`",
+                model.name()
+            )));
         }
     }
     if let Some(fixed) = &settings.fixed_items {

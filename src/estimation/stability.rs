@@ -43,27 +43,43 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
     let responses = responses.counted()?.into_owned().trust_codes();
     let draws = responses.sample_size().round() as usize;
     check_limit("persons", draws, limits::PERSONS)?;
-    let persons = WeightedIndex::new(responses.weights()).map_err(|_| Error::Empty { what: "persons to resample" })?;
+    let persons =
+        WeightedIndex::new(responses.weights()).map_err(|_| Error::Empty { what: "persons to resample" })?;
 
     let finished = settings.monitor.counter("resampling", resamples);
     let selected = |index: usize| {
         let mut settings = settings.clone();
-        (settings.seed, settings.monitor) = (mix(settings.seed, index as u64), settings.monitor.within("resampling", 0, None));
+        (settings.seed, settings.monitor) =
+            (mix(settings.seed, index as u64), settings.monitor.within("resampling", 0, None));
         let mut weights = vec![0.0; responses.n_persons()];
-        (&persons).sample_iter(stream(settings.seed, 0)).take(draws).for_each(|person| weights[person] += 1.0);
+        (&persons)
+            .sample_iter(stream(settings.seed, 0))
+            .take(draws)
+            .for_each(|person| weights[person] += 1.0);
         let loadings = match search::explore(&settings, &responses.clone().with_weights(weights)?) {
-            Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => return Ok(None),
+            Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => {
+                return Ok(None);
+            }
             refit => refit?.parameters.loadings,
         };
         finished(1)?;
         let axes = best_axes(&loadings, fit.loadings());
-        Ok(Some(DMatrix::from_fn(loadings.nrows(), loadings.ncols(), |item, k| f64::from(loadings[(item, axes[k].0)] != 0.0))))
+        Ok(Some(DMatrix::from_fn(loadings.nrows(), loadings.ncols(), |item, k| {
+            f64::from(loadings[(item, axes[k].0)] != 0.0)
+        })))
     };
     // Two at a time for each thread would hold too many copies of large data.
-    let patterns = (0..resamples).into_par_iter().with_min_len(resamples.div_ceil(rayon::current_num_threads())).map(selected);
+    let patterns = (0..resamples)
+        .into_par_iter()
+        .with_min_len(resamples.div_ceil(rayon::current_num_threads()))
+        .map(selected);
     let patterns: Vec<DMatrix<f64>> = patterns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     check_count("resamples in which every item varies", patterns.len(), limits::REPEATS)?;
-    Ok(Stability { frequencies: patterns.iter().sum::<DMatrix<f64>>() / patterns.len() as f64, resamples: patterns.len(), fit })
+    Ok(Stability {
+        frequencies: patterns.iter().sum::<DMatrix<f64>>() / patterns.len() as f64,
+        resamples: patterns.len(),
+        fit,
+    })
 }
 
 impl fmt::Display for Stability {
@@ -73,7 +89,8 @@ impl fmt::Display for Stability {
         writeln!(f, "Share of {} resamples that select each loading", self.resamples)?;
         writeln!(f, "{:width$}{}", "item", text::trait_headings(parameters.n_traits()))?;
         parameters.grouped_items().into_iter().try_for_each(|item| {
-            let shares: String = self.frequencies.row(item).iter().map(|&share| text::loading(share)).collect();
+            let shares: String =
+                self.frequencies.row(item).iter().map(|&share| text::loading(share)).collect();
             writeln!(f, "{:width$}{shares}", text::one_line(parameters.items()[item].name()))
         })
     }

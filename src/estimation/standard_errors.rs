@@ -37,13 +37,30 @@ pub struct StandardErrors {
 impl fmt::Display for StandardErrors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (width, traits) = (text::name_width(self.names.iter().map(String::as_str)), self.mean.len());
-        let cells = |values: &mut dyn Iterator<Item = &f64>| values.map(|&error| if error == 0.0 { text::loading(0.0) } else { format!("{error:7.3}") }).collect::<String>();
+        let cells = |values: &mut dyn Iterator<Item = &f64>| {
+            values
+                .map(|&error| if error == 0.0 { text::loading(0.0) } else { format!("{error:7.3}") })
+                .collect::<String>()
+        };
         writeln!(f, "Standard errors\n{:width$}{}  intercepts", "item", text::trait_headings(traits))?;
         for (item, name) in self.names.iter().enumerate() {
-            writeln!(f, "{:width$}{}", text::one_line(name), cells(&mut self.loadings.row(item).iter().chain(&self.intercepts[item])))?;
+            writeln!(
+                f,
+                "{:width$}{}",
+                text::one_line(name),
+                cells(&mut self.loadings.row(item).iter().chain(&self.intercepts[item]))
+            )?;
         }
-        let mut estimated = (0..traits).filter(|&k| self.covariance.row(k).iter().take(k + 1).any(|&error| error > 0.0));
-        estimated.try_for_each(|k| writeln!(f, "{:width$}{}", format!("T{}", k + 1), cells(&mut self.covariance.row(k).iter().take(k + 1))))
+        let mut estimated =
+            (0..traits).filter(|&k| self.covariance.row(k).iter().take(k + 1).any(|&error| error > 0.0));
+        estimated.try_for_each(|k| {
+            writeln!(
+                f,
+                "{:width$}{}",
+                format!("T{}", k + 1),
+                cells(&mut self.covariance.row(k).iter().take(k + 1))
+            )
+        })
     }
 }
 
@@ -54,7 +71,11 @@ impl Fit {
     }
 
     /// The same, with a callback that sees the [`Progress`] and can cancel.
-    pub fn standard_errors_with(&self, responses: &Responses, progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Result<StandardErrors> {
+    pub fn standard_errors_with(
+        &self,
+        responses: &Responses,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Result<StandardErrors> {
         let monitor = Monitor::new(progress);
         in_pool(|| standard_errors(self, responses, &monitor))
     }
@@ -77,7 +98,8 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     let integrator = Integrator::new(parameters, &points);
     let finished = monitor.counter("standard errors", responses.n_persons());
     let block = |persons: Range<usize>, _: &mut [()]| {
-        let (mut posterior, mut information) = (integrator.workspace(), Information::new(&integrator.model, &list));
+        let (mut posterior, mut information) =
+            (integrator.workspace(), Information::new(&integrator.model, &list));
         for person in persons {
             posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
             information.add(&mut *posterior, responses.row(person), responses.weights()[person]);
@@ -89,19 +111,35 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     };
     // Each block has its own matrix, so many parameters get few blocks.
     let smallest = (responses.n_persons() * list.len().pow(2) / 30_000_000).max(100);
-    let mut information = fold_blocks(responses.n_persons(), smallest, &mut [], &block, &|a: Result<DMatrix<f64>>, b| Ok(a? + b?))?;
-    for (at, _) in list.iter().enumerate().filter(|(_, parameter)| matches!(parameter, Parameter::Loading { .. })) {
+    let mut information =
+        fold_blocks(responses.n_persons(), smallest, &mut [], &block, &|a: Result<DMatrix<f64>>, b| {
+            Ok(a? + b?)
+        })?;
+    for (at, _) in
+        list.iter().enumerate().filter(|(_, parameter)| matches!(parameter, Parameter::Loading { .. }))
+    {
         information[(at, at)] += fit.ridge;
     }
 
-    let flat = |at: usize| Error::unidentified(format!("these data do not determine {}, so there are no standard errors", list[at].describe(parameters)));
+    let flat = |at: usize| {
+        Error::unidentified(format!(
+            "these data do not determine {}, so there are no standard errors",
+            list[at].describe(parameters)
+        ))
+    };
     let mut root = DMatrix::identity(list.len(), list.len());
     if !list.is_empty() {
         LargeFactor::new(information).map_err(flat)?.forward(&mut root);
     }
     let errors = scatter(parameters, &list, root.column_iter().map(|column| column.norm()));
     let names = parameters.catalogue.names(0..parameters.n_items());
-    Ok(StandardErrors { names, loadings: errors.loadings, intercepts: errors.intercepts, mean: errors.mean, covariance: errors.covariance })
+    Ok(StandardErrors {
+        names,
+        loadings: errors.loadings,
+        intercepts: errors.intercepts,
+        mean: errors.mean,
+        covariance: errors.covariance,
+    })
 }
 
 /// The expected curvature were the traits known, less the posterior variance of the scores.
@@ -128,7 +166,9 @@ impl<'a> Information<'a> {
         Self {
             model,
             list,
-            starts: (0..=items).map(|item| list.partition_point(|parameter| before(parameter, item))).collect(),
+            starts: (0..=items)
+                .map(|item| list.partition_point(|parameter| before(parameter, item)))
+                .collect(),
             sum: DMatrix::zeros(list.len(), list.len()),
             totals: (0.0, DVector::zeros(size), DMatrix::zeros(size, size)),
             places: Vec::new(),
@@ -142,42 +182,57 @@ impl<'a> Information<'a> {
         posterior.weights(&mut self.weights);
         posterior.nodes(&mut self.nodes);
         let (count, size) = (self.weights.len(), self.model.parameters.n_traits());
-        let (ones, roots): (Vec<f64>, Vec<f64>) = self.weights.iter().map(|weight| (1.0, weight.sqrt())).unzip();
+        let (ones, roots): (Vec<f64>, Vec<f64>) =
+            self.weights.iter().map(|weight| (1.0, weight.sqrt())).unzip();
         let (mut product, mut used) = (vec![0.0; count], Vec::new());
         self.places.clear();
         self.scores.clear();
         let mut push_score = |place: usize, first: &[f64], second: &[f64], factor: f64| {
             product.iter_mut().zip(first).zip(second).for_each(|((product, a), b)| *product = factor * a * b);
             let mean = dot(&product, &self.weights);
-            self.scores.extend(product.iter().zip(&roots).map(|(score, root)| ((score - mean) * root) as f32));
+            self.scores
+                .extend(product.iter().zip(&roots).map(|(score, root)| ((score - mean) * root) as f32));
             self.places.push(place);
         };
 
         let mut weighted = vec![0.0; count];
         for &cell in cells {
-            let (item, terms) = (self.model.parameters.catalogue.item_of(cell), posterior.terms(cell, Order::Second));
+            let (item, terms) =
+                (self.model.parameters.catalogue.item_of(cell), posterior.terms(cell, Order::Second));
             // Each parameter's place, its variable in the terms, and what that variable changes by with it.
             used.clear();
-            used.extend((self.starts[item]..self.starts[item + 1]).filter_map(|place| match self.list[place] {
-                Parameter::Loading { k, .. } => Some((place, 0, &self.nodes[k * count..][..count])),
-                Parameter::Intercept { m, .. } if terms.span().contains(&m) => Some((place, 1 + m - terms.span().start, &ones[..])),
-                _ => None,
+            used.extend((self.starts[item]..self.starts[item + 1]).filter_map(|place| {
+                match self.list[place] {
+                    Parameter::Loading { k, .. } => Some((place, 0, &self.nodes[k * count..][..count])),
+                    Parameter::Intercept { m, .. } if terms.span().contains(&m) => {
+                        Some((place, 1 + m - terms.span().start, &ones[..]))
+                    }
+                    _ => None,
+                }
             }));
             for (at, &(place, v, factor)) in used.iter().enumerate() {
                 push_score(place, terms.slope(v), factor, 1.0);
                 for &(other, w, other_factor) in &used[..=at] {
-                    weighted.iter_mut().zip(&self.weights).zip(factor.iter().zip(other_factor)).for_each(|((out, w), (a, b))| *out = w * a * b);
+                    weighted
+                        .iter_mut()
+                        .zip(&self.weights)
+                        .zip(factor.iter().zip(other_factor))
+                        .for_each(|((out, w), (a, b))| *out = w * a * b);
                     self.sum[(place, other)] += weight * dot(&weighted, terms.curvature(v, w));
                 }
             }
         }
 
-        let centred = DMatrix::from_fn(count, size, |node, k| self.nodes[k * count + node] - self.model.parameters.mean[k]);
+        let centred = DMatrix::from_fn(count, size, |node, k| {
+            self.nodes[k * count + node] - self.model.parameters.mean[k]
+        });
         let x = centred * DMatrix::from_column_slice(size, size, &self.model.precision);
         let column = |k: usize| &x.as_slice()[k * count..][..count];
         for (place, parameter) in self.list.iter().enumerate().skip(self.starts[self.starts.len() - 1]) {
             match *parameter {
-                Parameter::Covariance { k, l } => push_score(place, column(k), column(l), if k == l { 0.5 } else { 1.0 }),
+                Parameter::Covariance { k, l } => {
+                    push_score(place, column(k), column(l), if k == l { 0.5 } else { 1.0 })
+                }
                 Parameter::Mean { k } => push_score(place, column(k), &ones, 1.0),
                 _ => {}
             }
@@ -203,7 +258,10 @@ impl<'a> Information<'a> {
             let variance = by_parameter.rows_range(first..) * by_node.columns(first, PANEL.min(used - first));
             for (offset, values) in variance.as_slice().chunks_exact(used - first).enumerate() {
                 let column = &mut self.sum.as_mut_slice()[self.places[first + offset] * self.list.len()..];
-                self.places[first + offset..].iter().zip(&values[offset..]).for_each(|(&row, &value)| column[row] -= weight * f64::from(value));
+                self.places[first + offset..]
+                    .iter()
+                    .zip(&values[offset..])
+                    .for_each(|(&row, &value)| column[row] -= weight * f64::from(value));
             }
         }
     }
@@ -218,11 +276,15 @@ impl<'a> Information<'a> {
             for column in first..=row {
                 self.sum[(row, column)] += match (self.list[row], self.list[column]) {
                     (Parameter::Mean { k }, Parameter::Mean { k: l }) => count * p(k, l),
-                    (Parameter::Mean { k: m }, Parameter::Covariance { k, l }) | (Parameter::Covariance { k, l }, Parameter::Mean { k: m }) => {
+                    (Parameter::Mean { k: m }, Parameter::Covariance { k, l })
+                    | (Parameter::Covariance { k, l }, Parameter::Mean { k: m }) => {
                         half(k, l) * (p(m, k) * x[l] + p(m, l) * x[k])
                     }
                     (Parameter::Covariance { k, l }, Parameter::Covariance { k: m, l: n }) => {
-                        let observed = xx[(k, m)] * p(l, n) + xx[(k, n)] * p(l, m) + xx[(l, m)] * p(k, n) + xx[(l, n)] * p(k, m);
+                        let observed = xx[(k, m)] * p(l, n)
+                            + xx[(k, n)] * p(l, m)
+                            + xx[(l, m)] * p(k, n)
+                            + xx[(l, n)] * p(k, m);
                         half(k, l) * half(m, n) * (observed - count * (p(k, m) * p(l, n) + p(k, n) * p(l, m)))
                     }
                     _ => 0.0,

@@ -55,7 +55,11 @@ impl fmt::Display for TraitCounts {
     }
 }
 
-pub(super) fn compare(settings: &Settings, responses: &Responses, range: (Bound<usize>, Bound<usize>)) -> Result<TraitCounts> {
+pub(super) fn compare(
+    settings: &Settings,
+    responses: &Responses,
+    range: (Bound<usize>, Bound<usize>),
+) -> Result<TraitCounts> {
     let (items, most) = (responses.n_items(), most_traits(responses.n_items()));
     let first = match range.0 {
         Bound::Included(first) => first,
@@ -74,15 +78,18 @@ pub(super) fn compare(settings: &Settings, responses: &Responses, range: (Bound<
         return Err(Error::TooManyTraits { traits: asked, items, most });
     }
     let mut settings = settings.clone();
-    (settings.n_traits, settings.pattern, settings.traits, settings.fixed_items, settings.start) = (1, None, None, None, None);
+    (settings.n_traits, settings.pattern, settings.traits, settings.fixed_items, settings.start) =
+        (1, None, None, None, None);
     let mut problem = Problem::new(&settings, responses, Purpose::Search)?;
     let intercepts: usize = problem.base.intercepts.iter().map(Vec::len).sum();
 
     let mut table = TraitCounts { rows: Vec::new(), notes: problem.notes.clone() };
     for traits in first..end.unwrap_or(most.min(limits::TRAITS) + 1) {
-        let log_likelihood = if traits == 0 { problem.independence } else { short_fit(&mut problem, traits)? };
+        let log_likelihood =
+            if traits == 0 { problem.independence } else { short_fit(&mut problem, traits)? };
         let n_parameters = intercepts + items * traits - traits * traits.saturating_sub(1) / 2;
-        let criterion = problem.criterion().score(&Evidence::new(log_likelihood, n_parameters, problem.sample_size))?;
+        let criterion =
+            problem.criterion().score(&Evidence::new(log_likelihood, n_parameters, problem.sample_size))?;
         table.rows.push(TraitCount { traits, log_likelihood, n_parameters, criterion });
         if end.is_none() && traits >= table.best() + 2 {
             break;
@@ -101,5 +108,7 @@ fn short_fit(problem: &mut Problem, traits: usize) -> Result<f64> {
     let pattern = problem.layout.pattern.clone();
     let mut run = Run::new(problem, Starter::new(problem, &pattern).full());
     let tolerance = 0.01 * problem.base.n_items() as f64 * problem.sample_size.ln();
-    Ok(run.converge_within(&Goal::unpenalised(problem, pattern), problem.scaled(tolerance), 12)?.log_likelihood)
+    Ok(run
+        .converge_within(&Goal::unpenalised(problem, pattern), problem.scaled(tolerance), 12)?
+        .log_likelihood)
 }

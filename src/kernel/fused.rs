@@ -57,7 +57,8 @@ impl<F: Real> Logit<F> {
     /// The category between two intercepts, infinite at the ends. Its slopes are added to `slopes`.
     pub fn new(upper: f64, lower: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
         let (scale, intercept) = if upper.is_finite() { (-LOG2_E, upper) } else { (LOG2_E, lower) };
-        let (start, mut scaled) = (slopes.len() as u32, loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading))));
+        let (start, mut scaled) =
+            (slopes.len() as u32, loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading))));
         let first = scaled.next().unwrap_or((0, F::of(0.0)));
         slopes.extend(scaled);
         Self {
@@ -262,7 +263,14 @@ impl<F: Real> Nodes<F> {
 
     /// For each response, adds `weight` times s and the lower triangle of s s' to its row of `sums`,
     /// where s is E[residual (1, theta)]. `scores` is a buffer.
-    pub fn add_outer_scores(&self, rows: impl Iterator<Item = usize>, responses: usize, weight: f64, scores: &mut Vec<f64>, sums: &mut [f64]) {
+    pub fn add_outer_scores(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        responses: usize,
+        weight: f64,
+        scores: &mut Vec<f64>,
+        sums: &mut [f64],
+    ) {
         let width = self.traits + 1;
         scores.resize(responses * width, 0.0);
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
@@ -318,7 +326,15 @@ impl<F: Real> Nodes<F> {
 
 /// Sets each response's row of `out` to offset + slopes . theta, and returns the sum of their constants.
 #[inline(always)]
-fn powers<F: Real, S: Simd>(simd: S, chunks: usize, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)], theta: &[Lanes<F>], out: &mut [Lanes<F>]) -> f64 {
+fn powers<F: Real, S: Simd>(
+    simd: S,
+    chunks: usize,
+    responses: &[u32],
+    logits: &[Logit<F>],
+    slopes: &[(u32, F)],
+    theta: &[Lanes<F>],
+    out: &mut [Lanes<F>],
+) -> f64 {
     let mut constant = 0.0;
     for (&cell, powers) in responses.iter().zip(out.chunks_exact_mut(chunks)) {
         let Logit { first: (k, slope), offset, ref others, log_constant, .. } = logits[cell as usize];
@@ -338,11 +354,20 @@ fn powers<F: Real, S: Simd>(simd: S, chunks: usize, responses: &[u32], logits: &
 
 /// Turns each x into its residual, and adds the log of the product of the probabilities to `weights`.
 #[inline(always)]
-fn multiply<F: Real, S: Simd>(simd: S, responses: &[u32], logits: &[Logit<F>], residuals: &mut [Lanes<F>], aboves: &mut [Lanes<F>], weights: &mut [Lanes<F>]) {
+fn multiply<F: Real, S: Simd>(
+    simd: S,
+    responses: &[u32],
+    logits: &[Logit<F>],
+    residuals: &mut [Lanes<F>],
+    aboves: &mut [Lanes<F>],
+    weights: &mut [Lanes<F>],
+) {
     let (one, chunks) = (splat::<F, _>(simd, 1.0), weights.len());
     for (chunk, weight) in weights.iter_mut().enumerate() {
         let (mut product, mut exponent, mut run) = (one, splat::<F, _>(simd, 0.0), 0);
-        for ((&cell, residuals), aboves) in responses.iter().zip(residuals.chunks_exact_mut(chunks)).zip(aboves.chunks_exact_mut(chunks)) {
+        for ((&cell, residuals), aboves) in
+            responses.iter().zip(residuals.chunks_exact_mut(chunks)).zip(aboves.chunks_exact_mut(chunks))
+        {
             let (&Logit { middle, gap, sign, .. }, x) = (&logits[cell as usize], residuals[chunk].load(simd));
             if middle {
                 let inverse = one / ((one + x) * (x + gap));

@@ -31,7 +31,8 @@ pub fn nearest_orthogonal(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
 /// The standard deviations and the correlation matrix of a covariance matrix.
 pub fn standardise(covariance: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let sd = covariance.diagonal().map(f64::sqrt);
-    let correlation = covariance.map_with_location(|k, l, value| if k == l { 1.0 } else { value / (sd[k] * sd[l]) });
+    let correlation =
+        covariance.map_with_location(|k, l, value| if k == l { 1.0 } else { value / (sd[k] * sd[l]) });
     (sd, correlation)
 }
 
@@ -52,12 +53,14 @@ const PANEL: usize = 64;
 /// X has a row for each of those columns. Entries just above the diagonal are overwritten too.
 pub fn add_outer(sum: &mut DMatrix<f64>, first: usize, factor: f64, x: &DMatrix<f64>) {
     let size = sum.nrows();
-    sum.as_mut_slice()[first * size..].par_chunks_mut(PANEL * size).enumerate().for_each(|(panel, columns)| {
-        let (start, width) = (panel * PANEL, columns.len() / size);
-        let mut columns = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
-        let mut below = columns.rows_range_mut(first + start..);
-        below.gemm(factor, &x.rows_range(start..), &x.rows(start, width).transpose(), 1.0);
-    });
+    sum.as_mut_slice()[first * size..].par_chunks_mut(PANEL * size).enumerate().for_each(
+        |(panel, columns)| {
+            let (start, width) = (panel * PANEL, columns.len() / size);
+            let mut columns = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
+            let mut below = columns.rows_range_mut(first + start..);
+            below.gemm(factor, &x.rows_range(start..), &x.rows(start, width).transpose(), 1.0);
+        },
+    );
 }
 
 /// The Cholesky factor L of a large positive definite matrix.
@@ -78,7 +81,9 @@ impl LargeFactor {
         for start in (0..size).step_by(PANEL) {
             let (width, end) = (PANEL.min(size - start), size.min(start + PANEL));
             let mut factor = super::small::Factor::new(width);
-            factor.set(lower.view((start, start), (width, width)).transpose().as_slice()).map_err(|row| start + row)?;
+            factor
+                .set(lower.view((start, start), (width, width)).transpose().as_slice())
+                .map_err(|row| start + row)?;
             let mut inverse = DMatrix::zeros(width, width);
             factor.invert(inverse.as_mut_slice(), &mut vec![0.0; width * width]);
             if let Some(row) = (0..width).find(|&k| diagonal[start + k] * inverse[(k, k)].powi(2) > 1e11) {
@@ -103,7 +108,12 @@ impl LargeFactor {
                 let solved = inverse * x.rows_range(start..end);
                 x.rows_range_mut(start..end).copy_from(&solved);
                 if end < size && solved.iter().any(|&value| value != 0.0) {
-                    x.rows_range_mut(end..).gemm(-1.0, &self.lower.view_range(end.., start..end), &solved, 1.0);
+                    x.rows_range_mut(end..).gemm(
+                        -1.0,
+                        &self.lower.view_range(end.., start..end),
+                        &solved,
+                        1.0,
+                    );
                 }
             }
         });

@@ -29,7 +29,17 @@ const LN_SERIES: [f64; 11] = {
 };
 
 /// A least-squares fit of quantile((1 + x) / 2) / x, in powers of sqrt(6 - ln(1 - x^2)) - sqrt(6).
-const QUANTILE_SERIES: [f64; 9] = [1.25330294, 1.60887379, 0.693239275, -0.0500826767, -0.875040842, 0.911512883, -0.427130711, 0.0996267952, -0.00939078877];
+const QUANTILE_SERIES: [f64; 9] = [
+    1.25330294,
+    1.60887379,
+    0.693239275,
+    -0.0500826767,
+    -0.875040842,
+    0.911512883,
+    -0.427130711,
+    0.0996267952,
+    -0.00939078877,
+];
 
 /// A polynomial with an odd number of terms.
 #[inline(always)]

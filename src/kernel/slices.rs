@@ -97,7 +97,14 @@ pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
 /// One binary term, p = logistic(sign (eta + intercept)), at each eta.
 ///
 /// Adds ln p to `log_p`, and sets `slope` and `curvature` to its first derivative and minus its second.
-pub fn logit_terms(eta: &[f64], sign: f64, intercept: f64, log_p: &mut [f64], slope: &mut [f64], curvature: &mut [f64]) {
+pub fn logit_terms(
+    eta: &[f64],
+    sign: f64,
+    intercept: f64,
+    log_p: &mut [f64],
+    slope: &mut [f64],
+    curvature: &mut [f64],
+) {
     dispatch!(level(), simd => {
         for at in (0..eta.len()).step_by(f64::LANES) {
             let t = (load(simd, eta, at) + intercept) * sign;

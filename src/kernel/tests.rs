@@ -19,10 +19,13 @@ fn logistic(x: f64) -> f64 {
 }
 
 fn exp_and_ln<F: Real>(range: f64, precision: f64) {
-    for x in random(5000, range, 1).into_iter().chain(random(500, 1.0, 2)).chain([0.0]).map(|x| F::of(x).get()) {
+    for x in
+        random(5000, range, 1).into_iter().chain(random(500, 1.0, 2)).chain([0.0]).map(|x| F::of(x).get())
+    {
         let exp = dispatch!(level(), simd => math::exp::<F, _>(simd, splat::<F, _>(simd, x))[0].get());
         assert!((exp / x.exp() - 1.0).abs() <= precision * (2.0 + x.abs()), "exp({x})");
-        let ln = dispatch!(level(), simd => math::ln::<F, _>(simd, splat::<F, _>(simd, exp))[F::LANES - 1].get());
+        let ln =
+            dispatch!(level(), simd => math::ln::<F, _>(simd, splat::<F, _>(simd, exp))[F::LANES - 1].get());
         assert!((ln - exp.ln()).abs() <= 2.0 * precision * exp.ln().abs().max(0.1), "ln({exp})");
     }
     for x in [f64::NEG_INFINITY, -1e30, 1e30, f64::INFINITY] {
@@ -42,9 +45,17 @@ fn exp_and_ln_match_std() {
 #[test]
 fn the_normal_quantile_matches_statrs() {
     at_every_level(|| {
-        for x in random(2000, 1.0, 3).into_iter().chain((1..=24).map(|bits| 1.0 - 0.5f64.powi(bits))).map(|x| f64::from(x as f32)) {
+        for x in random(2000, 1.0, 3)
+            .into_iter()
+            .chain((1..=24).map(|bits| 1.0 - 0.5f64.powi(bits)))
+            .map(|x| f64::from(x as f32))
+        {
             let z = dispatch!(level(), simd => math::normal_quantile::<f32, _>(simd, splat::<f32, _>(simd, x))[0]);
-            assert_abs_diff_eq!(f64::from(z), Normal::standard().inverse_cdf((1.0 + x) / 2.0), epsilon = 1e-4);
+            assert_abs_diff_eq!(
+                f64::from(z),
+                Normal::standard().inverse_cdf((1.0 + x) / 2.0),
+                epsilon = 1e-4
+            );
         }
     });
 }
@@ -60,13 +71,21 @@ fn slice_kernels_match_scalar_code_at_every_length() {
             let weighted = x.map_with_location(|row, _, value| value * weights[row]);
             assert_abs_diff_eq!(&projected[..], weighted.row_sum().as_slice(), epsilon = 1e-9);
             assert_abs_diff_eq!(&products[..], x.tr_mul(&weighted).as_slice(), epsilon = 1e-9);
-            assert_eq!(first_largest(&[&[f64::NAN][..], &weights, &weights].concat()), Some(1 + small::arg_max(weights.clone())));
+            assert_eq!(
+                first_largest(&[&[f64::NAN][..], &weights, &weights].concat()),
+                Some(1 + small::arg_max(weights.clone()))
+            );
             assert_eq!(first_largest(&vec![f64::NEG_INFINITY; len]), None);
 
-            let (eta, [mut log_p, mut slope, mut curvature]) = (&x.as_slice()[..len], [(); 3].map(|()| vec![0.0; len]));
+            let (eta, [mut log_p, mut slope, mut curvature]) =
+                (&x.as_slice()[..len], [(); 3].map(|()| vec![0.0; len]));
             logit_terms(eta, -1.0, 0.4, &mut log_p, &mut slope, &mut curvature);
             for (at, p) in eta.iter().map(|eta| logistic(-eta - 0.4)).enumerate() {
-                assert_abs_diff_eq!(&[log_p[at], slope[at], curvature[at]][..], &[p.ln(), p - 1.0, p * (1.0 - p)][..], epsilon = 1e-12);
+                assert_abs_diff_eq!(
+                    &[log_p[at], slope[at], curvature[at]][..],
+                    &[p.ln(), p - 1.0, p * (1.0 - p)][..],
+                    epsilon = 1e-12
+                );
             }
         }
     });
@@ -74,7 +93,8 @@ fn slice_kernels_match_scalar_code_at_every_length() {
 
 #[test]
 fn bank_kernels_match_scalar_code() {
-    let (loadings, theta, matrix) = (DMatrix::from_vec(21, 2, random(42, 2.0, 6)), [0.7, -1.1], [2.0, 0.3, 0.3, 0.5]);
+    let (loadings, theta, matrix) =
+        (DMatrix::from_vec(21, 2, random(42, 2.0, 6)), [0.7, -1.1], [2.0, 0.3, 0.3, 0.5]);
     let intercepts = |item: usize| &[-1.0, 0.2, 1.5][..1 + item % 3];
     let odds = Columns::new(21, 3, |item, m| intercepts(item).get(m).map_or(0.0, |b: &f64| (-b).exp()));
     let columns = Columns::new(21, 2, |item, k| loadings[(item, k)]);
@@ -84,9 +104,16 @@ fn bank_kernels_match_scalar_code() {
         for (item, row) in loadings.row_iter().enumerate() {
             let curves = intercepts(item).iter().map(|b| logistic(row[0] * theta[0] + row[1] * theta[1] + b));
             let at_least: Vec<f64> = [0.0].into_iter().chain(curves).chain([1.0]).collect();
-            let expected: f64 = at_least.windows(2).map(|p| (p[1] * (1.0 - p[1]) - p[0] * (1.0 - p[0])).powi(2) / (p[1] - p[0])).sum();
+            let expected: f64 = at_least
+                .windows(2)
+                .map(|p| (p[1] * (1.0 - p[1]) - p[0] * (1.0 - p[0])).powi(2) / (p[1] - p[0]))
+                .sum();
             assert_abs_diff_eq!(information[item], expected, epsilon = 1e-6);
-            assert_abs_diff_eq!(forms[item], expected * (row * DMatrix::from_row_slice(2, 2, &matrix)).dot(&row), epsilon = 1e-5);
+            assert_abs_diff_eq!(
+                forms[item],
+                expected * (row * DMatrix::from_row_slice(2, 2, &matrix)).dot(&row),
+                epsilon = 1e-5
+            );
         }
     });
 }
@@ -96,7 +123,8 @@ fn factors_match_nalgebra_and_name_a_dependent_row() {
     for size in [1, 5, 64, 150] {
         let mut x = DMatrix::from_vec(2 * size, size, random(2 * size * size, 1.0, 7));
         let matrix = x.tr_mul(&x);
-        let (inverse, mut factor, mut root) = (matrix.clone().try_inverse().unwrap(), small::Factor::new(size), DMatrix::identity(size, size));
+        let (inverse, mut factor, mut root) =
+            (matrix.clone().try_inverse().unwrap(), small::Factor::new(size), DMatrix::identity(size, size));
         factor.set(matrix.as_slice()).unwrap();
         assert_abs_diff_eq!(&factor.inverse()[..], inverse.as_slice(), epsilon = 1e-9);
         LargeFactor::new(matrix.lower_triangle()).unwrap().forward(&mut root);

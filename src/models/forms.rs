@@ -38,7 +38,11 @@ impl Parameters {
 
     /// From a factor analysis: [`standardised_loadings`](Self::standardised_loadings),
     /// [`standardised_thresholds`](Self::standardised_thresholds) and the traits' correlations.
-    pub fn from_standardised(mut loadings: DMatrix<f64>, thresholds: Vec<Vec<f64>>, correlation: DMatrix<f64>) -> Result<Self> {
+    pub fn from_standardised(
+        mut loadings: DMatrix<f64>,
+        thresholds: Vec<Vec<f64>>,
+        correlation: DMatrix<f64>,
+    ) -> Result<Self> {
         check_shape("rows of the correlation matrix", loadings.ncols(), correlation.nrows())?;
         check_shape("columns of the correlation matrix", loadings.ncols(), correlation.ncols())?;
         let communalities = (&loadings * &correlation).component_mul(&loadings).column_sum();
@@ -50,10 +54,17 @@ impl Parameters {
         Self::from_locations(scales, loadings, thresholds)?.with_covariance(correlation)
     }
 
-    fn from_locations(scales: DVector<f64>, loadings: DMatrix<f64>, mut locations: Vec<Vec<f64>>) -> Result<Self> {
+    fn from_locations(
+        scales: DVector<f64>,
+        loadings: DMatrix<f64>,
+        mut locations: Vec<Vec<f64>>,
+    ) -> Result<Self> {
         check_shape("lists of item locations", scales.len(), locations.len())?;
         if let Some(item) = scales.iter().position(|&scale| scale == 0.0) {
-            return Err(Error::parameters(format!("the slopes of item {} come to zero, so it has no location", item + 1)));
+            return Err(Error::parameters(format!(
+                "the slopes of item {} come to zero, so it has no location",
+                item + 1
+            )));
         }
         for (locations, scale) in locations.iter_mut().zip(&scales) {
             locations.iter_mut().for_each(|location| *location = 0.0 - scale * *location);
@@ -62,7 +73,9 @@ impl Parameters {
     }
 
     fn locations(&self, scales: DVector<f64>) -> Vec<Option<Vec<f64>>> {
-        let of_item = |(own, &scale): (&Vec<f64>, &f64)| (scale.abs() > 1e-12).then(|| own.iter().map(|b| 0.0 - b / scale).collect());
+        let of_item = |(own, &scale): (&Vec<f64>, &f64)| {
+            (scale.abs() > 1e-12).then(|| own.iter().map(|b| 0.0 - b / scale).collect())
+        };
         self.intercepts.iter().zip(&scales).map(of_item).collect()
     }
 
@@ -96,7 +109,9 @@ impl Parameters {
     /// The thresholds of a standard normal latent response: -(b + a' mean) / sqrt(1.702^2 + a' Sigma a).
     pub fn standardised_thresholds(&self) -> Vec<Vec<f64>> {
         let (scales, shifts) = (self.latent_scales(), &self.loadings * &self.mean);
-        let of_item = |(item, own): (usize, &Vec<f64>)| own.iter().map(|b| -(b + shifts[item]) / scales[item]).collect();
+        let of_item = |(item, own): (usize, &Vec<f64>)| {
+            own.iter().map(|b| -(b + shifts[item]) / scales[item]).collect()
+        };
         self.intercepts.iter().enumerate().map(of_item).collect()
     }
 

@@ -74,7 +74,11 @@ fn log_probability(eta: f64, intercepts: &[f64], category: usize) -> f64 {
 fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
     let (upper, lower) = bounds(intercepts, category);
     terms.reset(eta.len(), category.saturating_sub(1)..intercepts.len().min(category + 1));
-    terms.log_probability_mut().fill(if (upper - lower).is_finite() { (-(lower - upper).exp_m1()).ln() } else { 0.0 });
+    terms.log_probability_mut().fill(if (upper - lower).is_finite() {
+        (-(lower - upper).exp_m1()).ln()
+    } else {
+        0.0
+    });
     if upper.is_infinite() || lower.is_infinite() {
         let [log_p, d_eta, d_b, h_eta, h_eta_b, h_b] = terms.rows_mut();
         let (sign, intercept) = if upper.is_finite() { (1.0, upper) } else { (-1.0, lower) };
@@ -84,7 +88,8 @@ fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
         h_b.copy_from_slice(h_eta);
         return;
     }
-    let [log_p, d_eta, d_upper, d_lower, h_eta, h_eta_upper, h_upper, h_eta_lower, h_both, h_lower] = terms.rows_mut();
+    let [log_p, d_eta, d_upper, d_lower, h_eta, h_eta_upper, h_upper, h_eta_lower, h_both, h_lower] =
+        terms.rows_mut();
     logit_terms(eta, 1.0, upper, log_p, d_upper, h_eta_upper);
     logit_terms(eta, -1.0, lower, log_p, d_lower, h_eta_lower);
     let q = (upper - lower).exp_m1().recip();
@@ -92,7 +97,9 @@ fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
     for ((sum, upper), lower) in d_eta.iter_mut().zip(d_upper).zip(d_lower) {
         (*sum, *upper, *lower) = (*upper + *lower, *upper + q, *lower - q);
     }
-    for (((sum, upper), lower), (u, v)) in h_eta.iter_mut().zip(h_upper).zip(h_lower).zip(h_eta_upper.iter().zip(&*h_eta_lower)) {
+    for (((sum, upper), lower), (u, v)) in
+        h_eta.iter_mut().zip(h_upper).zip(h_lower).zip(h_eta_upper.iter().zip(&*h_eta_lower))
+    {
         (*sum, *upper, *lower) = (u + v, u + squeeze, v + squeeze);
     }
     h_both.fill(-squeeze);

@@ -64,7 +64,9 @@ pub trait ItemModel: Debug + Send + Sync {
     ///
     /// The default takes finite differences. Override it for speed.
     fn terms(&self, eta: &[f64], intercepts: &[f64], category: usize, order: Order, terms: &mut Terms) {
-        terms.by_differences(eta, intercepts, order, |eta, intercepts| self.log_probability(eta, intercepts, category));
+        terms.by_differences(eta, intercepts, order, |eta, intercepts| {
+            self.log_probability(eta, intercepts, category)
+        });
     }
 
     /// Whether this is exactly [`Mgrm`]'s formula, so that the fused SIMD kernel may stand in for it.

@@ -12,7 +12,8 @@ impl Parameters {
     /// The trait on which each item has its largest standardised loading, or `None` if it has none.
     pub fn clusters(&self) -> Vec<Option<usize>> {
         let main = |item| {
-            let sizes = (0..self.n_traits()).map(|k| self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt());
+            let sizes =
+                (0..self.n_traits()).map(|k| self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt());
             self.loadings.row(item).iter().any(|&a| a != 0.0).then(|| arg_max(sizes))
         };
         (0..self.n_items()).map(main).collect()
@@ -41,7 +42,8 @@ impl Parameters {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn to_triangular(&self) -> Self {
-        let zeros: Vec<Vec<usize>> = (0..self.n_traits()).map(|k| (0..k.min(self.n_items())).collect()).collect();
+        let zeros: Vec<Vec<usize>> =
+            (0..self.n_traits()).map(|k| (0..k.min(self.n_items())).collect()).collect();
         let mut triangular = self.rotated_to_zeros(&zeros);
         let flipped = |k| k < self.n_items() && triangular.loadings[(k, k)] < 0.0;
         let axes: Vec<_> = (0..self.n_traits()).map(|k| (k, flipped(k))).collect();
@@ -55,9 +57,14 @@ impl Parameters {
         check_shape("anchor items", self.n_traits(), anchors.len())?;
         anchors.iter().try_for_each(|&item| self.catalogue.get(item).map(drop))?;
         let rows = self.loadings.select_rows(anchors);
-        let inverse = rows.clone().try_inverse().filter(|inverse| inverse.amax() * rows.amax() < 1e5 && inverse.amax() < 1e5);
-        let inverse = inverse.ok_or_else(|| Error::unidentified("the anchor items' loadings do not span the traits"))?;
-        let offsets = DVector::from_iterator(anchors.len(), anchors.iter().map(|&item| self.intercepts[item][0]));
+        let inverse = rows
+            .clone()
+            .try_inverse()
+            .filter(|inverse| inverse.amax() * rows.amax() < 1e5 && inverse.amax() < 1e5);
+        let inverse = inverse
+            .ok_or_else(|| Error::unidentified("the anchor items' loadings do not span the traits"))?;
+        let offsets =
+            DVector::from_iterator(anchors.len(), anchors.iter().map(|&item| self.intercepts[item][0]));
         let mut anchored = self.clone();
         anchored.substitute(&-(&inverse * &offsets), &inverse);
         anchored.mean = &rows * &self.mean + offsets;
@@ -105,7 +112,8 @@ impl Parameters {
             // The axis is the direction at right angles to those items and to the earlier axes.
             let rows = rotated.loadings.select_rows(&zeros[k]);
             let rest = DMatrix::identity(size, size) - &axes * axes.transpose();
-            let blocked = &rest * rows.tr_mul(&rows) * &rest + &axes * axes.transpose() * (1.0 + rows.norm_squared());
+            let blocked =
+                &rest * rows.tr_mul(&rows) * &rest + &axes * axes.transpose() * (1.0 + rows.norm_squared());
             axes.set_column(k, &crate::kernel::linalg::eigen(&blocked).1.column(size - 1));
         }
         rotated.loadings *= axes;
@@ -120,9 +128,12 @@ impl Parameters {
         // Subtracting from zero keeps an exact zero positive.
         let signed = |value: f64, flip: bool| if flip { 0.0 - value } else { value };
         let (items, size) = self.loadings.shape();
-        self.loadings = DMatrix::from_fn(items, size, |item, k| signed(self.loadings[(item, axes[k].0)], axes[k].1));
+        self.loadings =
+            DMatrix::from_fn(items, size, |item, k| signed(self.loadings[(item, axes[k].0)], axes[k].1));
         self.mean = DVector::from_fn(size, |k, _| signed(self.mean[axes[k].0], axes[k].1));
-        self.covariance = DMatrix::from_fn(size, size, |k, l| signed(self.covariance[(axes[k].0, axes[l].0)], axes[k].1 != axes[l].1));
+        self.covariance = DMatrix::from_fn(size, size, |k, l| {
+            signed(self.covariance[(axes[k].0, axes[l].0)], axes[k].1 != axes[l].1)
+        });
     }
 
     /// The crate's one rule for signs and order, as input for `reorder`.
@@ -132,18 +143,23 @@ impl Parameters {
     /// rest on counts, not on sizes, so that noise rarely changes them.
     pub(crate) fn standard_axes(&self, interchangeable: impl Fn(usize, usize) -> bool) -> Vec<(usize, bool)> {
         let (clusters, size) = (self.clusters(), self.n_traits());
-        let members = |k: usize| -> Vec<usize> { (0..self.n_items()).filter(|&item| clusters[item] == Some(k)).collect() };
+        let members = |k: usize| -> Vec<usize> {
+            (0..self.n_items()).filter(|&item| clusters[item] == Some(k)).collect()
+        };
         let flipped = |k: usize| {
             let mut voters = members(k);
             if voters.is_empty() {
                 voters.push(arg_max(self.loadings.column(k).iter().map(|a| a.abs())));
             }
             let negative = |&item: &usize| self.loadings[(item, k)] < 0.0;
-            2 * voters.iter().filter(|item| negative(item)).count() + usize::from(negative(&voters[0])) > voters.len()
+            2 * voters.iter().filter(|item| negative(item)).count() + usize::from(negative(&voters[0]))
+                > voters.len()
         };
         let mut unplaced: Vec<usize> = (0..size).collect();
         unplaced.sort_by_cached_key(|&k| members(k).first().copied().unwrap_or(usize::MAX));
-        let mut take = |slot| unplaced.remove(unplaced.iter().position(|&k| k == slot || interchangeable(k, slot)).unwrap_or(0));
-        (0..size).map(|slot| take(slot)).map(|k| (k, flipped(k))).collect()
+        let take = |slot| {
+            unplaced.remove(unplaced.iter().position(|&k| k == slot || interchangeable(k, slot)).unwrap_or(0))
+        };
+        (0..size).map(take).map(|k| (k, flipped(k))).collect()
     }
 }

@@ -42,14 +42,23 @@ impl Parameters {
     ///
     /// The items are named `item1`, `item2` and so on, with codes from 0. The traits are
     /// independent and standard normal.
-    pub fn new(model: impl ItemModel + 'static, loadings: DMatrix<f64>, intercepts: Vec<Vec<f64>>) -> Result<Self> {
+    pub fn new(
+        model: impl ItemModel + 'static,
+        loadings: DMatrix<f64>,
+        intercepts: Vec<Vec<f64>>,
+    ) -> Result<Self> {
         let item = |(name, own): (String, &Vec<f64>)| Item { name, codes: (0..=own.len() as i32).collect() };
         let items = default_names(intercepts.len()).zip(&intercepts).map(item).collect();
         Self::assemble(Arc::new(model), Arc::new(Catalogue::new(items)?), loadings, intercepts)
     }
 
     /// Validated parameters with independent standard traits.
-    pub(crate) fn assemble(model: Arc<dyn ItemModel>, catalogue: Arc<Catalogue>, loadings: DMatrix<f64>, intercepts: Vec<Vec<f64>>) -> Result<Self> {
+    pub(crate) fn assemble(
+        model: Arc<dyn ItemModel>,
+        catalogue: Arc<Catalogue>,
+        loadings: DMatrix<f64>,
+        intercepts: Vec<Vec<f64>>,
+    ) -> Result<Self> {
         let traits = loadings.ncols();
         check_count("traits", traits, limits::TRAITS)?;
         let (mean, covariance) = (DVector::zeros(traits), DMatrix::identity(traits, traits));
@@ -66,7 +75,12 @@ impl Parameters {
     pub fn with_codes(mut self, codes: impl IntoIterator<Item = impl Into<Vec<i32>>>) -> Result<Self> {
         let codes: Vec<Vec<i32>> = codes.into_iter().map(Into::into).collect();
         check_shape("lists of codes", self.n_items(), codes.len())?;
-        let items = self.items().iter().zip(codes).map(|(item, codes)| Item { name: item.name.clone(), codes }).collect();
+        let items = self
+            .items()
+            .iter()
+            .zip(codes)
+            .map(|(item, codes)| Item { name: item.name.clone(), codes })
+            .collect();
         self.catalogue = Arc::new(Catalogue::new(items)?);
         self.validated()
     }
@@ -85,9 +99,12 @@ impl Parameters {
 
     /// Only the named items, in the order given.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items = names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let items =
+            names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
         Ok(Self {
-            catalogue: Arc::new(Catalogue::new(items.iter().map(|&item| self.items()[item].clone()).collect())?),
+            catalogue: Arc::new(Catalogue::new(
+                items.iter().map(|&item| self.items()[item].clone()).collect(),
+            )?),
             loadings: self.loadings.select_rows(&items),
             intercepts: items.iter().map(|&item| self.intercepts[item].clone()).collect(),
             ..self.clone()
@@ -112,7 +129,9 @@ impl Parameters {
 
     /// Refuses to mix these items with those of a model that reads parameters differently.
     pub(crate) fn check_same_formula(&self, model: &dyn ItemModel) -> Result<()> {
-        if self.model.name() == model.name() || (self.model.is_cumulative_logit() && model.is_cumulative_logit()) {
+        if self.model.name() == model.name()
+            || (self.model.is_cumulative_logit() && model.is_cumulative_logit())
+        {
             return Ok(());
         }
         Err(Error::parameters(format!("{} items cannot join {} items", self.model.name(), model.name())))
@@ -126,7 +145,9 @@ impl Parameters {
         check_shape("rows of the covariance", traits, self.covariance.nrows())?;
         check_shape("columns of the covariance", traits, self.covariance.ncols())?;
         let sane = |value: &f64| value.abs() <= limits::MAGNITUDE;
-        for ((item, intercepts), loadings) in self.items().iter().zip(&self.intercepts).zip(self.loadings.row_iter()) {
+        for ((item, intercepts), loadings) in
+            self.items().iter().zip(&self.intercepts).zip(self.loadings.row_iter())
+        {
             let fault = if intercepts.is_empty() || item.codes.len() != intercepts.len() + 1 {
                 "needs two or more codes, and one intercept fewer than codes"
             } else if item.codes.len() > self.model.max_categories() {
@@ -145,8 +166,12 @@ impl Parameters {
         if !self.mean.iter().chain(&self.covariance).all(sane) {
             return Err(Error::parameters("the traits' mean or covariance is huge or not finite"));
         }
-        let symmetric = (&self.covariance - self.covariance.transpose()).amax() <= 1e-9 * self.covariance.amax();
-        if !symmetric || self.covariance.diagonal().min() < 1e-12 || Factor::new(traits).set(self.covariance.as_slice()).is_err() {
+        let symmetric =
+            (&self.covariance - self.covariance.transpose()).amax() <= 1e-9 * self.covariance.amax();
+        if !symmetric
+            || self.covariance.diagonal().min() < 1e-12
+            || Factor::new(traits).set(self.covariance.as_slice()).is_err()
+        {
             return Err(Error::parameters("the traits' covariance is not symmetric and positive definite"));
         }
         Ok(self)
@@ -220,7 +245,8 @@ impl Parameters {
 
     pub(crate) fn probabilities_at(&self, item: usize, eta: f64) -> impl Iterator<Item = f64> {
         let intercepts = &self.intercepts[item];
-        (0..=intercepts.len()).map(move |category| self.model.log_probability(eta, intercepts, category).exp())
+        (0..=intercepts.len())
+            .map(move |category| self.model.log_probability(eta, intercepts, category).exp())
     }
 
     /// An item's loadings and then its intercepts.
@@ -236,19 +262,36 @@ impl Parameters {
 
     /// The variance of each item's eta.
     pub(crate) fn eta_variances(&self) -> DVector<f64> {
-        (&self.loadings * &self.covariance).component_mul(&self.loadings).column_sum().map(|variance| variance.max(0.0))
+        (&self.loadings * &self.covariance)
+            .component_mul(&self.loadings)
+            .column_sum()
+            .map(|variance| variance.max(0.0))
     }
 }
 
 pub(crate) fn check_trait_values(values: &[f64]) -> Result<()> {
-    let check = |value: &f64| crate::error::check_option(value.abs() <= limits::MAGNITUDE, "a trait value", "finite and within 1e6", value);
+    let check = |value: &f64| {
+        crate::error::check_option(
+            value.abs() <= limits::MAGNITUDE,
+            "a trait value",
+            "finite and within 1e6",
+            value,
+        )
+    };
     values.iter().try_for_each(check)
 }
 
 impl PartialEq for Parameters {
     fn eq(&self, other: &Self) -> bool {
         (self.model.name(), &self.catalogue, &self.loadings, &self.intercepts, &self.mean, &self.covariance)
-            == (other.model.name(), &other.catalogue, &other.loadings, &other.intercepts, &other.mean, &other.covariance)
+            == (
+                other.model.name(),
+                &other.catalogue,
+                &other.loadings,
+                &other.intercepts,
+                &other.mean,
+                &other.covariance,
+            )
     }
 }
 
@@ -263,14 +306,17 @@ impl fmt::Display for Parameters {
             writeln!(f, "{:width$}{loadings}  {intercepts}", text::one_line(&self.items()[item].name))?;
         }
         let (sd, correlation) = standardise(&self.covariance);
-        let mut row = |name: &str, values: &[f64]| writeln!(f, "{name:width$}{}", values.iter().map(|&x| text::loading(x)).collect::<String>());
+        let mut row = |name: &str, values: &[f64]| {
+            writeln!(f, "{name:width$}{}", values.iter().map(|&x| text::loading(x)).collect::<String>())
+        };
         if self.mean.amax() > 0.0 || sd.add_scalar(-1.0).amax() > 1e-9 {
             row("\nmean", self.mean.as_slice())?;
             row("SD", sd.as_slice())?;
         }
         if traits > 1 {
             row("\nTrait correlations", &[])?;
-            (0..traits).try_for_each(|k| row(&format!("T{}", k + 1), &correlation.column(k).as_slice()[..=k]))?;
+            (0..traits)
+                .try_for_each(|k| row(&format!("T{}", k + 1), &correlation.column(k).as_slice()[..=k]))?;
         }
         Ok(())
     }

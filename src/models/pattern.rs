@@ -52,38 +52,52 @@ pub struct Pattern {
 
 impl Pattern {
     /// With `entry(item, trait)` in each place.
-    pub fn from_fn(items: usize, traits: usize, mut entry: impl FnMut(usize, usize) -> Entry) -> Result<Self> {
+    pub fn from_fn(
+        items: usize,
+        traits: usize,
+        mut entry: impl FnMut(usize, usize) -> Entry,
+    ) -> Result<Self> {
         check_count("items", items, limits::ITEMS)?;
         check_count("traits", traits, limits::TRAITS)?;
         let pattern = Self::build(items, traits, &mut entry);
         for entry in &pattern.entries {
-            let sane = !matches!(entry, Entry::Fixed(value) if value.is_nan() || value.abs() > limits::MAGNITUDE);
+            let sane =
+                !matches!(entry, Entry::Fixed(value) if value.is_nan() || value.abs() > limits::MAGNITUDE);
             check_option(sane, "a fixed loading", "finite and within 1e6", entry)?;
         }
         Ok(pattern)
     }
 
     pub(crate) fn build(items: usize, traits: usize, mut entry: impl FnMut(usize, usize) -> Entry) -> Self {
-        Self { traits, entries: (0..items * traits).map(|at| entry(at / traits, at % traits)).collect(), names: None }
+        Self {
+            traits,
+            entries: (0..items * traits).map(|at| entry(at / traits, at % traits)).collect(),
+            names: None,
+        }
     }
 
     /// From a row for each item, with 1 for a free loading and 0 for a zero.
     pub fn from_rows(rows: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
         let rows: Vec<_> = rows.into_iter().collect();
         let traits = rows.first().map_or(0, |row| row.as_ref().len());
-        rows.iter().try_for_each(|row| check_shape("entries in a row of the pattern", traits, row.as_ref().len()))?;
+        rows.iter()
+            .try_for_each(|row| check_shape("entries in a row of the pattern", traits, row.as_ref().len()))?;
         Self::from_matrix(&DMatrix::from_fn(rows.len(), traits, |item, k| f64::from(rows[item].as_ref()[k])))
     }
 
     /// From an items-by-traits matrix, with 1 for a free loading and 0 for a zero.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
-        matrix.iter().try_for_each(|&value| check_option(value == 0.0 || value == 1.0, "an entry of the pattern", "0 or 1", value))?;
+        matrix.iter().try_for_each(|&value| {
+            check_option(value == 0.0 || value == 1.0, "an entry of the pattern", "0 or 1", value)
+        })?;
         Self::from_loadings(matrix)
     }
 
     /// Free wherever these loadings are not zero.
     pub fn from_loadings(loadings: &DMatrix<f64>) -> Result<Self> {
-        Self::from_fn(loadings.nrows(), loadings.ncols(), |item, k| Entry::free_if(loadings[(item, k)] != 0.0))
+        Self::from_fn(loadings.nrows(), loadings.ncols(), |item, k| {
+            Entry::free_if(loadings[(item, k)] != 0.0)
+        })
     }
 
     /// Names the rows, so that they are matched to items by name. Rows for other items are then ignored.

@@ -46,7 +46,8 @@ impl Prepared {
                 cells.push(Cell { loadings: first..nonzero.len() as u32, upper, lower });
             }
         }
-        let (mut factor, mut root, mut precision) = (Factor::new(size), vec![0.0; size * size], vec![0.0; size * size]);
+        let (mut factor, mut root, mut precision) =
+            (Factor::new(size), vec![0.0; size * size], vec![0.0; size * size]);
         factor.set_damped(parameters.covariance.as_slice());
         factor.invert(&mut root, &mut precision);
         let whitener = (0..size * size).map(|at| root[at % size * size + at / size]).collect();
@@ -75,7 +76,12 @@ impl Prepared {
     /// A cell's ln P, its derivative in eta and minus the second, by central differences.
     pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64, f64) {
         let (item, category) = self.parameters.catalogue.locate(cell);
-        let at = |step: f64| self.parameters.model.log_probability(eta + step, &self.parameters.intercepts[item], category).max(LOG_FLOOR);
+        let at = |step: f64| {
+            self.parameters
+                .model
+                .log_probability(eta + step, &self.parameters.intercepts[item], category)
+                .max(LOG_FLOOR)
+        };
         let (centre, up, down) = (at(0.0), at(STEP), at(-STEP));
         (centre, (up - down) / (2.0 * STEP), (2.0 * centre - up - down) / (STEP * STEP))
     }
@@ -84,7 +90,12 @@ impl Prepared {
     pub fn prior_at(&self, theta: &[f64], gradient: &mut [f64], precision: &mut [f64]) {
         precision.copy_from_slice(&self.precision);
         for (gradient, row) in gradient.iter_mut().zip(self.precision.chunks_exact(theta.len())) {
-            *gradient = row.iter().zip(self.parameters.mean.as_slice()).zip(theta).map(|((p, mean), theta)| p * (mean - theta)).sum();
+            *gradient = row
+                .iter()
+                .zip(self.parameters.mean.as_slice())
+                .zip(theta)
+                .map(|((p, mean), theta)| p * (mean - theta))
+                .sum();
         }
     }
 }
@@ -101,7 +112,13 @@ pub(crate) fn sparse_eta(loadings: &[(usize, f64)], theta: &[f64]) -> f64 {
 
 /// Adds `slope` a to `gradient`, and `curvature` a a' to the lower triangle of `precision`.
 #[inline]
-pub(crate) fn add_response(loadings: &[(usize, f64)], slope: f64, curvature: f64, gradient: &mut [f64], precision: &mut [f64]) {
+pub(crate) fn add_response(
+    loadings: &[(usize, f64)],
+    slope: f64,
+    curvature: f64,
+    gradient: &mut [f64],
+    precision: &mut [f64],
+) {
     let size = gradient.len();
     for (at, &(k, a)) in loadings.iter().enumerate() {
         gradient[k] += slope * a;

@@ -102,7 +102,13 @@ impl Terms {
     }
 
     /// Fills the rows by central differences.
-    pub(super) fn by_differences(&mut self, eta: &[f64], intercepts: &[f64], order: Order, log_p: impl Fn(f64, &[f64]) -> f64) {
+    pub(super) fn by_differences(
+        &mut self,
+        eta: &[f64],
+        intercepts: &[f64],
+        order: Order,
+        log_p: impl Fn(f64, &[f64]) -> f64,
+    ) {
         self.reset(eta.len(), 0..intercepts.len());
         let mut moved: Vec<f64> = std::iter::once(0.0).chain(intercepts.iter().copied()).collect();
         for (point, &eta) in eta.iter().enumerate() {

@@ -26,7 +26,8 @@ impl Optimizer for CoordinateDescent {
             let mut moved = 0f64;
             for k in 0..row.len() {
                 let step = quadratic.hessian_row(k)[k].recip();
-                let value = penalty.coordinate(row, k, row[k] - step * quadratic.slope(row, k), step * strength);
+                let value =
+                    penalty.coordinate(row, k, row[k] - step * quadratic.slope(row, k), step * strength);
                 moved = moved.max((value - row[k]).abs());
                 row[k] = value;
             }

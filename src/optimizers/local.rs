@@ -20,13 +20,20 @@ pub(crate) struct Rules<'a> {
 impl Rules<'_> {
     /// The row as the penalty sees it.
     pub fn penalised_part(&self, values: &[f64]) -> Vec<f64> {
-        self.entries.iter().zip(values).map(|(&entry, &a)| if entry == Entry::Penalised { a } else { 0.0 }).collect()
+        self.entries
+            .iter()
+            .zip(values)
+            .map(|(&entry, &a)| if entry == Entry::Penalised { a } else { 0.0 })
+            .collect()
     }
 
     /// What the prior and the penalty take from the log-likelihood.
     pub fn cost(&self, values: &[f64]) -> f64 {
-        let squares: f64 = self.entries.iter().zip(values).filter(|(entry, _)| !entry.is_fixed()).map(|(_, a)| a * a).sum();
-        let penalty = self.shrinkage.map_or(0.0, |shrinkage| shrinkage.strength * shrinkage.penalty.value(&self.penalised_part(values)));
+        let squares: f64 =
+            self.entries.iter().zip(values).filter(|(entry, _)| !entry.is_fixed()).map(|(_, a)| a * a).sum();
+        let penalty = self.shrinkage.map_or(0.0, |shrinkage| {
+            shrinkage.strength * shrinkage.penalty.value(&self.penalised_part(values))
+        });
         self.ridge * squares / 2.0 + penalty
     }
 }
@@ -74,24 +81,35 @@ impl Local {
 
     /// How far the model's log-likelihood rises on the way to `to`.
     pub fn rise(&self, to: &[f64]) -> f64 {
-        self.gradient.iter().zip(to).zip(&self.at).map(|((g, to), at)| g * (to - at)).sum::<f64>() - self.distance(to)
+        self.gradient.iter().zip(to).zip(&self.at).map(|((g, to), at)| g * (to - at)).sum::<f64>()
+            - self.distance(to)
     }
 
     /// Solves for the intercepts and the free loadings, leaving the penalised ones outside.
     pub fn profile(&self, entries: &[Entry], ridge: f64) -> Profile {
         let (size, traits) = (self.at.len(), entries.len());
         let places: Vec<usize> = (0..size).filter(|&k| k >= traits || !entries[k].is_fixed()).collect();
-        let fixed: Vec<f64> = (0..size).map(|k| if let Some(Entry::Fixed(value)) = entries.get(k) { *value } else { 0.0 }).collect();
+        let fixed: Vec<f64> = (0..size)
+            .map(|k| if let Some(Entry::Fixed(value)) = entries.get(k) { *value } else { 0.0 })
+            .collect();
         let away = difference(&self.at, &fixed);
         // A slight pull to the present point keeps a flat direction solvable, and moves no optimum.
         let damping = |k: usize| 1e-9 * self.curvature[k * size + k].abs() + 1e-9;
         let diagonal = |k: usize| damping(k) + if k < traits { ridge } else { 0.0 };
         let mut sweep = Sweep::new(
             places.len(),
-            |v, w| self.curvature[places[v] * size + places[w]] + if v == w { diagonal(places[v]) } else { 0.0 },
-            |v| self.gradient[places[v]] + inner(&self.curvature[places[v] * size..][..size], &away) + damping(places[v]) * away[places[v]],
+            |v, w| {
+                self.curvature[places[v] * size + places[w]] + if v == w { diagonal(places[v]) } else { 0.0 }
+            },
+            |v| {
+                self.gradient[places[v]]
+                    + inner(&self.curvature[places[v] * size..][..size], &away)
+                    + damping(places[v]) * away[places[v]]
+            },
         );
-        (0..places.len()).filter(|&v| entries.get(places[v]) != Some(&Entry::Penalised)).for_each(|v| sweep.toggle(v));
+        (0..places.len())
+            .filter(|&v| entries.get(places[v]) != Some(&Entry::Penalised))
+            .for_each(|v| sweep.toggle(v));
         Profile { sweep, places, fixed, traits }
     }
 
@@ -108,13 +126,16 @@ impl Local {
 
     /// Moves `to` halfway back towards this model's point.
     pub fn halve(&self, to: &mut [f64]) {
-        to.iter_mut().zip(&self.at).for_each(|(to, at)| *to = if *to == *at { *at } else { (*to + at) / 2.0 });
+        to.iter_mut()
+            .zip(&self.at)
+            .for_each(|(to, at)| *to = if *to == *at { *at } else { (*to + at) / 2.0 });
     }
 
     /// Shortens the step to `to` until nothing moves further than `reach` and the intercepts are admitted.
     pub fn restrain(&self, to: &mut [f64], reach: f64, model: &dyn ItemModel, traits: usize) {
         for _ in 0..60 {
-            if to.iter().zip(&self.at).all(|(to, at)| (to - at).abs() <= reach) && model.admits(&to[traits..]) {
+            if to.iter().zip(&self.at).all(|(to, at)| (to - at).abs() <= reach) && model.admits(&to[traits..])
+            {
                 return;
             }
             self.halve(to);
@@ -132,7 +153,11 @@ impl Profile {
     /// Minus twice the best modelled log-likelihood, up to a constant, with the `kept` traits freed too.
     pub fn deviance_with(&self, kept: impl Fn(usize) -> bool) -> f64 {
         let members: Vec<usize> = self.outside().into_iter().filter(|&v| kept(self.places[v])).collect();
-        let mut reduced = Sweep::new(members.len(), |v, w| self.sweep.entry(members[v], members[w]), |v| self.sweep.linear(members[v]));
+        let mut reduced = Sweep::new(
+            members.len(),
+            |v, w| self.sweep.entry(members[v], members[w]),
+            |v| self.sweep.linear(members[v]),
+        );
         (0..members.len()).for_each(|v| reduced.toggle(v));
         self.sweep.minimum() + reduced.minimum()
     }
@@ -141,10 +166,16 @@ impl Profile {
     pub fn quadratic(&self) -> Quadratic {
         let (outside, size) = (self.outside(), self.traits);
         let mut quadratic = Quadratic { hessian: vec![0.0; size * size], linear: vec![0.0; size] };
-        quadratic.hessian.iter_mut().step_by(size + 1).for_each(|h| *h = outside.first().map_or(1.0, |&v| self.sweep.entry(v, v)));
+        quadratic
+            .hessian
+            .iter_mut()
+            .step_by(size + 1)
+            .for_each(|h| *h = outside.first().map_or(1.0, |&v| self.sweep.entry(v, v)));
         for &v in &outside {
             quadratic.linear[self.places[v]] = self.sweep.linear(v);
-            outside.iter().for_each(|&w| quadratic.hessian[self.places[v] * size + self.places[w]] = self.sweep.entry(v, w));
+            outside.iter().for_each(|&w| {
+                quadratic.hessian[self.places[v] * size + self.places[w]] = self.sweep.entry(v, w)
+            });
         }
         quadratic
     }
@@ -153,7 +184,10 @@ impl Profile {
     pub fn complete(&self, row: &[f64]) -> Vec<f64> {
         let (mut values, outside) = (self.fixed.clone(), self.outside());
         for (v, &place) in self.places.iter().enumerate() {
-            let solved = || self.sweep.linear(v) - outside.iter().map(|&w| self.sweep.entry(v, w) * row[self.places[w]]).sum::<f64>();
+            let solved = || {
+                self.sweep.linear(v)
+                    - outside.iter().map(|&w| self.sweep.entry(v, w) * row[self.places[w]]).sum::<f64>()
+            };
             values[place] = if self.sweep.is_inside(v) { solved() } else { row[place] };
         }
         values

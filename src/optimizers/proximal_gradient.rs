@@ -24,7 +24,8 @@ impl Default for ProximalGradient {
 impl Optimizer for ProximalGradient {
     fn minimise(&self, quadratic: &Quadratic, penalty: &dyn Penalty, strength: f64, row: &mut [f64]) -> bool {
         // No eigenvalue exceeds the largest absolute row sum, so this step always descends.
-        let step = largest((0..row.len()).map(|k| quadratic.hessian_row(k).iter().map(|h| h.abs()).sum())).recip();
+        let step =
+            largest((0..row.len()).map(|k| quadratic.hessian_row(k).iter().map(|h| h.abs()).sum())).recip();
         let (mut target, mut next) = (row.to_vec(), row.to_vec());
         (0..self.max_steps).any(|_| {
             (0..row.len()).for_each(|k| target[k] = row[k] - step * quadratic.slope(row, k));

@@ -62,7 +62,13 @@ impl Design {
             for persons in persons.chunks(BATCH) {
                 let weights: Vec<f64> = persons.iter().map(|&person| weights[person as usize]).collect();
                 let unweighted = weights.iter().all(|&weight| weight == 1.0);
-                batches.push(Batch { category, persons: persons.to_vec(), weights, unweighted, columns: Vec::new() });
+                batches.push(Batch {
+                    category,
+                    persons: persons.to_vec(),
+                    weights,
+                    unweighted,
+                    columns: Vec::new(),
+                });
             }
         }
         Self { traits, spreads: vec![1.0; columns.len()], columns, batches }
@@ -74,9 +80,15 @@ impl Design {
         for (&k, spread) in self.columns.iter().zip(&mut self.spreads) {
             let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
             for batch in &mut self.batches {
-                batch.columns.extend(batch.persons.iter().map(|&person| rows[person as usize * self.traits + k]));
+                batch
+                    .columns
+                    .extend(batch.persons.iter().map(|&person| rows[person as usize * self.traits + k]));
                 let column = &batch.columns[batch.columns.len() - batch.persons.len()..];
-                (count, sum, squares) = (count + column.len() as f64, sum + dot(column, &[1.0; BATCH]), squares + dot(column, column));
+                (count, sum, squares) = (
+                    count + column.len() as f64,
+                    sum + dot(column, &[1.0; BATCH]),
+                    squares + dot(column, column),
+                );
             }
             *spread = (squares / count - (sum / count).powi(2)).max(0.0).sqrt();
         }
@@ -87,7 +99,8 @@ impl Design {
         let mut evaluation = Evaluation { parts: vec![0.0; at.len() - traits + 1], local: Local::zeros(at) };
         let local = &mut evaluation.local;
         let (mut eta, mut terms, ones) = (Vec::new(), Terms::default(), [1.0; BATCH]);
-        let (mut gradient, mut curvature, mut mixed) = (vec![0.0; used], vec![0.0; used * used], vec![0.0; used]);
+        let (mut gradient, mut curvature, mut mixed) =
+            (vec![0.0; used], vec![0.0; used * used], vec![0.0; used]);
         for batch in &self.batches {
             eta.clear();
             eta.resize(batch.persons.len(), 0.0);
@@ -107,7 +120,10 @@ impl Design {
                 local.gradient[traits + m] += dot(terms.slope(v), &ones);
                 mixed.fill(0.0);
                 project(&batch.columns, terms.curvature(v, 0), &mut mixed);
-                self.columns.iter().zip(&mixed).for_each(|(&k, &value)| local.add_curvature(traits + m, k, value));
+                self.columns
+                    .iter()
+                    .zip(&mixed)
+                    .for_each(|(&k, &value)| local.add_curvature(traits + m, k, value));
                 for (other, w) in terms.span().zip(1..=v) {
                     local.add_curvature(traits + m, traits + other, dot(terms.curvature(v, w), &ones));
                 }
@@ -115,19 +131,30 @@ impl Design {
         }
         for (row, &k) in self.columns.iter().enumerate() {
             local.gradient[k] = gradient[row];
-            self.columns[..=row].iter().zip(&curvature[row * used..]).for_each(|(&l, &value)| local.add_curvature(k, l, value));
+            self.columns[..=row]
+                .iter()
+                .zip(&curvature[row * used..])
+                .for_each(|(&l, &value)| local.add_curvature(k, l, value));
         }
         evaluation
     }
 
     /// Proximal Newton steps from `state`, each halved until the intercepts are admitted and the
     /// objective rises. It ends with a step worth less than `tolerance`, which is not evaluated.
-    pub fn solve(&self, model: &dyn ItemModel, rules: Rules, state: &mut Evaluation, tolerance: f64) -> (Vec<f64>, Outcome) {
+    pub fn solve(
+        &self,
+        model: &dyn ItemModel,
+        rules: Rules,
+        state: &mut Evaluation,
+        tolerance: f64,
+    ) -> (Vec<f64>, Outcome) {
         let objective = |state: &Evaluation| state.parts.iter().sum::<f64>() - rules.cost(&state.local.at);
         'steps: for _ in 0..100 {
             let mut next = state.local.optimum(rules);
             state.local.restrain(&mut next, f64::MAX, model, self.traits);
-            if state.local.distance(&next) < tolerance && self.steepness(&next) < 1.01 * self.steepness(&state.local.at) + 0.1 {
+            if state.local.distance(&next) < tolerance
+                && self.steepness(&next) < 1.01 * self.steepness(&state.local.at) + 0.1
+            {
                 return (next, Outcome::Converged);
             }
             for _ in 0..40 {
@@ -149,6 +176,11 @@ impl Design {
 
     /// Roughly the standard deviation of eta.
     fn steepness(&self, values: &[f64]) -> f64 {
-        self.columns.iter().zip(&self.spreads).map(|(&k, spread)| (values[k] * spread).powi(2)).sum::<f64>().sqrt()
+        self.columns
+            .iter()
+            .zip(&self.spreads)
+            .map(|(&k, spread)| (values[k] * spread).powi(2))
+            .sum::<f64>()
+            .sqrt()
     }
 }

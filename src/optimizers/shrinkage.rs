@@ -22,7 +22,8 @@ impl Shrinkage<'_> {
             let (curvature, linear) = (quadratic.hessian_row(k)[k], quadratic.linear[k]);
             // No penalty is negative, so most traits are ruled out at once.
             if -linear * linear / (2.0 * curvature) < lowest {
-                single[k] = self.penalty.coordinate(&single, k, linear / curvature, self.strength / curvature);
+                single[k] =
+                    self.penalty.coordinate(&single, k, linear / curvature, self.strength / curvature);
                 let value = objective(&single);
                 if value < lowest - 1e-9 * lowest.abs() {
                     (lowest, improved) = (value, true);
@@ -50,7 +51,9 @@ impl Quadratic {
         const NUDGE: f64 = 1e-7;
         let mut row = vec![0.0; self.size()];
         if spares_main_loading(penalty, self.size()) {
-            let main = crate::kernel::small::arg_max((0..self.size()).map(|k| self.linear[k].powi(2) / self.hessian_row(k)[k]));
+            let main = crate::kernel::small::arg_max(
+                (0..self.size()).map(|k| self.linear[k].powi(2) / self.hessian_row(k)[k]),
+            );
             row[main] = self.linear[main] / self.hessian_row(main)[main];
         }
         let (base, mut strength) = (penalty.value(&row), 0f64);

@@ -17,8 +17,12 @@ pub(crate) struct Subset {
 pub(crate) fn best_subsets(mut sweep: Sweep, least: f64) -> Vec<Subset> {
     let candidates: Vec<usize> = (0..sweep.size()).filter(|&k| !sweep.is_inside(k)).collect();
     let mut subsets = vec![Subset { members: Vec::new(), deviance: sweep.minimum() }];
-    let side = |sweep: &Sweep, inside: bool| -> Vec<usize> { candidates.iter().copied().filter(|&k| sweep.is_inside(k) == inside).collect() };
-    while let Some(added) = side(&sweep, false).into_iter().min_by(|&k, &l| sweep.change(k).total_cmp(&sweep.change(l))) {
+    let side = |sweep: &Sweep, inside: bool| -> Vec<usize> {
+        candidates.iter().copied().filter(|&k| sweep.is_inside(k) == inside).collect()
+    };
+    while let Some(added) =
+        side(&sweep, false).into_iter().min_by(|&k, &l| sweep.change(k).total_cmp(&sweep.change(l)))
+    {
         if subsets.len() > 1 && -sweep.change(added) < least {
             break;
         }

@@ -51,7 +51,9 @@ impl Sweep {
     /// How the minimum would change if both `k` and `l` changed sides.
     pub fn joint_change(&self, k: usize, l: usize) -> f64 {
         let ratio = self.entry(k, l) / self.entry(k, k);
-        self.change(k) - (self.linear(l) - ratio * self.linear(k)).powi(2) / (self.entry(l, l) - ratio * self.entry(k, l))
+        self.change(k)
+            - (self.linear(l) - ratio * self.linear(k)).powi(2)
+                / (self.entry(l, l) - ratio * self.entry(k, l))
     }
 
     /// Moves `k` to the other side.

@@ -15,7 +15,12 @@ pub struct AdaptiveL1 {
 impl AdaptiveL1 {
     /// `power` is in (0, 4]. The default is 1.
     pub fn new(power: f64) -> Result<Self> {
-        check_option(power > 0.0 && power <= 4.0, "the adaptive lasso's power", "above 0 and at most 4", power)?;
+        check_option(
+            power > 0.0 && power <= 4.0,
+            "the adaptive lasso's power",
+            "above 0 and at most 4",
+            power,
+        )?;
         Ok(Self { power, weights: Vec::new() })
     }
 

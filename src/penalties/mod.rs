@@ -54,7 +54,13 @@ pub trait Penalty: Debug + Send + Sync {
 }
 
 /// Coordinate descent on the proximal problem, from `row` and in the order given.
-fn descend<P: Penalty + ?Sized>(penalty: &P, target: &[f64], step: f64, order: impl Iterator<Item = usize> + Clone, row: &mut [f64]) {
+fn descend<P: Penalty + ?Sized>(
+    penalty: &P,
+    target: &[f64],
+    step: f64,
+    order: impl Iterator<Item = usize> + Clone,
+    row: &mut [f64],
+) {
     for _ in 0..10_000 {
         let mut moved = 0f64;
         for k in order.clone() {

@@ -26,10 +26,13 @@ impl Prenet {
     fn best_multiple(&self, target: &[f64], step: f64) -> f64 {
         let (absolute, squared) = pair_sums(target);
         let length: f64 = target.iter().map(|z| z * z).sum();
-        let (linear, cubic) = (length + 2.0 * step * self.gamma * absolute, 2.0 * step * (1.0 - self.gamma) * squared);
+        let (linear, cubic) =
+            (length + 2.0 * step * self.gamma * absolute, 2.0 * step * (1.0 - self.gamma) * squared);
         // The derivative is a rising, convex cubic, so Newton's method falls to its root from above.
         let start = (length / linear).min((length / cubic).cbrt());
-        (0..12).fold(start, |t, _| t - (cubic * t.powi(3) + linear * t - length) / (3.0 * cubic * t * t + linear))
+        (0..12).fold(start, |t, _| {
+            t - (cubic * t.powi(3) + linear * t - length) / (3.0 * cubic * t * t + linear)
+        })
     }
 }
 

@@ -39,8 +39,14 @@ impl Tried<'_> {
     fn add(&mut self, pattern: Vec<bool>) -> Result<()> {
         if !self.fits.contains_key(&pattern) {
             let fit = self.regression.fit(&pattern)?;
-            let allowed = fit.pattern() == pattern && !(self.options.non_negative && fit.loadings.iter().any(|&a| a < 0.0));
-            let score = self.regression.evidence(&fit).filter(|_| allowed).map(|evidence| self.options.criterion.score(&evidence)).transpose()?;
+            let allowed = fit.pattern() == pattern
+                && !(self.options.non_negative && fit.loadings.iter().any(|&a| a < 0.0));
+            let score = self
+                .regression
+                .evidence(&fit)
+                .filter(|_| allowed)
+                .map(|evidence| self.options.criterion.score(&evidence))
+                .transpose()?;
             self.fits.insert(pattern, score.map(|score| (score, fit)));
         }
         Ok(())
@@ -55,16 +61,23 @@ impl Tried<'_> {
 
     fn add_path(&mut self) -> Result<()> {
         let positive = NonNegative(self.options.penalty.clone());
-        let penalty: &dyn Penalty = if self.options.non_negative { &positive } else { &*self.options.penalty };
+        let penalty: &dyn Penalty =
+            if self.options.non_negative { &positive } else { &*self.options.penalty };
         let top = self.regression.max_strength(penalty);
-        let strengths: Vec<f64> = (0..PATH_POINTS).rev().map(|at| top * (at as f64 + 1e-6) / (PATH_POINTS - 1) as f64).collect();
-        self.regression.path(penalty, &*self.options.optimizer, &strengths)?.iter().try_for_each(|fit| self.add(fit.pattern()))
+        let strengths: Vec<f64> =
+            (0..PATH_POINTS).rev().map(|at| top * (at as f64 + 1e-6) / (PATH_POINTS - 1) as f64).collect();
+        self.regression
+            .path(penalty, &*self.options.optimizer, &strengths)?
+            .iter()
+            .try_for_each(|fit| self.add(fit.pattern()))
     }
 
     /// Adds, drops or swaps one trait of the best pattern, for as long as that finds a better one.
     fn add_moves(&mut self) -> Result<()> {
         let mut centre = Vec::new();
-        while let Some(best) = self.ranked().first().map(|(_, fit)| fit.pattern()).filter(|best| *best != centre) {
+        while let Some(best) =
+            self.ranked().first().map(|(_, fit)| fit.pattern()).filter(|best| *best != centre)
+        {
             centre = best;
             for k in 0..centre.len() {
                 for l in (0..=k).filter(|&l| l == k || centre[l] != centre[k]) {
@@ -77,17 +90,28 @@ impl Tried<'_> {
 }
 
 /// The item's status, its best pattern and the runner-up.
-pub(super) fn choose(options: &Replenisher, regression: &Regression) -> Result<(ItemStatus, Option<Candidate>, Option<Candidate>)> {
+pub(super) fn choose(
+    options: &Replenisher,
+    regression: &Regression,
+) -> Result<(ItemStatus, Option<Candidate>, Option<Candidate>)> {
     let (size, mut tried) = (regression.n_traits(), Tried { options, regression, fits: BTreeMap::new() });
     tried.add(vec![false; size])?;
     match options.search {
         Search::Path => tried.add_path()?,
         Search::Auto if size > 6 => tried.add_path().and_then(|()| tried.add_moves())?,
-        _ => (1..1u32 << size).try_for_each(|bits| tried.add((0..size).map(|k| bits >> k & 1 == 1).collect()))?,
+        _ => (1..1u32 << size)
+            .try_for_each(|bits| tried.add((0..size).map(|k| bits >> k & 1 == 1).collect()))?,
     }
     let mut ranked = tried.ranked().into_iter().map(|(criterion, fit)| {
-        let (loading_errors, intercept_errors) = regression.standard_errors(fit).filter(|_| fit.converged).unzip();
-        Candidate { item: regression.item.clone(), fit: fit.clone(), criterion: *criterion, loading_errors, intercept_errors }
+        let (loading_errors, intercept_errors) =
+            regression.standard_errors(fit).filter(|_| fit.converged).unzip();
+        Candidate {
+            item: regression.item.clone(),
+            fit: fit.clone(),
+            criterion: *criterion,
+            loading_errors,
+            intercept_errors,
+        }
     });
     let (best, runner_up) = (ranked.next(), ranked.next());
     let commonest = crate::kernel::small::largest(regression.counts.iter().copied());

@@ -116,13 +116,27 @@ impl Replenisher {
     /// Persons are scored by MAP on the bank's items, under the bank's trait correlations. Those
     /// who answered no bank item are left out.
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
-        let (known, new): (Vec<&str>, Vec<&str>) = responses.items().iter().map(|item| item.name()).partition(|name| bank.item_index(name).is_ok());
+        let (known, new): (Vec<&str>, Vec<&str>) =
+            responses.items().iter().map(|item| item.name()).partition(|name| bank.item_index(name).is_ok());
         if known.is_empty() || new.is_empty() {
-            return Err(Error::Empty { what: if new.is_empty() { "new items in the responses" } else { "bank items in the responses" } });
+            return Err(Error::Empty {
+                what: if new.is_empty() {
+                    "new items in the responses"
+                } else {
+                    "bank items in the responses"
+                },
+            });
         }
         let scores = Scorer::new(bank).method(Method::Map).score(&responses.select_items(known)?)?;
-        let weights = scores.statuses().iter().zip(responses.weights()).map(|(&status, weight)| weight * f64::from(status == ScoreStatus::Estimated));
-        self.run(&scores.estimates(), &responses.select_items(new)?.with_weights(weights.collect::<Vec<_>>())?)
+        let weights = scores
+            .statuses()
+            .iter()
+            .zip(responses.weights())
+            .map(|(&status, weight)| weight * f64::from(status == ScoreStatus::Estimated));
+        self.run(
+            &scores.estimates(),
+            &responses.select_items(new)?.with_weights(weights.collect::<Vec<_>>())?,
+        )
     }
 
     /// From each person's trait values, in a row for each row of `responses`, all of whose items are new.
@@ -136,13 +150,22 @@ impl Replenisher {
         let finished = self.monitor.counter("new items", responses.n_items());
         let examine = |item: usize| {
             let persons = &persons[responses.catalogue.cells(item)];
-            let respondents = persons.iter().flatten().map(|&person| responses.weights()[person as usize]).sum();
-            let mut found = NewItem { name: responses.items()[item].name().to_owned(), respondents, status: ItemStatus::Constant, best: None, runner_up: None };
+            let respondents =
+                persons.iter().flatten().map(|&person| responses.weights()[person as usize]).sum();
+            let mut found = NewItem {
+                name: responses.items()[item].name().to_owned(),
+                respondents,
+                status: ItemStatus::Constant,
+                best: None,
+                runner_up: None,
+            };
             match (stray[item], Regression::assemble(self.model.clone(), &rows, responses, item, persons)) {
                 (Some(code), _) => found.status = ItemStatus::StrayCode(code),
                 (_, Err(Error::TooManyCategories { .. })) => found.status = ItemStatus::TooManyCategories,
                 (_, Err(Error::ConstantItems { .. })) => {}
-                (_, regression) => (found.status, found.best, found.runner_up) = candidates::choose(self, &regression?)?,
+                (_, regression) => {
+                    (found.status, found.best, found.runner_up) = candidates::choose(self, &regression?)?
+                }
             }
             finished(1).map(|()| found)
         };

@@ -76,28 +76,55 @@ pub(super) fn checked_rows(traits: &DMatrix<f64>) -> Result<DMatrix<f64>> {
 
 impl Regression {
     /// For the item with this index. `traits` has a row for each row of `responses`.
-    pub fn new(model: impl ItemModel + 'static, traits: &DMatrix<f64>, responses: &Responses, item: usize) -> Result<Self> {
+    pub fn new(
+        model: impl ItemModel + 'static,
+        traits: &DMatrix<f64>,
+        responses: &Responses,
+        item: usize,
+    ) -> Result<Self> {
         check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
         let name = responses.catalogue.get(item)?.name();
         if let Some(code) = responses.stray_codes()[item] {
             return Err(Error::StrayCode { item: name.to_owned(), code });
         }
-        Self::assemble(Arc::new(model), &checked_rows(traits)?, responses, item, &responses.persons_by_cell()[responses.catalogue.cells(item)])
+        Self::assemble(
+            Arc::new(model),
+            &checked_rows(traits)?,
+            responses,
+            item,
+            &responses.persons_by_cell()[responses.catalogue.cells(item)],
+        )
     }
 
-    pub(super) fn assemble(model: Arc<dyn ItemModel>, rows: &DMatrix<f64>, responses: &Responses, item: usize, persons: &[Vec<u32>]) -> Result<Self> {
+    pub(super) fn assemble(
+        model: Arc<dyn ItemModel>,
+        rows: &DMatrix<f64>,
+        responses: &Responses,
+        item: usize,
+        persons: &[Vec<u32>],
+    ) -> Result<Self> {
         let Item { name, codes } = &responses.items()[item];
-        let (codes, persons): (Vec<i32>, Vec<Vec<u32>>) = codes.iter().copied().zip(persons.iter().cloned()).filter(|(_, persons)| !persons.is_empty()).unzip();
+        let (codes, persons): (Vec<i32>, Vec<Vec<u32>>) = codes
+            .iter()
+            .copied()
+            .zip(persons.iter().cloned())
+            .filter(|(_, persons)| !persons.is_empty())
+            .unzip();
         let item = Item { name: name.clone(), codes };
         if persons.len() < 2 {
             return Err(Error::ConstantItems { items: vec![item.name] });
         }
         check_categories(&*model, &item)?;
-        let counts: Vec<f64> = persons.iter().map(|persons| persons.iter().map(|&person| responses.weights()[person as usize]).sum()).collect();
-        let mut design = Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.weights());
+        let counts: Vec<f64> = persons
+            .iter()
+            .map(|persons| persons.iter().map(|&person| responses.weights()[person as usize]).sum())
+            .collect();
+        let mut design =
+            Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.weights());
         design.gather(rows.as_slice());
         let shares: Vec<f64> = counts.iter().map(|count| count / counts.iter().sum::<f64>()).collect();
-        let null = design.evaluate(&*model, [vec![0.0; rows.nrows()], model.intercepts_for(&shares)].concat());
+        let null =
+            design.evaluate(&*model, [vec![0.0; rows.nrows()], model.intercepts_for(&shares)].concat());
         Ok(Self { model, design, item, counts, null })
     }
 
@@ -127,11 +154,26 @@ impl Regression {
 
     /// Minimises the mean negative log-likelihood plus strength times the penalty, at each strength
     /// in turn and from the last solution.
-    pub fn path(&self, penalty: &dyn Penalty, optimizer: &dyn Optimizer, strengths: &[f64]) -> Result<Vec<ItemFit>> {
-        let (entries, adapted, mut state) = (vec![Entry::Penalised; self.n_traits()], self.adapted(penalty), self.null.clone());
+    pub fn path(
+        &self,
+        penalty: &dyn Penalty,
+        optimizer: &dyn Optimizer,
+        strengths: &[f64],
+    ) -> Result<Vec<ItemFit>> {
+        let (entries, adapted, mut state) =
+            (vec![Entry::Penalised; self.n_traits()], self.adapted(penalty), self.null.clone());
         let solve = |&strength: &f64| {
-            check_option(strength >= 0.0 && strength.is_finite(), "a penalty's strength", "finite and not negative", strength)?;
-            let shrinkage = Shrinkage { penalty: adapted.as_deref().unwrap_or(penalty), optimizer, strength: strength.min(1e30) * self.n_persons() };
+            check_option(
+                strength >= 0.0 && strength.is_finite(),
+                "a penalty's strength",
+                "finite and not negative",
+                strength,
+            )?;
+            let shrinkage = Shrinkage {
+                penalty: adapted.as_deref().unwrap_or(penalty),
+                optimizer,
+                strength: strength.min(1e30) * self.n_persons(),
+            };
             Ok(self.solve(Rules { entries: &entries, ridge: 0.0, shrinkage: Some(shrinkage) }, &mut state))
         };
         strengths.iter().map(solve).collect()
@@ -146,9 +188,18 @@ impl Regression {
         let (size, traits) = (local.at.len(), self.n_traits());
         let used: Vec<usize> = (0..size).filter(|&k| k >= traits || local.at[k] != 0.0).collect();
         let mut factor = Factor::new(used.len());
-        factor.set(&used.iter().flat_map(|k| used.iter().map(|l| local.curvature[*k * size + l])).collect::<Vec<_>>()).ok()?;
+        factor
+            .set(
+                &used
+                    .iter()
+                    .flat_map(|k| used.iter().map(|l| local.curvature[*k * size + l]))
+                    .collect::<Vec<_>>(),
+            )
+            .ok()?;
         let mut errors = vec![0.0; size];
-        used.iter().zip(factor.inverse().iter().step_by(used.len() + 1)).for_each(|(&k, variance)| errors[k] = variance.sqrt());
+        used.iter()
+            .zip(factor.inverse().iter().step_by(used.len() + 1))
+            .for_each(|(&k, variance)| errors[k] = variance.sqrt());
         let intercepts = errors.split_off(traits);
         Some((errors, intercepts))
     }
@@ -156,8 +207,10 @@ impl Regression {
     /// What a criterion needs to score a fit of this item, or `None` for a fit of another shape.
     pub fn evidence(&self, fit: &ItemFit) -> Option<Evidence> {
         let n_selected = fit.loadings.iter().filter(|&&a| a != 0.0).count();
-        let mut evidence = Evidence::new(fit.log_likelihood, n_selected + fit.intercepts.len(), self.n_persons());
-        evidence.categories = self.counts.iter().map(|count| count / self.n_persons()).zip(self.evaluate(fit)?.parts).collect();
+        let mut evidence =
+            Evidence::new(fit.log_likelihood, n_selected + fit.intercepts.len(), self.n_persons());
+        evidence.categories =
+            self.counts.iter().map(|count| count / self.n_persons()).zip(self.evaluate(fit)?.parts).collect();
         (evidence.n_candidates, evidence.n_selected) = (self.n_traits(), n_selected);
         Some(evidence)
     }

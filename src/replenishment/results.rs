@@ -89,27 +89,63 @@ pub struct Replenishment {
 impl Replenishment {
     /// The bank with every [calibrated](ItemStatus::Calibrated) item added at its end.
     pub fn add_to(&self, bank: &Parameters) -> Result<Parameters> {
-        let ready: Vec<&Candidate> = self.items.iter().filter(|item| item.status == ItemStatus::Calibrated).filter_map(|item| item.best.as_ref()).collect();
+        let ready: Vec<&Candidate> = self
+            .items
+            .iter()
+            .filter(|item| item.status == ItemStatus::Calibrated)
+            .filter_map(|item| item.best.as_ref())
+            .collect();
         let Some(first) = ready.first() else { return Ok(bank.clone()) };
         let catalogue = Arc::new(Catalogue::new(ready.iter().map(|best| best.item.clone()).collect())?);
-        let loadings = DMatrix::from_row_iterator(ready.len(), first.fit.loadings.len(), ready.iter().flat_map(|best| best.fit.loadings.iter().copied()));
-        bank.with_items_of(&Parameters::assemble(self.model.clone(), catalogue, loadings, ready.iter().map(|best| best.fit.intercepts.clone()).collect())?)
+        let loadings = DMatrix::from_row_iterator(
+            ready.len(),
+            first.fit.loadings.len(),
+            ready.iter().flat_map(|best| best.fit.loadings.iter().copied()),
+        );
+        bank.with_items_of(&Parameters::assemble(
+            self.model.clone(),
+            catalogue,
+            loadings,
+            ready.iter().map(|best| best.fit.intercepts.clone()).collect(),
+        )?)
     }
 }
 
 impl fmt::Display for Replenishment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = text::name_width(self.items.iter().map(|item| item.name.as_str()));
-        let traits = self.items.iter().find_map(|item| item.best.as_ref()).map_or(0, |best| best.fit.loadings.len());
-        writeln!(f, "{:width$}{:>8}{}  {:<22}status", "item", "n", text::trait_headings(traits), "runner-up (behind by)")?;
+        let traits =
+            self.items.iter().find_map(|item| item.best.as_ref()).map_or(0, |best| best.fit.loadings.len());
+        writeln!(
+            f,
+            "{:width$}{:>8}{}  {:<22}status",
+            "item",
+            "n",
+            text::trait_headings(traits),
+            "runner-up (behind by)"
+        )?;
         for item in &self.items {
-            let loadings: String = item.best.iter().flat_map(|best| &best.fit.loadings).map(|&a| text::loading(a)).collect();
-            let runner_up = item.best.as_ref().zip(item.runner_up.as_ref()).map_or(String::new(), |(best, second)| {
-                let used: Vec<String> = (1..).zip(second.fit.pattern()).filter(|(_, used)| *used).map(|(k, _)| format!("T{k}")).collect();
-                format!("{} ({:.1})", if used.is_empty() { "none".to_owned() } else { used.join(" ") }, second.criterion - best.criterion)
-            });
+            let loadings: String =
+                item.best.iter().flat_map(|best| &best.fit.loadings).map(|&a| text::loading(a)).collect();
+            let runner_up =
+                item.best.as_ref().zip(item.runner_up.as_ref()).map_or(String::new(), |(best, second)| {
+                    let used: Vec<String> = (1..)
+                        .zip(second.fit.pattern())
+                        .filter(|(_, used)| *used)
+                        .map(|(k, _)| format!("T{k}"))
+                        .collect();
+                    format!(
+                        "{} ({:.1})",
+                        if used.is_empty() { "none".to_owned() } else { used.join(" ") },
+                        second.criterion - best.criterion
+                    )
+                });
             let (name, columns) = (text::one_line(&item.name), 7 * traits);
-            writeln!(f, "{name:width$}{:8.0}{loadings:columns$}  {runner_up:<21} {}", item.respondents, item.status)?;
+            writeln!(
+                f,
+                "{name:width$}{:8.0}{loadings:columns$}  {runner_up:<21} {}",
+                item.respondents, item.status
+            )?;
         }
         text::write_notes(f, &self.notes)
     }

@@ -6,7 +6,11 @@ use crate::scoring::{ScoreStatus, Scores};
 /// A name or id that a spreadsheet will not take for a formula. Plain numbers are left alone.
 fn text(text: &str) -> String {
     let formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if formula && !text.parse::<f64>().is_ok_and(f64::is_finite) { format!("'{text}") } else { text.to_owned() }
+    if formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
+        format!("'{text}")
+    } else {
+        text.to_owned()
+    }
 }
 
 fn numbered(prefix: &str, count: usize) -> impl Iterator<Item = String> {
@@ -15,8 +19,12 @@ fn numbered(prefix: &str, count: usize) -> impl Iterator<Item = String> {
 
 fn write(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
     // A spreadsheet that splits at semicolons would otherwise find a formula in the middle of a name.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    std::iter::once(header).chain(rows).try_for_each(|row| writer.write_record(row)).expect("rows of one length go into memory");
+    let mut writer =
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    std::iter::once(header)
+        .chain(rows)
+        .try_for_each(|row| writer.write_record(row))
+        .expect("rows of one length go into memory");
     String::from_utf8(writer.into_inner().expect("memory takes every write")).expect("the cells are text")
 }
 
@@ -36,13 +44,21 @@ fn most_thresholds(parameters: &Parameters) -> usize {
 /// main trait, its standardised loadings and its communality.
 pub fn parameters_csv(parameters: &Parameters) -> String {
     let (traits, thresholds) = (parameters.n_traits(), most_thresholds(parameters));
-    let (standardised, communalities, clusters) = (parameters.standardised_loadings(), parameters.communalities(), parameters.clusters());
+    let (standardised, communalities, clusters) =
+        (parameters.standardised_loadings(), parameters.communalities(), parameters.clusters());
     let mut header = vec!["item".to_owned()];
-    header.extend(numbered("slope", traits).chain(numbered("intercept", thresholds)).chain(["thresholds", "main_trait"].map(str::to_owned)));
+    header.extend(
+        numbered("slope", traits)
+            .chain(numbered("intercept", thresholds))
+            .chain(["thresholds", "main_trait"].map(str::to_owned)),
+    );
     header.extend(numbered("standardised", traits).chain(["communality".to_owned()]));
     let row = |item: usize| {
         let mut cells = item_row(parameters, item, thresholds, "");
-        cells.extend([text(&parameters.items()[item].threshold_labels().join(" ")), clusters[item].map_or(String::new(), |k| (k + 1).to_string())]);
+        cells.extend([
+            text(&parameters.items()[item].threshold_labels().join(" ")),
+            clusters[item].map_or(String::new(), |k| (k + 1).to_string()),
+        ]);
         cells.extend(standardised.row(item).iter().chain([&communalities[item]]).map(f64::to_string));
         cells
     };
@@ -71,11 +87,24 @@ pub fn mirt_csv(parameters: &Parameters) -> String {
 /// the status. The numbers are blank where there is no estimate.
 pub fn scores_csv(scores: &Scores) -> String {
     let mut header = vec!["id".to_owned()];
-    header.extend(numbered("T", scores.n_traits()).chain(numbered("SE", scores.n_traits())).chain(["status".to_owned()]));
+    header.extend(
+        numbered("T", scores.n_traits())
+            .chain(numbered("SE", scores.n_traits()))
+            .chain(["status".to_owned()]),
+    );
     let row = |(person, score): (usize, crate::scoring::Score)| {
         let mut cells = vec![scores.ids().map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person]))];
-        let number = |value: &f64| if score.status == ScoreStatus::Estimated { value.to_string() } else { String::new() };
-        cells.extend(score.estimate.iter().chain(&score.standard_errors()).map(number).chain([score.status.to_string()]));
+        let number = |value: &f64| {
+            if score.status == ScoreStatus::Estimated { value.to_string() } else { String::new() }
+        };
+        cells.extend(
+            score
+                .estimate
+                .iter()
+                .chain(&score.standard_errors())
+                .map(number)
+                .chain([score.status.to_string()]),
+        );
         cells
     };
     write(header, scores.iter().enumerate().map(row))

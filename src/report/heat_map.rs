@@ -13,9 +13,11 @@ const PAGE: f64 = 1000.0;
 /// Positive loadings are blue, negative ones orange, and exact zeros blank. A long list is folded
 /// into panels side by side.
 pub fn heat_map(parameters: &Parameters) -> String {
-    let (loadings, clusters, order) = (parameters.standardised_loadings(), parameters.clusters(), parameters.grouped_items());
+    let (loadings, clusters, order) =
+        (parameters.standardised_loadings(), parameters.clusters(), parameters.grouped_items());
     let (items, traits) = loadings.shape();
-    let longest = parameters.items().iter().map(|item| item.name().chars().count()).max().unwrap_or(0).min(26);
+    let longest =
+        parameters.items().iter().map(|item| item.name().chars().count()).max().unwrap_or(0).min(26);
     let (names, cell) = (14.0 + 6.6 * longest as f64, if traits > 12 { 27.0 } else { 36.0 });
     let panel = names + cell * traits as f64 + 10.0;
     let panels = ((PAGE / panel) as usize).min(items.div_ceil(40)).max(1);
@@ -26,23 +28,43 @@ pub fn heat_map(parameters: &Parameters) -> String {
         let (left, right) = (index as f64 * panel + names, (index + 1) as f64 * panel - 10.0);
         for k in 0..traits {
             let x = left + cell * k as f64;
-            body += &label(x + cell / 2.0, TOP - 7.0, "middle", " font-weight=\"600\"", &format!("T{}", k + 1));
+            body +=
+                &label(x + cell / 2.0, TOP - 7.0, "middle", " font-weight=\"600\"", &format!("T{}", k + 1));
             body += &line((x, TOP), (x, TOP + ROW * members.len() as f64), "stroke=\"#eee\"");
         }
         for (row, &item) in members.iter().enumerate() {
             let (y, name) = (TOP + ROW * row as f64, parameters.items()[item].name());
-            body += &label(left - 6.0, y + 12.5, "end", "", &format!("{}<title>{}</title>", shortened(name, 26), escape(name)));
+            body += &label(
+                left - 6.0,
+                y + 12.5,
+                "end",
+                "",
+                &format!("{}<title>{}</title>", shortened(name, 26), escape(name)),
+            );
             for (k, &value) in loadings.row(item).iter().enumerate().filter(|(_, value)| **value != 0.0) {
                 let (x, depth) = (left + cell * k as f64, (0.08 + 1.1 * value.abs()).min(1.0));
                 let fill = if value > 0.0 { "#005a9c" } else { "#b34700" };
-                body += &format!("<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{cell}\" height=\"{ROW}\" fill=\"{fill}\" fill-opacity=\"{depth:.2}\"/>\n");
+                body += &format!(
+                    "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{cell}\" height=\"{ROW}\" fill=\"{fill}\" fill-opacity=\"{depth:.2}\"/>\n"
+                );
                 let ink = if depth > 0.65 { " font-size=\"10\" fill=\"#fff\"" } else { " font-size=\"10\"" };
-                body += &label(x + cell / 2.0, y + 12.5, "middle", ink, &format!("{value:.2}").replacen("0.", ".", 1));
+                body += &label(
+                    x + cell / 2.0,
+                    y + 12.5,
+                    "middle",
+                    ink,
+                    &format!("{value:.2}").replacen("0.", ".", 1),
+                );
             }
             if row == 0 || clusters[item] != clusters[members[row - 1]] {
                 body += &line((left - names + 6.0, y), (right, y), "stroke=\"#777\"");
             }
         }
     }
-    svg(panel * panels as f64, TOP + ROW * rows as f64 + 8.0, "Standardised loadings, grouped by main trait", &body)
+    svg(
+        panel * panels as f64,
+        TOP + ROW * rows as f64 + 8.0,
+        "Standardised loadings, grouped by main trait",
+        &body,
+    )
 }

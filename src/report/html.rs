@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 
 use super::markup::escape;
-use super::{criterion_curve, heat_map, information_curves, item_curves, item_information_curve, penalty_path};
+use super::{
+    criterion_curve, heat_map, information_curves, item_curves, item_information_curve, penalty_path,
+};
 use crate::diagnostics::{Diagnostics, ItemFit};
 use crate::estimation::TraitCounts;
 use crate::progress::Monitor;
@@ -24,9 +26,14 @@ pub struct Report<'a> {
 }
 
 /// A table, from cells that are already escaped.
-fn table(headings: impl IntoIterator<Item = impl AsRef<str>>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let headings: String = headings.into_iter().map(|heading| format!("<th>{}</th>", heading.as_ref())).collect();
-    let rows: String = rows.into_iter().map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
+fn table(
+    headings: impl IntoIterator<Item = impl AsRef<str>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let headings: String =
+        headings.into_iter().map(|heading| format!("<th>{}</th>", heading.as_ref())).collect();
+    let rows: String =
+        rows.into_iter().map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
     format!("<div class=\"wide\"><table>\n<tr>{headings}</tr>\n{rows}</table></div>\n")
 }
 
@@ -42,14 +49,22 @@ fn plots(pictures: impl IntoIterator<Item = String>) -> String {
 fn available<T>(result: Result<T>) -> Result<std::result::Result<T, String>> {
     match result {
         Err(Error::Cancelled) => Err(Error::Cancelled),
-        result => Ok(result.map_err(|error| format!("<p>Not available: {}.</p>\n", escape(&error.to_string())))),
+        result => {
+            Ok(result.map_err(|error| format!("<p>Not available: {}.</p>\n", escape(&error.to_string()))))
+        }
     }
 }
 
 impl<'a> Report<'a> {
     /// A report with the structure, the parameters and the curves.
     pub fn new(fit: &'a Fit) -> Self {
-        Self { fit, title: "Item structure".to_owned(), responses: None, trait_counts: None, monitor: Monitor::default() }
+        Self {
+            fit,
+            title: "Item structure".to_owned(),
+            responses: None,
+            trait_counts: None,
+            monitor: Monitor::default(),
+        }
     }
 
     /// The page's title.
@@ -78,13 +93,20 @@ impl<'a> Report<'a> {
         let mut diagnostics = self.responses.map(|responses| Diagnostics::new(fit, responses)).transpose()?;
         diagnostics.iter_mut().for_each(|diagnostics| diagnostics.monitor = self.monitor.clone());
 
-        let mut body = format!("<h1>{title}</h1>\n<p>{}</p>\n", fit.headline().map(|line| escape(&line)).join("<br>"));
+        let mut body =
+            format!("<h1>{title}</h1>\n<p>{}</p>\n", fit.headline().map(|line| escape(&line)).join("<br>"));
         if !fit.notes().is_empty() {
-            let notes: String = fit.notes().iter().map(|note| format!("<li>{}</li>\n", escape(&note.to_string()))).collect();
+            let notes: String =
+                fit.notes().iter().map(|note| format!("<li>{}</li>\n", escape(&note.to_string()))).collect();
             body += &format!("<ul class=\"notes\">\n{notes}</ul>\n");
         }
-        let explanation = "Standardised loadings, with the items grouped by their main trait. A blank is exactly zero.";
-        body += &section("Which item measures which trait", explanation, &format!("<div class=\"wide\">{}</div>\n", heat_map(parameters)));
+        let explanation =
+            "Standardised loadings, with the items grouped by their main trait. A blank is exactly zero.";
+        body += &section(
+            "Which item measures which trait",
+            explanation,
+            &format!("<div class=\"wide\">{}</div>\n", heat_map(parameters)),
+        );
         body += &self.traits()?;
         if let Some(diagnostics) = &diagnostics {
             body += &self.overall_fit(diagnostics)?;
@@ -106,32 +128,72 @@ impl<'a> Report<'a> {
 
     fn traits(&self) -> Result<String> {
         let (correlation, clusters) = (self.fit.correlation(), self.fit.clusters());
-        let reliability = self.responses.map(|responses| self.fit.score(responses)).transpose()?.map(|scores| scores.reliability());
+        let reliability = self
+            .responses
+            .map(|responses| self.fit.score(responses))
+            .transpose()?
+            .map(|scores| scores.reliability());
         let row = |k: usize| {
             let members = clusters.iter().filter(|&&cluster| cluster == Some(k)).count();
-            let reliability = reliability.as_ref().map(|all| all[k].map_or(String::new(), |value| format!("{value:.2}")));
-            let correlations = (0..correlation.ncols()).map(|l| if l <= k { format!("{:.2}", correlation[(k, l)]) } else { String::new() });
-            [format!("T{}", k + 1), members.to_string()].into_iter().chain(reliability).chain(correlations).collect()
+            let reliability =
+                reliability.as_ref().map(|all| all[k].map_or(String::new(), |value| format!("{value:.2}")));
+            let correlations = (0..correlation.ncols())
+                .map(|l| if l <= k { format!("{:.2}", correlation[(k, l)]) } else { String::new() });
+            [format!("T{}", k + 1), members.to_string()]
+                .into_iter()
+                .chain(reliability)
+                .chain(correlations)
+                .collect()
         };
-        let headings = ["Trait", "Main items"].into_iter().chain(self.responses.map(|_| "Reliability")).map(str::to_owned);
-        let content = table(headings.chain((1..=correlation.ncols()).map(|k| format!("T{k}"))), (0..correlation.ncols()).map(row));
-        Ok(section("Traits", "Their correlations. Reliability is the empirical reliability of the EAP scores.", &content))
+        let headings = ["Trait", "Main items"]
+            .into_iter()
+            .chain(self.responses.map(|_| "Reliability"))
+            .map(str::to_owned);
+        let content = table(
+            headings.chain((1..=correlation.ncols()).map(|k| format!("T{k}"))),
+            (0..correlation.ncols()).map(row),
+        );
+        Ok(section(
+            "Traits",
+            "Their correlations. Reliability is the empirical reliability of the EAP scores.",
+            &content,
+        ))
     }
 
     fn overall_fit(&self, diagnostics: &Diagnostics) -> Result<String> {
         let test = available(diagnostics.test())?.map(|test| match test {
             None => "<p>The model leaves no degrees of freedom to test.</p>\n".to_owned(),
             Some(test) => {
-                let values = [test.p_value, test.rmsea, test.srmsr, test.cfi, test.tli].map(|value| format!("{value:.3}"));
-                table([test.name, "df", "p", "RMSEA", "SRMSR", "CFI", "TLI"], [[format!("{:.1}", test.statistic), test.df.to_string()].into_iter().chain(values).collect()])
+                let values = [test.p_value, test.rmsea, test.srmsr, test.cfi, test.tli]
+                    .map(|value| format!("{value:.3}"));
+                table(
+                    [test.name, "df", "p", "RMSEA", "SRMSR", "CFI", "TLI"],
+                    [[format!("{:.1}", test.statistic), test.df.to_string()]
+                        .into_iter()
+                        .chain(values)
+                        .collect()],
+                )
             }
         });
         let pairs = available(diagnostics.residual_correlations())?.map(|residuals| {
-            let row = |(first, second, residual)| vec![format!("{} and {}", self.name(first), self.name(second)), format!("{residual:.3}")];
-            table(["Largest residual correlations", "Residual"], residuals.largest().into_iter().take(8).map(row))
+            let row = |(first, second, residual)| {
+                vec![format!("{} and {}", self.name(first), self.name(second)), format!("{residual:.3}")]
+            };
+            let overall = residuals
+                .srmsr()
+                .map(|srmsr| vec!["Root mean square of all pairs".to_owned(), format!("{srmsr:.3}")]);
+            table(
+                ["Largest residual correlations", "Residual"],
+                residuals.largest().into_iter().take(8).map(row).chain(overall),
+            )
         });
-        let explanation = "RMSEA and SRMSR below about 0.05, and CFI and TLI above 0.95, are usually called a close fit.";
-        Ok(section("Fit", explanation, &[test, pairs].map(|part| part.unwrap_or_else(|reason| reason)).join("<br>\n")))
+        let explanation =
+            "RMSEA and SRMSR below about 0.05, and CFI and TLI above 0.95, are usually called a close fit.";
+        Ok(section(
+            "Fit",
+            explanation,
+            &[test, pairs].map(|part| part.unwrap_or_else(|reason| reason)).join("<br>\n"),
+        ))
     }
 
     fn parameters(&self, item_fit: Option<Vec<Option<ItemFit>>>) -> String {
@@ -141,21 +203,47 @@ impl<'a> Report<'a> {
         // With many traits, a column for each would be nearly all blank and far too wide.
         let listed = parameters.n_traits() > 8;
         let row = |item: usize| {
-            let slopes = parameters.loadings().row(item).into_iter().map(|&a| if a == 0.0 { String::new() } else { format!("{a:.2}") }).collect::<Vec<_>>();
-            let list = || (1..).zip(&slopes).filter(|(_, a)| !a.is_empty()).map(|(k, a)| format!("T{k}: {a}")).collect::<Vec<_>>().join(", ");
+            let slopes = parameters
+                .loadings()
+                .row(item)
+                .into_iter()
+                .map(|&a| if a == 0.0 { String::new() } else { format!("{a:.2}") })
+                .collect::<Vec<_>>();
+            let list = || {
+                (1..)
+                    .zip(&slopes)
+                    .filter(|(_, a)| !a.is_empty())
+                    .map(|(k, a)| format!("T{k}: {a}"))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            };
             let mut cells = vec![self.name(item)];
             cells.extend(if listed { vec![list()] } else { slopes.clone() });
             let labels = parameters.items()[item].threshold_labels();
-            let intercept = |m: usize| parameters.intercepts()[item].get(m).map_or(String::new(), |b| format!("<span title=\"{}\">{b:.2}</span>", labels[m]));
+            let intercept = |m: usize| {
+                parameters.intercepts()[item]
+                    .get(m)
+                    .map_or(String::new(), |b| format!("<span title=\"{}\">{b:.2}</span>", labels[m]))
+            };
             cells.extend((0..thresholds).map(intercept));
             cells.extend([discriminations[item], communalities[item]].map(|value| format!("{value:.2}")));
-            cells.extend(item_fit.iter().flat_map(|all| all[item].map_or([String::new(), String::new()], |fit| [fit.rmsd, fit.p_value].map(|value| format!("{value:.3}")))));
+            cells.extend(item_fit.iter().flat_map(|all| {
+                all[item].map_or([String::new(), String::new()], |fit| {
+                    [fit.rmsd, fit.p_value].map(|value| format!("{value:.3}"))
+                })
+            }));
             cells
         };
         let mut headings = vec!["Item".to_owned()];
-        headings.extend(if listed { vec!["Slopes".to_owned()] } else { (1..=parameters.n_traits()).map(|k| format!("a{k}")).collect() });
+        headings.extend(if listed {
+            vec!["Slopes".to_owned()]
+        } else {
+            (1..=parameters.n_traits()).map(|k| format!("a{k}")).collect()
+        });
         headings.extend((1..=thresholds).map(|m| format!("d{m}")));
-        headings.extend(["MDISC", "h²"].into_iter().chain(item_fit.iter().flat_map(|_| ["RMSD", "p"])).map(str::to_owned));
+        headings.extend(
+            ["MDISC", "h²"].into_iter().chain(item_fit.iter().flat_map(|_| ["RMSD", "p"])).map(str::to_owned),
+        );
         let explanation = "Slopes (a) and intercepts (d) on the logit scale, multidimensional discrimination and communality. \
                            RMSD and p compare an item's answers with what the other items predict.";
         section("Parameters", explanation, &table(headings, parameters.grouped_items().into_iter().map(row)))
@@ -165,16 +253,29 @@ impl<'a> Report<'a> {
         let mut content = String::new();
         if let Some(counts) = self.trait_counts {
             let row = |row: &crate::estimation::TraitCount| {
-                let traits = if row.traits == counts.best() { format!("<b>{} (best)</b>", row.traits) } else { row.traits.to_string() };
-                vec![traits, format!("{:.1}", row.log_likelihood), row.n_parameters.to_string(), format!("{:.1}", row.criterion)]
+                let traits = if row.traits == counts.best() {
+                    format!("<b>{} (best)</b>", row.traits)
+                } else {
+                    row.traits.to_string()
+                };
+                vec![
+                    traits,
+                    format!("{:.1}", row.log_likelihood),
+                    row.n_parameters.to_string(),
+                    format!("{:.1}", row.criterion),
+                ]
             };
-            let table = table(["Traits", "Log-likelihood", "Parameters", "Criterion"], counts.rows.iter().map(row));
+            let table =
+                table(["Traits", "Log-likelihood", "Parameters", "Criterion"], counts.rows.iter().map(row));
             content += &section("How many traits", "Short dense fits. The lowest criterion is best.", &table);
         }
         if let Some(pictures) = penalty_path(self.fit).zip(criterion_curve(self.fit)) {
             let penalty = escape(self.fit.penalty().unwrap_or_default());
-            let explanation = format!("Denser solutions lie to the left, and sparser ones to the right. The dashed line marks the best on the path. The penalty is {penalty}.");
-            content += &section("Sparser and denser solutions", &explanation, &plots(<[String; 2]>::from(pictures)));
+            let explanation = format!(
+                "Denser solutions lie to the left, and sparser ones to the right. The dashed line marks the best on the path. The penalty is {penalty}."
+            );
+            content +=
+                &section("Sparser and denser solutions", &explanation, &plots(<[String; 2]>::from(pictures)));
         }
         content
     }
@@ -183,12 +284,27 @@ impl<'a> Report<'a> {
         let parameters = self.fit.parameters();
         let shown: Vec<usize> = parameters.grouped_items().into_iter().take(MOST_CURVES).collect();
         let mut content = plots([information_curves(parameters)]);
-        let which = if shown.len() < parameters.n_items() { format!("the first {MOST_CURVES} items") } else { "each item".to_owned() };
-        let kinds: [(_, fn(&_, _) -> _, _); 2] = [("Characteristic curves", item_curves, shown.len() <= 40), ("Information curves", item_information_curve, false)];
+        let which = if shown.len() < parameters.n_items() {
+            format!("the first {MOST_CURVES} items")
+        } else {
+            "each item".to_owned()
+        };
+        let kinds: [(_, fn(&_, _) -> _, _); 2] = [
+            ("Characteristic curves", item_curves, shown.len() <= 40),
+            ("Information curves", item_information_curve, false),
+        ];
         for (title, draw, open) in kinds {
-            let pictures = plots(shown.iter().map(|&item| draw(parameters, item)).collect::<Result<Vec<_>>>()?);
-            content += &format!("<details{}><summary>{title} of {which}</summary>\n{pictures}</details>\n", if open { " open" } else { "" });
+            let pictures =
+                plots(shown.iter().map(|&item| draw(parameters, item)).collect::<Result<Vec<_>>>()?);
+            content += &format!(
+                "<details{}><summary>{title} of {which}</summary>\n{pictures}</details>\n",
+                if open { " open" } else { "" }
+            );
         }
-        Ok(section("Curves", "Where on each trait the test is informative, and the probability of each answer.", &content))
+        Ok(section(
+            "Curves",
+            "Where on each trait the test is informative, and the probability of each answer.",
+            &content,
+        ))
     }
 }

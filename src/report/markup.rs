@@ -1,7 +1,8 @@
 //! What SVG and HTML share.
 
 /// Colours that stay apart under the common kinds of colour blindness (Okabe and Ito's), and two more.
-const PALETTE: [&str; 9] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294", "#8c6d31"];
+const PALETTE: [&str; 9] =
+    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294", "#8c6d31"];
 
 pub(super) fn colour(index: usize) -> &'static str {
     PALETTE[index % PALETTE.len()]
@@ -27,7 +28,11 @@ pub(super) fn escape(text: &str) -> String {
 
 /// Escaped text of at most this many characters.
 pub(super) fn shortened(text: &str, most: usize) -> String {
-    if text.chars().count() <= most { escape(text) } else { escape(&text.chars().take(most - 1).chain(['…']).collect::<String>()) }
+    if text.chars().count() <= most {
+        escape(text)
+    } else {
+        escape(&text.chars().take(most - 1).chain(['…']).collect::<String>())
+    }
 }
 
 /// A whole picture. Its white ground keeps it readable on a dark page.

@@ -6,9 +6,11 @@ use nalgebra::DMatrix;
 pub(crate) fn assign(cost: &DMatrix<f64>) -> Vec<usize> {
     let size = cost.nrows();
     // Column `size` is where each new row enters.
-    let (mut row_price, mut column_price, mut owner) = (vec![0.0; size], vec![0.0; size + 1], vec![None; size + 1]);
+    let (mut row_price, mut column_price, mut owner) =
+        (vec![0.0; size], vec![0.0; size + 1], vec![None; size + 1]);
     for row in 0..size {
-        let (mut slack, mut came_from, mut visited) = (vec![f64::INFINITY; size], vec![size; size], vec![false; size + 1]);
+        let (mut slack, mut came_from, mut visited) =
+            (vec![f64::INFINITY; size], vec![size; size], vec![false; size + 1]);
         let mut column = size;
         owner[size] = Some(row);
         while let Some(row) = owner[column] {
@@ -20,11 +22,16 @@ pub(crate) fn assign(cost: &DMatrix<f64>) -> Vec<usize> {
                     (slack[other], came_from[other]) = (reduced, column);
                 }
             }
-            column = open().min_by(|&a, &b| slack[a].total_cmp(&slack[b])).expect("a column is free while a row is");
+            column = open()
+                .min_by(|&a, &b| slack[a].total_cmp(&slack[b]))
+                .expect("a column is free while a row is");
             let least = slack[column];
             for other in 0..=size {
                 match owner[other].filter(|_| visited[other]) {
-                    Some(row) => (row_price[row], column_price[other]) = (row_price[row] + least, column_price[other] - least),
+                    Some(row) => {
+                        (row_price[row], column_price[other]) =
+                            (row_price[row] + least, column_price[other] - least)
+                    }
                     None => slack[other] -= least,
                 }
             }
@@ -41,5 +48,9 @@ pub(crate) fn assign(cost: &DMatrix<f64>) -> Vec<usize> {
 /// This signed permutation has the least squared error.
 pub(crate) fn best_axes(loadings: &DMatrix<f64>, target: &DMatrix<f64>) -> Vec<(usize, bool)> {
     let products = target.tr_mul(loadings);
-    assign(&-products.abs()).into_iter().enumerate().map(|(k, column)| (column, products[(k, column)] < 0.0)).collect()
+    assign(&-products.abs())
+        .into_iter()
+        .enumerate()
+        .map(|(k, column)| (column, products[(k, column)] < 0.0))
+        .collect()
 }

@@ -32,10 +32,21 @@ impl Simplicity {
             Self::Geomin(delta) => {
                 work.add_scalar_mut(*delta);
                 // Logs of a few factors at a time: all at once could underflow, and one at a time is slow.
-                let log_product = |item| (0..traits).step_by(16).map(|k| work.view_range(item, k..traits.min(k + 16)).product().ln()).sum::<f64>();
-                let means: Vec<f64> = (0..items).map(|item| (log_product(item) / traits as f64).exp()).collect();
-                for (work, loadings) in work.as_mut_slice().chunks_exact_mut(items).zip(loadings.as_slice().chunks_exact(items)) {
-                    work.iter_mut().zip(loadings).zip(&means).for_each(|((work, a), mean)| *work = 2.0 / traits as f64 * a * mean / *work);
+                let log_product = |item| {
+                    (0..traits)
+                        .step_by(16)
+                        .map(|k| work.view_range(item, k..traits.min(k + 16)).product().ln())
+                        .sum::<f64>()
+                };
+                let means: Vec<f64> =
+                    (0..items).map(|item| (log_product(item) / traits as f64).exp()).collect();
+                for (work, loadings) in
+                    work.as_mut_slice().chunks_exact_mut(items).zip(loadings.as_slice().chunks_exact(items))
+                {
+                    work.iter_mut()
+                        .zip(loadings)
+                        .zip(&means)
+                        .for_each(|((work, a), mean)| *work = 2.0 / traits as f64 * a * mean / *work);
                 }
                 (means.iter().sum(), work)
             }
@@ -58,7 +69,9 @@ pub(crate) fn entry_cost(entry: Entry, loading: f64) -> (f64, f64) {
     const DELTA: f64 = 0.01;
     match entry {
         Entry::Fixed(0.0) => (loading * loading / DELTA, 2.0 * loading / DELTA),
-        Entry::Penalised => ((loading * loading / DELTA).ln_1p(), 2.0 * loading / (DELTA + loading * loading)),
+        Entry::Penalised => {
+            ((loading * loading / DELTA).ln_1p(), 2.0 * loading / (DELTA + loading * loading))
+        }
         _ => (0.0, 0.0),
     }
 }

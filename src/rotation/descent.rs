@@ -25,10 +25,19 @@ pub(crate) struct Axes {
 
 impl Axes {
     /// The admissible axes nearest to `directions`, unless they are degenerate.
-    fn near(mut directions: DMatrix<f64>, loadings: &DMatrix<f64>, simplicity: &Simplicity, oblique: bool) -> Option<Self> {
+    fn near(
+        mut directions: DMatrix<f64>,
+        loadings: &DMatrix<f64>,
+        simplicity: &Simplicity,
+        oblique: bool,
+    ) -> Option<Self> {
         let transform = if oblique {
             directions.column_iter_mut().for_each(|mut column| column /= column.norm());
-            directions.clone().try_inverse().filter(|inverse| inverse.iter().all(|value| value.abs() < 1e3))?.transpose()
+            directions
+                .clone()
+                .try_inverse()
+                .filter(|inverse| inverse.iter().all(|value| value.abs() < 1e3))?
+                .transpose()
         } else {
             directions = nearest_orthogonal(&directions)?;
             directions.clone()
@@ -48,7 +57,11 @@ impl Axes {
 
     pub fn correlation(&self) -> DMatrix<f64> {
         let size = self.directions.ncols();
-        if self.oblique { standardise(&self.directions.tr_mul(&self.directions)).1 } else { DMatrix::identity(size, size) }
+        if self.oblique {
+            standardise(&self.directions.tr_mul(&self.directions)).1
+        } else {
+            DMatrix::identity(size, size)
+        }
     }
 
     pub fn directions(&self) -> &DMatrix<f64> {
@@ -57,7 +70,13 @@ impl Axes {
 }
 
 /// Descends from `start` until the gradient is shorter than `tolerance`, relative to the criterion.
-pub(crate) fn descend(loadings: &DMatrix<f64>, simplicity: &Simplicity, oblique: bool, start: DMatrix<f64>, tolerance: f64) -> Axes {
+pub(crate) fn descend(
+    loadings: &DMatrix<f64>,
+    simplicity: &Simplicity,
+    oblique: bool,
+    start: DMatrix<f64>,
+    tolerance: f64,
+) -> Axes {
     let near = |directions| Axes::near(directions, loadings, simplicity, oblique);
     let identity = DMatrix::identity(start.nrows(), start.nrows());
     let mut axes = near(start).or_else(|| near(identity)).expect("the identity is not degenerate");
@@ -70,26 +89,41 @@ pub(crate) fn descend(loadings: &DMatrix<f64>, simplicity: &Simplicity, oblique:
         }
         let lower = (0..30).find_map(|halvings| {
             let step = step * 0.5f64.powi(halvings);
-            near(&axes.directions - &axes.gradient * step).filter(|tried| tried.value <= axes.value - 1e-4 * step * slope + 1e-15 * axes.value.abs())
+            near(&axes.directions - &axes.gradient * step)
+                .filter(|tried| tried.value <= axes.value - 1e-4 * step * slope + 1e-15 * axes.value.abs())
         });
         let Some(lower) = lower else { break };
         // Barzilai and Borwein's step: the curvature along the last move.
         let (moved, turned) = (&lower.directions - &axes.directions, &lower.gradient - &axes.gradient);
         let bend = moved.dot(&turned);
-        step = if bend > 0.0 { bend / turned.norm_squared() } else { 2.0 * step }.min(0.5 / lower.gradient.norm());
+        step = if bend > 0.0 { bend / turned.norm_squared() } else { 2.0 * step }
+            .min(0.5 / lower.gradient.norm());
         axes = lower;
     }
     axes
 }
 
 /// The best descent from the present axes and from random orthogonal ones.
-pub(crate) fn best_of_starts(loadings: &DMatrix<f64>, simplicity: &Simplicity, oblique: bool, starts: usize, seed: u64, tolerance: f64) -> Axes {
+pub(crate) fn best_of_starts(
+    loadings: &DMatrix<f64>,
+    simplicity: &Simplicity,
+    oblique: bool,
+    starts: usize,
+    seed: u64,
+    tolerance: f64,
+) -> Axes {
     let size = loadings.ncols();
     let run = |start: usize| {
         let mut rng = stream(seed, start as u64);
         let random = DMatrix::from_fn(size, size, |_, _| rng.sample(StandardNormal));
-        let directions = nearest_orthogonal(&random).filter(|_| start > 0).unwrap_or_else(|| DMatrix::identity(size, size));
+        let directions = nearest_orthogonal(&random)
+            .filter(|_| start > 0)
+            .unwrap_or_else(|| DMatrix::identity(size, size));
         descend(loadings, simplicity, oblique, directions, tolerance)
     };
-    (0..starts.max(1)).into_par_iter().map(run).min_by(|a, b| a.value.total_cmp(&b.value)).expect("there is a start")
+    (0..starts.max(1))
+        .into_par_iter()
+        .map(run)
+        .min_by(|a, b| a.value.total_cmp(&b.value))
+        .expect("there is a start")
 }

@@ -115,15 +115,26 @@ impl Rotation {
         check_count("starts", self.starts, limits::REPEATS)?;
         match self.simplicity {
             Simplicity::Geomin(delta) => check_positive("geomin's delta", delta)?,
-            Simplicity::Oblimin(gamma) => check_option((-10.0..=0.8).contains(&gamma), "oblimin's gamma", "from -10 to 0.8", gamma)?,
+            Simplicity::Oblimin(gamma) => {
+                check_option((-10.0..=0.8).contains(&gamma), "oblimin's gamma", "from -10 to 0.8", gamma)?
+            }
             _ => {}
         }
         let mut rotated = parameters.whitened();
-        let loadings = if self.scale == Scale::Logit { rotated.loadings.clone() } else { rotated.standardised_loadings() };
+        let loadings = if self.scale == Scale::Logit {
+            rotated.loadings.clone()
+        } else {
+            rotated.standardised_loadings()
+        };
         let best = best_of_starts(&loadings, &self.simplicity, self.oblique, self.starts, self.seed, 1e-7);
         rotated.loadings *= &best.transform;
         rotated.covariance = best.correlation();
         rotated.reorder(&rotated.standard_axes(|_, _| true));
-        Ok(Rotated { parameters: rotated.validated()?, scale: self.scale, criterion: best.value, converged: best.converged })
+        Ok(Rotated {
+            parameters: rotated.validated()?,
+            scale: self.scale,
+            criterion: best.value,
+            converged: best.converged,
+        })
     }
 }

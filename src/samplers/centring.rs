@@ -112,13 +112,21 @@ impl<F: Real> Centring<F> {
                         variance += a * (a * row[k] + 2.0 * sparse_eta(&loadings[..at], row));
                     }
                 }
-                (*upper, *lower, *spread) = (F::of(eta + cell.upper), F::of(eta + cell.lower), F::of(variance.abs()));
+                (*upper, *lower, *spread) =
+                    (F::of(eta + cell.upper), F::of(eta + cell.lower), F::of(variance.abs()));
             }
         }
         smoothed_terms(&mut self.rows);
         for (cells, [slopes, curvatures, _]) in cells.chunks(F::LANES).zip(&self.rows) {
-            for ((&cell, slope), curvature) in cells.iter().zip(slopes.0.as_ref()).zip(curvatures.0.as_ref()) {
-                add_response(model.cell(cell).1, slope.get(), curvature.get(), &mut self.gradient, &mut self.precision);
+            for ((&cell, slope), curvature) in cells.iter().zip(slopes.0.as_ref()).zip(curvatures.0.as_ref())
+            {
+                add_response(
+                    model.cell(cell).1,
+                    slope.get(),
+                    curvature.get(),
+                    &mut self.gradient,
+                    &mut self.precision,
+                );
             }
         }
     }

@@ -32,7 +32,11 @@ fn density(x: f64, rate: f64) -> f64 {
 
 /// The density over its first term, which is an inverse Gaussian's at every tilt. It is at most 1.
 pub fn share_of_first_term(x: f64) -> f64 {
-    if x < SWITCH { series((-1.0 / x).exp()) } else { density(x, 0.0) * (2.0 * PI * x * x * x).sqrt() * (0.125 / x).exp() }
+    if x < SWITCH {
+        series((-1.0 / x).exp())
+    } else {
+        density(x, 0.0) * (2.0 * PI * x * x * x).sqrt() * (0.125 / x).exp()
+    }
 }
 
 /// Strips of equal area. The last one stands for the exponential tail.
@@ -107,7 +111,15 @@ impl Envelope {
     }
 
     #[inline(never)]
-    fn settle(&self, x: f64, rate: f64, tilting: f64, position: f64, uniform: f64, (left, right): (f64, f64)) -> Option<f64> {
+    fn settle(
+        &self,
+        x: f64,
+        rate: f64,
+        tilting: f64,
+        position: f64,
+        uniform: f64,
+        (left, right): (f64, f64),
+    ) -> Option<f64> {
         let (x, height) = if right > left {
             if x <= 1e-4 || uniform > 1.0 - tilting * (1.0 - tilting / 2.0) {
                 return None;

@@ -62,7 +62,11 @@ impl<M: CumulativeLogit + ?Sized> Sampler<M> for Gibbs {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
         check_share("the Gibbs sampler's precision", self.precision)?;
         check_option(self.window.is_none_or(|window| window >= 5), "the window", "at least 5", self.window)?;
-        check_limit("iterations", self.burn_in.unwrap_or(0).saturating_add(self.window.unwrap_or(0)), limits::REPEATS)?;
+        check_limit(
+            "iterations",
+            self.burn_in.unwrap_or(0).saturating_add(self.window.unwrap_or(0)),
+            limits::REPEATS,
+        )?;
         // Comparing fits needs their likelihoods, which a chain does not give.
         let points = Sampler::<M>::points(&super::Auto, traits, level)?;
         Ok(points.map(|points| Points { chain: Some(*self), ..points }))
@@ -88,7 +92,8 @@ impl Chain {
         self.sweeps += 1;
         let (size, seed) = (model.parameters.n_traits(), crate::kernel::mix(self.seed, self.sweeps));
         let block = |persons: std::ops::Range<usize>, traits: &mut [f64]| {
-            let (mut rng, mut factor, origin) = (stream(seed, persons.start as u64), Factor::new(size), vec![0.0; size]);
+            let (mut rng, mut factor, origin) =
+                (stream(seed, persons.start as u64), Factor::new(size), vec![0.0; size]);
             let (mut linear, mut precision) = (vec![0.0; size], vec![0.0; size * size]);
             for (person, theta) in persons.zip(traits.chunks_exact_mut(size)) {
                 model.prior_at(&origin, &mut linear, &mut precision);
@@ -96,7 +101,8 @@ impl Chain {
                     let (cell, loadings) = model.cell(cell);
                     let eta = sparse_eta(loadings, theta);
                     // Every response has one term. Choosing it without a branch matters, as answers are random.
-                    let (first, mut slope) = [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
+                    let (first, mut slope) =
+                        [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
                     let mut curvature = draw(eta + first, &mut rng);
                     slope -= curvature * first;
                     if (cell.upper - cell.lower).is_finite() {
@@ -107,7 +113,10 @@ impl Chain {
                 }
                 factor.set_damped(&precision);
                 factor.forward(&mut linear);
-                theta.iter_mut().zip(&linear).for_each(|(theta, mean)| *theta = mean + rng.sample::<f64, _>(StandardNormal));
+                theta
+                    .iter_mut()
+                    .zip(&linear)
+                    .for_each(|(theta, mean)| *theta = mean + rng.sample::<f64, _>(StandardNormal));
                 factor.backward(theta);
             }
         };

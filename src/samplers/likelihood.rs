@@ -42,11 +42,22 @@ impl Assessor {
         Self { seed: !seed, fineness: 0 }
     }
 
-    pub fn assess(&mut self, parameters: &Parameters, responses: &Responses, centres: &mut Centres, monitor: &Monitor) -> Result<LogLikelihood> {
+    pub fn assess(
+        &mut self,
+        parameters: &Parameters,
+        responses: &Responses,
+        centres: &mut Centres,
+        monitor: &Monitor,
+    ) -> Result<LogLikelihood> {
         let (traits, seed) = (parameters.n_traits(), self.seed);
         let mut evaluate = |points: Points| {
             monitor.report("integrating the likelihood", 0, None)?;
-            Ok::<_, crate::Error>(integrate(&Integrator::new(parameters, &points), responses, centres, (!points.is_rule()).then_some(seed)))
+            Ok::<_, crate::Error>(integrate(
+                &Integrator::new(parameters, &points),
+                responses,
+                centres,
+                (!points.is_rule()).then_some(seed),
+            ))
         };
         if traits <= 2 {
             let orders: &[usize] = if traits == 1 { &[16, 32, 64, 160] } else { &[7, 11, 17, 32, 64] };
@@ -74,7 +85,12 @@ impl Assessor {
 }
 
 /// One pass. With a seed each person gets two sets of points, whose difference gives the error.
-fn integrate(integrator: &Integrator, responses: &Responses, centres: &mut Centres, seed: Option<u64>) -> LogLikelihood {
+fn integrate(
+    integrator: &Integrator,
+    responses: &Responses,
+    centres: &mut Centres,
+    seed: Option<u64>,
+) -> LogLikelihood {
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
         let (mut posterior, mut sums) = (integrator.workspace(), (0.0, 0.0));
         for (person, memory) in persons {
@@ -85,7 +101,8 @@ fn integrate(integrator: &Integrator, responses: &Responses, centres: &mut Centr
             // This turns the mean of the logs into the log of the mean. That still falls short by
             // half its variance, which is the same amount again.
             let excess = half_gap.abs().min(20.0).cosh().ln();
-            sums = (sums.0 + weight * (first + half_gap + 2.0 * excess), sums.1 + (weight * half_gap).powi(2));
+            sums =
+                (sums.0 + weight * (first + half_gap + 2.0 * excess), sums.1 + (weight * half_gap).powi(2));
         }
         sums
     };
@@ -109,6 +126,11 @@ impl Parameters {
     pub fn log_likelihood(&self, responses: &Responses) -> Result<LogLikelihood> {
         let responses = responses.counted()?;
         let responses = responses.translated(&self.catalogue)?;
-        Assessor::new(0).assess(self, &responses, &mut Centres::new(responses.n_persons(), self.n_traits()), &Monitor::default())
+        Assessor::new(0).assess(
+            self,
+            &responses,
+            &mut Centres::new(responses.n_persons(), self.n_traits()),
+            &Monitor::default(),
+        )
     }
 }

@@ -27,7 +27,13 @@ impl Centres {
         merge: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let width = self.0.len() / persons;
-        fold_blocks(persons, 100, &mut self.0, &|rows, memory: &mut [f32]| work(&mut rows.zip(memory.chunks_exact_mut(width))), &merge)
+        fold_blocks(
+            persons,
+            100,
+            &mut self.0,
+            &|rows, memory: &mut [f32]| work(&mut rows.zip(memory.chunks_exact_mut(width))),
+            &merge,
+        )
     }
 }
 
@@ -60,19 +66,31 @@ impl Pass<'_> {
     /// What an EM step needs, with the gradient in the `wanted` loadings of each item.
     ///
     /// `counts` has the weight of the answers in each cell.
-    pub fn gradients(self, centres: &mut Centres, wanted: &[Vec<usize>], counts: &[f64], with_cell_moments: bool) -> Sums {
+    pub fn gradients(
+        self,
+        centres: &mut Centres,
+        wanted: &[Vec<usize>],
+        counts: &[f64],
+        with_cell_moments: bool,
+    ) -> Sums {
         let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
         let (size, is_logit) = (model.parameters.n_traits(), model.parameters.model.is_cumulative_logit());
         let (mut tallies, mut first) = (Vec::new(), 2 * catalogue.n_cells());
         for (item, traits) in wanted.iter().enumerate() {
             let middle = |cell: usize| (model.cells[cell].upper - model.cells[cell].lower).is_finite();
-            tallies.extend(catalogue.cells(item).map(|cell| Tally { above: is_logit && middle(cell), traits, first }));
+            tallies.extend(catalogue.cells(item).map(|cell| Tally {
+                above: is_logit && middle(cell),
+                traits,
+                first,
+            }));
             first += traits.len();
         }
         let triangle = packed(size + 1, 0);
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-            let (mut posterior, mut own, mut log_likelihood) = (self.integrator.workspace(), vec![0.0; triangle], 0.0);
-            let (mut moments, mut cell_moments) = (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
+            let (mut posterior, mut own, mut log_likelihood) =
+                (self.integrator.workspace(), vec![0.0; triangle], 0.0);
+            let (mut moments, mut cell_moments) =
+                (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
             for (person, memory) in persons {
                 let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
                 log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
@@ -85,21 +103,37 @@ impl Pass<'_> {
             }
             [vec![log_likelihood], moments, cell_moments, posterior.score_sums()]
         };
-        let [log_likelihood, moments, cell_moments, scores] = centres.fold(self.responses.n_persons(), block, merge);
+        let [log_likelihood, moments, cell_moments, scores] =
+            centres.fold(self.responses.n_persons(), block, merge);
 
         let gradient = |item: usize| {
             let cells = catalogue.cells(item);
             let mut gradient = vec![0.0; size + cells.len() - 1];
-            wanted[item].iter().zip(&scores[tallies[cells.start].first..]).for_each(|(&k, &score)| gradient[k] = score);
+            wanted[item]
+                .iter()
+                .zip(&scores[tallies[cells.start].first..])
+                .for_each(|(&k, &score)| gradient[k] = score);
             // What a middle category's upper intercept gains besides the residual, and its lower one loses.
-            let parting = |cell: usize| scores[2 * cell + 1] + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1();
+            let parting = |cell: usize| {
+                scores[2 * cell + 1]
+                    + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1()
+            };
             for (gradient, below) in gradient[size..].iter_mut().zip(cells.clone()) {
                 let from_below = if below == cells.start { scores[2 * below] } else { -parting(below) };
-                *gradient = if is_logit { from_below + scores[2 * (below + 1)] + parting(below + 1) } else { scores[2 * below + 1] };
+                *gradient = if is_logit {
+                    from_below + scores[2 * (below + 1)] + parting(below + 1)
+                } else {
+                    scores[2 * below + 1]
+                };
             }
             gradient
         };
-        Sums { log_likelihood: log_likelihood[0], moments, gradients: (0..wanted.len()).map(gradient).collect(), cell_moments }
+        Sums {
+            log_likelihood: log_likelihood[0],
+            moments,
+            gradients: (0..wanted.len()).map(gradient).collect(),
+            cell_moments,
+        }
     }
 
     /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and
@@ -107,7 +141,8 @@ impl Pass<'_> {
     pub fn outer_scores(self, centres: &mut Centres) -> (f64, Vec<f64>) {
         let width = self.integrator.model.parameters.n_traits() + 1;
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-            let (mut posterior, mut moments, mut log_likelihood) = (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
+            let (mut posterior, mut moments, mut log_likelihood) =
+                (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
             let mut sums = vec![0.0; self.responses.n_items() * (width + moments.len())];
             for (person, memory) in persons {
                 let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);

@@ -36,7 +36,11 @@ pub struct Points {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
-    Rule { nodes: Arc<[Lanes<f64>]>, log_weights: Arc<[Lanes<f64>]>, adaptive: bool },
+    Rule {
+        nodes: Arc<[Lanes<f64>]>,
+        log_weights: Arc<[Lanes<f64>]>,
+        adaptive: bool,
+    },
     /// Uniform 32-bit fractions, laid out as the kernel's nodes are.
     Random(Arc<[u32]>),
 }
@@ -63,8 +67,10 @@ impl Points {
         let count = count.next_power_of_two().max(f32::LANES);
         // The kernel mirrors whole vectors. A single vector has to hold its own mirror images.
         let fraction = |at: usize| {
-            let (point, k) = (at / (traits * f32::LANES) * f32::LANES + at % f32::LANES, at / f32::LANES % traits);
-            let fraction = (f64::from(sobol_burley::sample((point % (count / 2)) as u32, k as u32, 0)) * 2f64.powi(32)) as u32;
+            let (point, k) =
+                (at / (traits * f32::LANES) * f32::LANES + at % f32::LANES, at / f32::LANES % traits);
+            let fraction = (f64::from(sobol_burley::sample((point % (count / 2)) as u32, k as u32, 0))
+                * 2f64.powi(32)) as u32;
             if point < count / 2 { fraction } else { !fraction }
         };
         let fractions = (0..traits * f32::LANES.max(count / 2)).map(fraction).collect();
@@ -78,16 +84,25 @@ impl Points {
         check_shape("integration weights", count, weights.len())?;
         crate::models::check_trait_values(points.as_slice())?;
         let total: f64 = weights.iter().sum();
-        weights.iter().chain([&total]).try_for_each(|&weight| check_positive("an integration weight", weight))?;
+        weights
+            .iter()
+            .chain([&total])
+            .try_for_each(|&weight| check_positive("an integration weight", weight))?;
         let chunks = count.div_ceil(f64::LANES);
         // Lanes past the last node weigh nothing.
-        let (mut nodes, mut log_weights) = (vec![Lanes::<f64>::default(); chunks * traits], vec![Lanes::<f64>([-1e9; 8]); chunks]);
+        let (mut nodes, mut log_weights) =
+            (vec![Lanes::<f64>::default(); chunks * traits], vec![Lanes::<f64>([-1e9; 8]); chunks]);
         for (node, weight) in weights.iter().enumerate() {
             let (chunk, lane) = (node / f64::LANES, node % f64::LANES);
             log_weights[chunk].0[lane] = weight.ln() - total.ln();
             (0..traits).for_each(|k| nodes[chunk * traits + k].0[lane] = points[(node, k)]);
         }
-        Ok(Self { traits, count, kind: Kind::Rule { nodes: nodes.into(), log_weights: log_weights.into(), adaptive }, chain: None })
+        Ok(Self {
+            traits,
+            count,
+            kind: Kind::Rule { nodes: nodes.into(), log_weights: log_weights.into(), adaptive },
+            chain: None,
+        })
     }
 
     /// The number of points for each person.

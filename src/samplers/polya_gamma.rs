@@ -39,7 +39,8 @@ impl PolyaGamma {
 
     /// The mean, b tanh(z/2) / (2z).
     pub fn mean(&self) -> f64 {
-        f64::from(self.shape) * if self.tilt < 1e-8 { 0.25 } else { 0.5 * (self.tilt / 2.0).tanh() / self.tilt }
+        f64::from(self.shape)
+            * if self.tilt < 1e-8 { 0.25 } else { 0.5 * (self.tilt / 2.0).tanh() / self.tilt }
     }
 }
 
@@ -82,5 +83,6 @@ fn steep_attempt(tilt: f64, [radius, angle, choice]: [f64; 3], uniform: f64) -> 
     let squared_normal = -2.0 * (1.0 - radius).ln() * (std::f64::consts::PI * angle).cos().powi(2);
     let half = 2.0 * mean * squared_normal;
     let ratio = 1.0 + half + (half * (2.0 + half)).sqrt();
-    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio }).filter(|&x| x > 0.0 && uniform < share_of_first_term(x))
+    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio })
+        .filter(|&x| x > 0.0 && uniform < share_of_first_term(x))
 }

@@ -54,7 +54,9 @@ impl Integrator {
     pub fn new(parameters: &Parameters, points: &Points) -> Self {
         let model = Prepared::new(parameters);
         let plan = match points.kind.clone() {
-            Kind::Rule { nodes, log_weights, adaptive } => Plan::Rule(Tables::new(&model, Source::Rule { nodes, log_weights, adaptive })),
+            Kind::Rule { nodes, log_weights, adaptive } => {
+                Plan::Rule(Tables::new(&model, Source::Rule { nodes, log_weights, adaptive }))
+            }
             Kind::Random(fractions) => Plan::Random(Tables::new(&model, Source::Random(fractions))),
         };
         Self { model, recentre: true, traits: points.traits, count: points.count, plan }
@@ -133,7 +135,8 @@ impl<F: Real> Posterior for Workspace<'_, F> {
     fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
         let (centring, size) = (&mut self.centring, self.shifts.len());
         // With no answers to go by, the centring is the prior, which is where a fixed grid lies.
-        let cells = if matches!(self.tables.source, Source::Rule { adaptive: false, .. }) { &[] } else { cells };
+        let cells =
+            if matches!(self.tables.source, Source::Rule { adaptive: false, .. }) { &[] } else { cells };
         let triangle = || (0..size).flat_map(|k| k * size + k..(k + 1) * size);
         let remembered = memory.last().is_some_and(|&spread| spread > 0.0);
         if remembered {
@@ -171,7 +174,12 @@ impl<F: Real> Posterior for Workspace<'_, F> {
                 self.nodes.shift_sequence(fractions, &self.shifts);
             }
         }
-        self.nodes.place(&self.centring.mean, &self.centring.root, self.model.parameters.mean.as_slice(), &self.model.whitener);
+        self.nodes.place(
+            &self.centring.mean,
+            &self.centring.root,
+            self.model.parameters.mean.as_slice(),
+            &self.model.whitener,
+        );
         let mut constant = self.log_volume;
         if self.tables.logits.is_empty() {
             self.nodes.expect_responses(cells.len());
@@ -191,7 +199,8 @@ impl<F: Real> Posterior for Workspace<'_, F> {
 
     fn add_scores(&mut self, cells: &[u32], tallies: &[Tally], weight: f64) {
         if self.sums.is_empty() {
-            self.sums.resize(tallies.last().map_or(0, |last| last.first + last.traits.len()), Lanes::default());
+            self.sums
+                .resize(tallies.last().map_or(0, |last| last.first + last.traits.len()), Lanes::default());
         }
         self.nodes.add_scores(cells, tallies, weight, &mut self.sums);
         if self.tables.logits.is_empty() {
@@ -214,7 +223,13 @@ impl<F: Real> Posterior for Workspace<'_, F> {
 
     fn add_outer_scores(&mut self, cells: &[u32], weight: f64, sums: &mut [f64]) {
         let catalogue = &*self.model.parameters.catalogue;
-        self.nodes.add_outer_scores(cells.iter().map(|&cell| catalogue.item_of(cell)), cells.len(), weight, &mut self.eta, sums);
+        self.nodes.add_outer_scores(
+            cells.iter().map(|&cell| catalogue.item_of(cell)),
+            cells.len(),
+            weight,
+            &mut self.eta,
+            sums,
+        );
     }
 
     fn weights(&self, out: &mut Vec<f64>) {

@@ -38,9 +38,14 @@ impl<M: ?Sized> Sampler<M> for Grid {
         let step = 2.0 * self.range / (self.points as f64 - 1.0);
         if step > 1.5 {
             let found = format!("{} over a range of {}", self.points, 2.0 * self.range);
-            return Err(crate::Error::InvalidOption { option: "the grid's points", expected: "at most 1.5 apart, or it is too coarse", found });
+            return Err(crate::Error::InvalidOption {
+                option: "the grid's points",
+                expected: "at most 1.5 apart, or it is too coarse",
+                found,
+            });
         }
-        let axis = (0..self.points).map(|at| at as f64 * step - self.range).map(|x| (x, (-x * x / 2.0).exp()));
+        let axis =
+            (0..self.points).map(|at| at as f64 * step - self.range).map(|x| (x, (-x * x / 2.0).exp()));
         let (nodes, weights) = product_rule(&axis.collect::<Vec<_>>(), traits, 1e-30);
         (level == 0).then(|| Points::shared(&nodes, &weights)).transpose()
     }
@@ -59,7 +64,12 @@ impl GaussHermite {
     }
 
     pub(crate) fn rule(self, traits: usize) -> Result<Points> {
-        check_option((3..=200).contains(&self.points), "the number of Gauss-Hermite points", "from 3 to 200", self.points)?;
+        check_option(
+            (3..=200).contains(&self.points),
+            "the number of Gauss-Hermite points",
+            "from 3 to 200",
+            self.points,
+        )?;
         check_size(self.points, traits)?;
         // Corners far outside the reach of the axes add nothing.
         let axis = hermite_rule(self.points);
@@ -77,7 +87,9 @@ impl<M: ?Sized> Sampler<M> for GaussHermite {
 /// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable.
 pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
     let rule = gauss_quad::GaussHermite::new(NonZeroUsize::new(points).unwrap_or(NonZeroUsize::MIN));
-    rule.iter().map(|&(x, weight)| (x * std::f64::consts::SQRT_2, weight / std::f64::consts::PI.sqrt())).collect()
+    rule.iter()
+        .map(|&(x, weight)| (x * std::f64::consts::SQRT_2, weight / std::f64::consts::PI.sqrt()))
+        .collect()
 }
 
 fn check_size(points: usize, traits: usize) -> Result<()> {

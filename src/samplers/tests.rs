@@ -13,7 +13,8 @@ fn problem() -> (Parameters, Responses) {
     let loadings = DMatrix::from_row_slice(5, 2, &[1.4, 0.0, 0.0, -1.1, 0.8, 0.9, 2.0, 0.0, 0.0, 1.3]);
     let intercepts = vec![vec![0.4], vec![-0.7], vec![1.5, 0.2, -1.0], vec![0.9, -0.3], vec![2.0, 1.9, -2.0]];
     let parameters = Parameters::new(Mgrm, loadings, intercepts).unwrap().with_mean(&[0.2, -0.1]).unwrap();
-    let parameters = parameters.with_covariance(DMatrix::from_row_slice(2, 2, &[1.2, 0.5, 0.5, 0.9])).unwrap();
+    let parameters =
+        parameters.with_covariance(DMatrix::from_row_slice(2, 2, &[1.2, 0.5, 0.5, 0.9])).unwrap();
     let rows = [[1, 0, 3, 2, 3], [0, 1, 0, 0, 0], [1, 1, 1, 1, 1], [0, -1, 2, -1, 2]];
     (parameters, Responses::from_rows(rows.map(|row| row.map(|code| (code >= 0).then_some(code)))).unwrap())
 }
@@ -23,9 +24,14 @@ fn on_grid(parameters: &Parameters, responses: &Responses, person: usize) -> (f6
     let (precision, mut sums) = (parameters.covariance().clone().try_inverse().unwrap(), [0.0; 6]);
     for (x, y) in (0..81 * 81).map(|at| (f64::from(at % 81 - 40) / 5.0, f64::from(at / 81 - 40) / 5.0)) {
         let centred = nalgebra::DVector::from_vec(vec![x, y]) - parameters.mean();
-        let mut density = (-centred.dot(&(&precision * &centred)) / 2.0).exp() * precision.determinant().sqrt() / std::f64::consts::TAU / 25.0;
+        let mut density = (-centred.dot(&(&precision * &centred)) / 2.0).exp()
+            * precision.determinant().sqrt()
+            / std::f64::consts::TAU
+            / 25.0;
         for (item, code) in responses.answers(person) {
-            let curves = parameters.intercepts()[item].iter().map(|b| 1.0 / (1.0 + (-parameters.eta(item, &[x, y]) - b).exp()));
+            let curves = parameters.intercepts()[item]
+                .iter()
+                .map(|b| 1.0 / (1.0 + (-parameters.eta(item, &[x, y]) - b).exp()));
             let at_least: Vec<f64> = [1.0].into_iter().chain(curves).chain([0.0]).collect();
             density *= at_least[code as usize] - at_least[code as usize + 1];
         }
@@ -43,14 +49,25 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
         moved.set_item_vector(item, &values);
         (0..4).map(|person| on_grid(&moved, &responses, person).0).sum::<f64>()
     };
-    let gradient = |item: usize| (0..parameters.item_vector(item).len()).map(|at| (total(item, at, 1e-6) - total(item, at, -1e-6)) / 2e-6).collect();
+    let gradient = |item: usize| {
+        (0..parameters.item_vector(item).len())
+            .map(|at| (total(item, at, 1e-6) - total(item, at, -1e-6)) / 2e-6)
+            .collect()
+    };
     let gradients: Vec<Vec<f64>> = (0..5).map(gradient).collect();
-    let moments: Vec<f64> = (0..6).map(|at| (0..4).map(|person| on_grid(&parameters, &responses, person).1[at]).sum()).collect();
+    let moments: Vec<f64> =
+        (0..6).map(|at| (0..4).map(|person| on_grid(&parameters, &responses, person).1[at]).sum()).collect();
     let grid = Sampler::<Mgrm>::points(&Grid::new(61).range(8.0), 2, 0).unwrap().unwrap();
-    for (points, epsilon) in [(GaussHermite::new(30).rule(2).unwrap(), 1e-6), (grid, 1e-6), (Points::quasi_random(2, 1 << 16).unwrap(), 3e-3)] {
+    for (points, epsilon) in [
+        (GaussHermite::new(30).rule(2).unwrap(), 1e-6),
+        (grid, 1e-6),
+        (Points::quasi_random(2, 1 << 16).unwrap(), 3e-3),
+    ] {
         at_every_level(|| {
-            let pass = Pass { integrator: &Integrator::new(&parameters, &points), responses: &responses, seed: 1 };
-            let sums = pass.gradients(&mut Centres::new(4, 2), &vec![vec![0, 1]; 5], &responses.counts(), false);
+            let pass =
+                Pass { integrator: &Integrator::new(&parameters, &points), responses: &responses, seed: 1 };
+            let sums =
+                pass.gradients(&mut Centres::new(4, 2), &vec![vec![0, 1]; 5], &responses.counts(), false);
             let outer = pass.outer_scores(&mut Centres::new(4, 2)).1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
             assert_abs_diff_eq!(&sums.moments[..], &moments[..], epsilon = 3.0 * epsilon);
@@ -66,7 +83,8 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
 fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
     let (parameters, responses) = problem();
     for names in [&["item1", "item2"][..], &["item1", "item2", "item3", "item4", "item5"]] {
-        let (parameters, responses) = (parameters.select_items(names).unwrap(), responses.select_items(names).unwrap());
+        let (parameters, responses) =
+            (parameters.select_items(names).unwrap(), responses.select_items(names).unwrap());
         let (model, mut chain, mut sums) = (Prepared::new(&parameters), Chain::new(4, 2, 1), [[0.0; 6]; 4]);
         for _ in 0..200_000 {
             chain.sweep(&model, &responses);
@@ -74,6 +92,12 @@ fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
                 crate::kernel::small::add_scaled(sums, 5e-6, &[1.0, x, x * x, y, x * y, y * y]);
             }
         }
-        (0..4).for_each(|person| assert_abs_diff_eq!(&sums[person][..], &on_grid(&parameters, &responses, person).1[..], epsilon = 0.025));
+        (0..4).for_each(|person| {
+            assert_abs_diff_eq!(
+                &sums[person][..],
+                &on_grid(&parameters, &responses, person).1[..],
+                epsilon = 0.025
+            )
+        });
     }
 }

@@ -77,7 +77,11 @@ impl Scorer {
             traits => Points::quasi_random(traits, 1024),
         };
         let points = points.expect("parameters have a valid number of traits");
-        Self { integrator: Integrator::new(parameters, &points), method: Method::default(), monitor: Monitor::default() }
+        Self {
+            integrator: Integrator::new(parameters, &points),
+            method: Method::default(),
+            monitor: Monitor::default(),
+        }
     }
 
     /// Uses another method.
@@ -108,11 +112,19 @@ impl Scorer {
     /// Scores one person, from (item index, code) pairs in any order.
     pub fn score_one(&self, answers: impl IntoIterator<Item = (usize, i32)>) -> Result<Score> {
         let catalogue = &self.parameters().catalogue;
-        let mut cells = answers.into_iter().map(|(item, code)| catalogue.cell(item, code)).collect::<Result<Vec<u32>>>()?;
+        let mut cells = answers
+            .into_iter()
+            .map(|(item, code)| catalogue.cell(item, code))
+            .collect::<Result<Vec<u32>>>()?;
         cells.sort_unstable();
         for pair in cells.windows(2) {
             let item = catalogue.item_of(pair[0]);
-            check_option(item != catalogue.item_of(pair[1]), "an item", "answered once only", catalogue.items[item].name())?;
+            check_option(
+                item != catalogue.item_of(pair[1]),
+                "an item",
+                "answered once only",
+                catalogue.items[item].name(),
+            )?;
         }
         let mut workspace = self.workspace();
         let status = workspace.score(&cells);
@@ -125,7 +137,12 @@ impl Scorer {
 
     fn workspace(&self) -> Workspace<'_> {
         let size = self.parameters().n_traits();
-        Workspace { scorer: self, centring: Centring::new(size), posterior: None, moments: vec![0.0; packed(size + 1, 0)] }
+        Workspace {
+            scorer: self,
+            centring: Centring::new(size),
+            posterior: None,
+            moments: vec![0.0; packed(size + 1, 0)],
+        }
     }
 
     /// Runs `work` in parallel with each person's index, their cells here, and their part of `out`.
@@ -136,9 +153,11 @@ impl Scorer {
         work: impl Fn(&mut Workspace, usize, &[u32], &mut [f64]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let cell_of = self.parameters().catalogue.translate(&responses.catalogue)?;
-        let (width, finished) = (out.len() / responses.n_persons(), self.monitor.counter("scoring", responses.n_persons()));
+        let (width, finished) =
+            (out.len() / responses.n_persons(), self.monitor.counter("scoring", responses.n_persons()));
         let block = |persons: Range<usize>, out: &mut [f64]| {
-            let (mut workspace, mut cells, mut results) = (self.workspace(), Vec::new(), Vec::with_capacity(persons.len()));
+            let (mut workspace, mut cells, mut results) =
+                (self.workspace(), Vec::new(), Vec::with_capacity(persons.len()));
             let mut reported = persons.start;
             for (person, out) in persons.clone().zip(out.chunks_exact_mut(width)) {
                 cells.clear();
@@ -151,7 +170,9 @@ impl Scorer {
             }
             Ok(results)
         };
-        let join = |first: Result<Vec<T>>, second: Result<Vec<T>>| first.and_then(|first| Ok(first.into_iter().chain(second?).collect()));
+        let join = |first: Result<Vec<T>>, second: Result<Vec<T>>| {
+            first.and_then(|first| Ok(first.into_iter().chain(second?).collect()))
+        };
         fold_blocks(responses.n_persons(), 64, out, &block, &join)
     }
 }
@@ -177,7 +198,10 @@ impl<'a> Workspace<'a> {
         let (size, mean) = (self.centring.mean.len(), |k: usize| moments[packed(k + 1, 0)]);
         for k in 0..size {
             self.centring.mean[k] = mean(k);
-            (0..size).for_each(|l| self.centring.covariance[k * size + l] = moments[packed(k.max(l) + 1, k.min(l) + 1)] - mean(k) * mean(l));
+            (0..size).for_each(|l| {
+                self.centring.covariance[k * size + l] =
+                    moments[packed(k.max(l) + 1, k.min(l) + 1)] - mean(k) * mean(l)
+            });
         }
         self.moments = moments;
         ScoreStatus::Estimated

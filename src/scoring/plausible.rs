@@ -23,7 +23,12 @@ impl Scorer {
     /// assert!((values[0].variance() - 1.0).abs() < 0.1);
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
-    pub fn plausible_values(&self, responses: &Responses, draws: usize, seed: u64) -> Result<Vec<DMatrix<f64>>> {
+    pub fn plausible_values(
+        &self,
+        responses: &Responses,
+        draws: usize,
+        seed: u64,
+    ) -> Result<Vec<DMatrix<f64>>> {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_count("draws", draws, limits::REPEATS)?;
         check_limit("plausible values", persons.saturating_mul(draws * size), 10 * limits::PERSONS)?;
@@ -42,10 +47,16 @@ impl Scorer {
                 for draw in batch.chunks_exact_mut(size) {
                     let chance = rng.random::<f64>() * weights[weights.len() - 1];
                     let node = weights.partition_point(|&below| below < chance);
-                    draw.iter_mut().enumerate().for_each(|(k, value)| *value = nodes[k * weights.len() + node]);
+                    draw.iter_mut()
+                        .enumerate()
+                        .for_each(|(k, value)| *value = nodes[k * weights.len() + node]);
                 }
             }
         })?;
-        Ok((0..draws).map(|draw| DMatrix::from_fn(persons, size, |person, k| values[(person * draws + draw) * size + k])).collect())
+        Ok((0..draws)
+            .map(|draw| {
+                DMatrix::from_fn(persons, size, |person, k| values[(person * draws + draw) * size + k])
+            })
+            .collect())
     }
 }

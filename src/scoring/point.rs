@@ -14,7 +14,12 @@ pub(crate) fn posterior_mode(model: &Prepared, cells: &[u32], centring: &mut Cen
 }
 
 /// Leaves the estimate in the centring, or the MAP where there is none.
-pub(super) fn estimate(method: Method, model: &Prepared, cells: &[u32], centring: &mut Centring<f64>) -> ScoreStatus {
+pub(super) fn estimate(
+    method: Method,
+    model: &Prepared,
+    cells: &[u32],
+    centring: &mut Centring<f64>,
+) -> ScoreStatus {
     posterior_mode(model, cells, centring);
     if method == Method::Map {
         return ScoreStatus::Estimated;
@@ -43,7 +48,8 @@ fn maximise(model: &Prepared, cells: &[u32], centring: &mut Centring<f64>) -> bo
 fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f64>) -> bool {
     const NUDGE: f64 = 1e-4;
     let (parameters, size) = (&model.parameters, centring.mean.len());
-    let information = |cell: u32, eta: f64| eta_information(parameters, parameters.catalogue.item_of(cell), eta);
+    let information =
+        |cell: u32, eta: f64| eta_information(parameters, parameters.catalogue.item_of(cell), eta);
     let objective = |theta: &[f64], factor: &mut Factor| {
         let (mut total, mut unused, mut log_likelihood) = (vec![0.0; size * size], vec![0.0; size], 0.0);
         for &cell in cells {
@@ -66,7 +72,10 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
         for &cell in cells {
             let loadings = model.cell(cell).1;
             let eta = sparse_eta(loadings, &centring.mean);
-            let variance: f64 = loadings.iter().map(|&(k, a)| a * sparse_eta(loadings, &centring.covariance[k * size..])).sum();
+            let variance: f64 = loadings
+                .iter()
+                .map(|&(k, a)| a * sparse_eta(loadings, &centring.covariance[k * size..]))
+                .sum();
             let slope = (information(cell, eta + NUDGE) - information(cell, eta - NUDGE)) / (2.0 * NUDGE);
             loadings.iter().for_each(|&(k, a)| gradient[k] += slope * variance * a / 2.0);
         }
@@ -80,7 +89,8 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
         let rises = (0..30).map(|halvings| 0.5f64.powi(halvings)).find_map(|share| {
             let mut theta = centring.mean.clone();
             add_scaled(&mut theta, share, &step);
-            Some((objective(&theta, &mut factor), theta)).filter(|(tried, _)| *tried >= value + 0.3 * share * gain)
+            Some((objective(&theta, &mut factor), theta))
+                .filter(|(tried, _)| *tried >= value + 0.3 * share * gain)
         });
         let Some((higher, theta)) = rises else { return gain < 1e-6 };
         (value, centring.mean) = (higher, theta);

@@ -46,7 +46,11 @@ pub struct Score {
 
 impl Score {
     pub(crate) fn new(estimate: &[f64], covariance: &[f64], status: ScoreStatus) -> Self {
-        Self { estimate: estimate.to_vec(), covariance: DMatrix::from_column_slice(estimate.len(), estimate.len(), covariance), status }
+        Self {
+            estimate: estimate.to_vec(),
+            covariance: DMatrix::from_column_slice(estimate.len(), estimate.len(), covariance),
+            status,
+        }
     }
 
     /// The standard error of each trait.
@@ -68,8 +72,21 @@ pub struct Scores {
 }
 
 impl Scores {
-    pub(super) fn new(traits: usize, method: Method, values: Vec<f64>, statuses: Vec<ScoreStatus>, responses: &Responses) -> Self {
-        Self { traits, method, values, statuses, weights: responses.weights().to_vec(), ids: responses.ids().map(<[_]>::to_vec) }
+    pub(super) fn new(
+        traits: usize,
+        method: Method,
+        values: Vec<f64>,
+        statuses: Vec<ScoreStatus>,
+        responses: &Responses,
+    ) -> Self {
+        Self {
+            traits,
+            method,
+            values,
+            statuses,
+            weights: responses.weights().to_vec(),
+            ids: responses.ids().map(<[_]>::to_vec),
+        }
     }
 
     /// The number of persons.
@@ -98,7 +115,10 @@ impl Scores {
     }
 
     fn parts(&self, person: usize) -> Option<(&[f64], &[f64])> {
-        self.values.chunks_exact(self.traits * (1 + self.traits)).nth(person).map(|values| values.split_at(self.traits))
+        self.values
+            .chunks_exact(self.traits * (1 + self.traits))
+            .nth(person)
+            .map(|values| values.split_at(self.traits))
     }
 
     /// One person's trait values. There are none past the last person.
@@ -108,7 +128,8 @@ impl Scores {
 
     /// One person's whole score.
     pub fn get(&self, person: usize) -> Option<Score> {
-        self.parts(person).map(|(estimate, covariance)| Score::new(estimate, covariance, self.statuses[person]))
+        self.parts(person)
+            .map(|(estimate, covariance)| Score::new(estimate, covariance, self.statuses[person]))
     }
 
     /// Each person's whole score.
@@ -135,15 +156,19 @@ impl Scores {
     /// With v the variance of the scores and e their mean squared standard error, it is v / (v + e)
     /// for EAP and MAP, which are shrunk, and (v - e) / v for ML and WLE, which are not.
     pub fn reliability(&self) -> Vec<Option<f64>> {
-        let estimated = || (0..self.n_persons()).filter(|&person| self.statuses[person] == ScoreStatus::Estimated);
-        let sum = |value: &dyn Fn(usize) -> f64| estimated().map(|person| self.weights[person] * value(person)).sum::<f64>();
+        let estimated =
+            || (0..self.n_persons()).filter(|&person| self.statuses[person] == ScoreStatus::Estimated);
+        let sum = |value: &dyn Fn(usize) -> f64| {
+            estimated().map(|person| self.weights[person] * value(person)).sum::<f64>()
+        };
         let total = sum(&|_| 1.0);
         let of_trait = |k: usize| {
             let mean = sum(&|person| self.estimate(person)[k]) / total;
             let spread = sum(&|person| (self.estimate(person)[k] - mean).powi(2)) / (total - 1.0);
             let error = sum(&|person| self.variance(person, k)) / total;
             let shrunk = matches!(self.method, Method::Eap | Method::Map);
-            (total >= 2.0).then(|| if shrunk { spread / (spread + error) } else { (1.0 - error / spread).max(0.0) })
+            (total >= 2.0)
+                .then(|| if shrunk { spread / (spread + error) } else { (1.0 - error / spread).max(0.0) })
         };
         (0..self.traits).map(of_trait).collect()
     }

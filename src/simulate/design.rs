@@ -71,13 +71,31 @@ impl Design {
     /// traits correlate 0.3.
     pub fn block(persons: usize, traits: usize) -> Self {
         let (main, intercepts) = (Some(1.0..2.0), -1.0..1.0);
-        Self { persons, traits, items_per_trait: 10, crossing: 3, categories: 2, correlation: 0.3, main, intercepts, order: ItemOrder::Shuffled, gaps: Gaps::None }
+        Self {
+            persons,
+            traits,
+            items_per_trait: 10,
+            crossing: 3,
+            categories: 2,
+            correlation: 0.3,
+            main,
+            intercepts,
+            order: ItemOrder::Shuffled,
+            gaps: Gaps::None,
+        }
     }
 
     /// The prenet paper's design: three independent traits, each with five binary items whose
     /// loadings are 0.4, 0.7, 1.0, 1.3 and 1.6, and whose intercepts are 0.
     pub fn prenet(persons: usize) -> Self {
-        Self { main: None, ..Self::block(persons, 3).items_per_trait(5, 0).correlation(0.0).intercepts(0.0..0.0).order(ItemOrder::ByTrait) }
+        Self {
+            main: None,
+            ..Self::block(persons, 3)
+                .items_per_trait(5, 0)
+                .correlation(0.0)
+                .intercepts(0.0..0.0)
+                .order(ItemOrder::ByTrait)
+        }
     }
 
     /// The number of items for each trait, and how many of them have a cross-loading.
@@ -136,15 +154,21 @@ impl Design {
         let responses = super::answers(&parameters, &traits, seed, |person, rng, chosen| match self.gaps {
             Gaps::None => chosen.extend(0..items),
             Gaps::Answers(answers) => chosen.extend(index::sample(rng, items, answers)),
-            Gaps::AnyTwoBlocks(blocks) => chosen.extend(index::sample(rng, blocks, 2).into_iter().flat_map(|at| block(at, blocks))),
-            Gaps::RingOfBlocks(blocks) => chosen.extend([person, person + 1].into_iter().flat_map(|at| block(at % blocks, blocks))),
+            Gaps::AnyTwoBlocks(blocks) => {
+                chosen.extend(index::sample(rng, blocks, 2).into_iter().flat_map(|at| block(at, blocks)))
+            }
+            Gaps::RingOfBlocks(blocks) => {
+                chosen.extend([person, person + 1].into_iter().flat_map(|at| block(at % blocks, blocks)))
+            }
         })?;
         Ok(Simulated { responses, parameters, traits })
     }
 
     fn parameters(&self, rng: &mut Stream) -> Result<Parameters> {
         let (size, each) = (self.traits, self.items_per_trait);
-        let uniform = |range: &Range<f64>, rng: &mut Stream| range.start + (range.end - range.start) * rng.random::<f64>();
+        let uniform = |range: &Range<f64>, rng: &mut Stream| {
+            range.start + (range.end - range.start) * rng.random::<f64>()
+        };
         let mut rows: Vec<usize> = (0..size * each).collect();
         match self.order {
             ItemOrder::Shuffled => rows.shuffle(rng),
@@ -157,13 +181,19 @@ impl Design {
         let (mut loadings, mut intercepts) = (DMatrix::zeros(rows.len(), size), Vec::new());
         for (item, &row) in rows.iter().enumerate() {
             let (main, place) = (row / each, row % each);
-            loadings[(item, main)] = self.main.as_ref().map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
+            loadings[(item, main)] =
+                self.main.as_ref().map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
             if place < self.crossing && size > 1 {
                 loadings[(item, (main + rng.random_range(1..size)) % size)] = uniform(&(0.6..1.2), rng);
             }
             let (own, last) = (uniform(&self.intercepts, rng), self.categories - 2);
-            intercepts.push((0..=last).map(|m| if last == 0 { own } else { own + 2.0 - 4.0 * m as f64 / last as f64 }).collect());
+            intercepts.push(
+                (0..=last)
+                    .map(|m| if last == 0 { own } else { own + 2.0 - 4.0 * m as f64 / last as f64 })
+                    .collect(),
+            );
         }
-        Parameters::new(Mgrm, loadings, intercepts)?.with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))
+        Parameters::new(Mgrm, loadings, intercepts)?
+            .with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))
     }
 }

@@ -38,19 +38,32 @@ pub fn responses(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64) -> R
 }
 
 /// The answers to the items that `assign` lists for each person.
-fn answers(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64, assign: impl Fn(usize, &mut Stream, &mut Vec<usize>)) -> Result<Responses> {
+fn answers(
+    parameters: &Parameters,
+    traits: &DMatrix<f64>,
+    seed: u64,
+    assign: impl Fn(usize, &mut Stream, &mut Vec<usize>),
+) -> Result<Responses> {
     check_shape("columns of trait values", parameters.n_traits(), traits.ncols())?;
     check_trait_values(traits.as_slice())?;
-    let (model, mut builder, mut rng) = (Prepared::new(parameters), Builder::new(parameters.n_items()), stream(seed, 2));
+    let (model, mut builder, mut rng) =
+        (Prepared::new(parameters), Builder::new(parameters.n_items()), stream(seed, 2));
     let (mut items, mut theta) = (Vec::new(), Vec::new());
     for (person, row) in traits.row_iter().enumerate() {
         theta.clear();
         theta.extend(&row);
         items.clear();
         assign(person, &mut rng, &mut items);
-        items.iter().for_each(|&item| builder.push(item, parameters.draw_code(item, sparse_eta(model.loadings(item), &theta), rng.random())));
+        items.iter().for_each(|&item| {
+            builder.push(
+                item,
+                parameters.draw_code(item, sparse_eta(model.loadings(item), &theta), rng.random()),
+            )
+        });
         builder.end_person()?;
     }
     // A rare category can leave a gap among the codes, which is no sign of a code for "missing".
-    Ok(builder.finish(parameters.catalogue.names(0..parameters.n_items()).into_iter().enumerate())?.trust_codes())
+    Ok(builder
+        .finish(parameters.catalogue.names(0..parameters.n_items()).into_iter().enumerate())?
+        .trust_codes())
 }

@@ -1,10 +1,12 @@
 //! Adaptive tests.
 
-use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Precision, Quota, Session, Simulator, Step, StopReason, TestBuilder};
+use sparse_mirt::Parameters;
+use sparse_mirt::adaptive::{
+    AOptimal, AdaptiveTest, FixedLength, Precision, Quota, Session, Simulator, Step, StopReason, TestBuilder,
+};
 use sparse_mirt::models::M2pl;
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::simulate::{Design, ItemOrder, Simulated};
-use sparse_mirt::Parameters;
 
 use crate::common::*;
 
@@ -27,11 +29,16 @@ fn items(session: &Session) -> Vec<usize> {
 fn sequences_match_mirtcat() {
     let case = reference("adaptive");
     for run in case["runs"].as_array().unwrap() {
-        let builder = AdaptiveTest::builder(&stored_parameters(&case)).stopping(FixedLength(10)).first_item(30);
-        let test = if run["criterion"] == "A" { builder.selection(AOptimal) } else { builder }.build().unwrap();
+        let builder =
+            AdaptiveTest::builder(&stored_parameters(&case)).stopping(FixedLength(10)).first_item(30);
+        let test =
+            if run["criterion"] == "A" { builder.selection(AOptimal) } else { builder }.build().unwrap();
         let answers = &lists(&case["responses"])[numbers(&run["respondent"])[0] as usize - 1];
         let session = finish(test.start(0), |item| answers[item] as i32);
-        assert_eq!(items(&session).iter().map(|&item| item as f64 + 1.0).collect::<Vec<_>>(), numbers(&run["sequence"]));
+        assert_eq!(
+            items(&session).iter().map(|&item| item as f64 + 1.0).collect::<Vec<_>>(),
+            numbers(&run["sequence"])
+        );
         assert_close(&session.score().estimate, &numbers(&run["map"]), 1e-4);
         assert_close(&session.score().standard_errors(), &numbers(&run["map_se"]), 1e-3);
         assert_eq!(session.step(), Step::Stop(StopReason::Length));
@@ -40,11 +47,18 @@ fn sequences_match_mirtcat() {
 
 #[test]
 fn a_session_is_rebuilt_exactly_at_every_point_and_on_any_thread() {
-    let test = AdaptiveTest::builder(&data(1).parameters).stopping(FixedLength(15)).random_among(4).new_items(["x", "y", "z"], 2).build().unwrap();
+    let test = AdaptiveTest::builder(&data(1).parameters)
+        .stopping(FixedLength(15))
+        .random_among(4)
+        .new_items(["x", "y", "z"], 2)
+        .build()
+        .unwrap();
     let mut session = test.start(9);
     while let Step::Ask(item) = session.step() {
         if item % 5 == 0 { session.skip(item) } else { session.answer(item, item as i32 % 3) }.unwrap();
-        let rebuilt = std::thread::scope(|scope| scope.spawn(|| test.resume(9, session.history().to_vec()).unwrap()).join().unwrap());
+        let rebuilt = std::thread::scope(|scope| {
+            scope.spawn(|| test.resume(9, session.history().to_vec()).unwrap()).join().unwrap()
+        });
         assert_eq!((rebuilt.step(), rebuilt.score()), (session.step(), session.score()));
     }
     assert_eq!(session.length(), 15);
@@ -52,7 +66,8 @@ fn a_session_is_rebuilt_exactly_at_every_point_and_on_any_thread() {
 
 #[test]
 fn wrong_answers_are_refused_and_change_nothing() {
-    let test = AdaptiveTest::builder(&data(1).parameters).stopping(FixedLength(2)).first_item(4).build().unwrap();
+    let test =
+        AdaptiveTest::builder(&data(1).parameters).stopping(FixedLength(2)).first_item(4).build().unwrap();
     let mut session = test.start(0);
     assert_refused!(session.answer(4, 9), UnknownCode, "item5");
     assert_refused!(session.answer(5, 1), UnexpectedAnswer, "item6");
@@ -66,9 +81,22 @@ fn wrong_answers_are_refused_and_change_nothing() {
 
 #[test]
 fn untouched_traits_keep_their_prior_and_the_test_goes_on() {
-    let bank = Design::block(1, 7).items_per_trait(4, 0).correlation(0.0).order(ItemOrder::ByTrait).simulate(1).unwrap().parameters;
-    let session = AdaptiveTest::builder(&bank).stopping(Precision::new(0.95, 20)).build().unwrap().resume(0, [(0, Some(1))]).unwrap();
-    assert!(session.score().standard_errors()[0] < 0.95 && matches!(session.step(), Step::Ask(item) if item >= 4));
+    let bank = Design::block(1, 7)
+        .items_per_trait(4, 0)
+        .correlation(0.0)
+        .order(ItemOrder::ByTrait)
+        .simulate(1)
+        .unwrap()
+        .parameters;
+    let session = AdaptiveTest::builder(&bank)
+        .stopping(Precision::new(0.95, 20))
+        .build()
+        .unwrap()
+        .resume(0, [(0, Some(1))])
+        .unwrap();
+    assert!(
+        session.score().standard_errors()[0] < 0.95 && matches!(session.step(), Step::Ask(item) if item >= 4)
+    );
     assert_eq!(session.score().standard_errors()[1..], [1.0; 6]);
 }
 
@@ -78,7 +106,10 @@ fn the_pool_runs_out_skips_are_not_repeated_and_ties_go_to_the_first() {
     let mut session = AdaptiveTest::builder(&bank).build().unwrap().start(0);
     session.skip(0).unwrap();
     let session = finish(session, |_| 1);
-    assert_eq!((items(&session), session.length(), session.step()), ((0..19).collect(), 18, Step::Stop(StopReason::PoolExhausted)));
+    assert_eq!(
+        (items(&session), session.length(), session.step()),
+        ((0..19).collect(), 18, Step::Stop(StopReason::PoolExhausted))
+    );
     assert!(session.score().estimate[0] > 1.0);
 }
 
@@ -87,8 +118,13 @@ fn the_precision_rule_stops_at_its_threshold_or_its_cap() {
     let data = data(1000);
     let test = AdaptiveTest::builder(&data.parameters).stopping(Precision::new(0.35, 30)).build().unwrap();
     let simulation = Simulator::new(&test).run(&data.traits, 1).unwrap();
-    let capped: Vec<usize> = (0..1000).filter(|&person| simulation.stop_reasons[person] == StopReason::Length).collect();
-    assert!(!capped.is_empty() && capped.len() < 500 && capped.iter().all(|&person| simulation.lengths[person] == 30));
+    let capped: Vec<usize> =
+        (0..1000).filter(|&person| simulation.stop_reasons[person] == StopReason::Length).collect();
+    assert!(
+        !capped.is_empty()
+            && capped.len() < 500
+            && capped.iter().all(|&person| simulation.lengths[person] == 30)
+    );
     assert_close(&[simulation.rmse()], &[0.35], 0.025);
     assert_close(&[simulation.exposure.iter().sum()], &[simulation.mean_length()], 1e-9);
     assert!(on_threads(3, || Simulator::new(&test).run(&data.traits, 1).unwrap()) == simulation);
@@ -98,22 +134,32 @@ fn the_precision_rule_stops_at_its_threshold_or_its_cap() {
 fn exposure_is_controlled() {
     let data = data(4000);
     let most = |configure: fn(TestBuilder) -> TestBuilder| {
-        let test = configure(AdaptiveTest::builder(&data.parameters).stopping(FixedLength(12))).build().unwrap();
+        let test =
+            configure(AdaptiveTest::builder(&data.parameters).stopping(FixedLength(12))).build().unwrap();
         Simulator::new(&test).run(&data.traits, 77).unwrap().max_exposure()
     };
     assert_eq!(most(|test| test), 1.0);
     assert!(most(|test| test.random_among(15)) < 0.6);
     assert!((0.22..0.26).contains(&most(|test| test.max_exposure(0.25))));
-    assert_refused!(AdaptiveTest::builder(&data.parameters).stopping(FixedLength(60)).max_exposure(0.2).build(), InvalidOption, "exposure");
+    assert_refused!(
+        AdaptiveTest::builder(&data.parameters).stopping(FixedLength(60)).max_exposure(0.2).build(),
+        InvalidOption,
+        "exposure"
+    );
 }
 
 #[test]
 fn quotas_are_met_under_either_stopping_rule() {
     let data = data(50);
-    let builder = AdaptiveTest::builder(&data.parameters).quota(Quota::new(0..10, 6..=8)).quota(Quota::new(10..100, 0..=3));
-    for test in [builder.clone().stopping(FixedLength(12)), builder.clone().stopping(Precision::new(0.7, 40))] {
+    let builder = AdaptiveTest::builder(&data.parameters)
+        .quota(Quota::new(0..10, 6..=8))
+        .quota(Quota::new(10..100, 0..=3));
+    for test in [builder.clone().stopping(FixedLength(12)), builder.clone().stopping(Precision::new(0.7, 40))]
+    {
         let log = Simulator::new(&test.build().unwrap()).run(&data.traits, 1).unwrap().responses;
-        let count = |person, area: std::ops::Range<usize>| log.answers(person).filter(|(item, _)| area.contains(item)).count();
+        let count = |person, area: std::ops::Range<usize>| {
+            log.answers(person).filter(|(item, _)| area.contains(item)).count()
+        };
         assert!((0..50).all(|person| (6..=8).contains(&count(person, 0..10)) && count(person, 10..100) <= 3));
     }
     assert_refused!(builder.clone().stopping(FixedLength(5)).build(), InvalidOption, "minimums");
@@ -125,7 +171,8 @@ fn seeded_items_change_neither_the_score_nor_the_other_items() {
     let plain = AdaptiveTest::builder(&data(1).parameters).stopping(Precision::new(0.45, 50)).random_among(3);
     let seeded = plain.clone().new_items(["x", "y", "z"], 2).build().unwrap();
     for seed in 0..20 {
-        let [without, with] = [&plain.clone().build().unwrap(), &seeded].map(|test| finish(test.start(seed), |item| item as i32 % 3));
+        let [without, with] = [&plain.clone().build().unwrap(), &seeded]
+            .map(|test| finish(test.start(seed), |item| item as i32 % 3));
         let (old, new): (Vec<usize>, Vec<usize>) = items(&with).into_iter().partition(|&item| item < 120);
         assert_eq!((with.score(), old, new.len()), (without.score(), items(&without), 2));
     }

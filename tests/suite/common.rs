@@ -23,7 +23,9 @@ pub fn reference(name: &str) -> Value {
 
 /// All the numbers in a JSON value, in order.
 pub fn numbers(value: &Value) -> Vec<f64> {
-    value.as_array().map_or_else(|| vec![value.as_f64().unwrap()], |values| values.iter().flat_map(numbers).collect())
+    value
+        .as_array()
+        .map_or_else(|| vec![value.as_f64().unwrap()], |values| values.iter().flat_map(numbers).collect())
 }
 
 pub fn lists(value: &Value) -> Vec<Vec<f64>> {
@@ -41,21 +43,30 @@ pub fn flat(matrix: &DMatrix<f64>) -> Vec<f64> {
 }
 
 pub fn stored_parameters(case: &Value) -> Parameters {
-    Parameters::new(Mgrm, matrix(&case["loadings"]), lists(&case["intercepts"])).unwrap().with_covariance(matrix(&case["correlation"])).unwrap()
+    Parameters::new(Mgrm, matrix(&case["loadings"]), lists(&case["intercepts"]))
+        .unwrap()
+        .with_covariance(matrix(&case["correlation"]))
+        .unwrap()
 }
 
 #[track_caller]
 pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len());
     for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= tolerance, "entry {at}: {found} is not within {tolerance} of {expected}");
+        assert!(
+            (found - expected).abs() <= tolerance,
+            "entry {at}: {found} is not within {tolerance} of {expected}"
+        );
     }
 }
 
 #[track_caller]
 pub fn assert_relative(found: &[f64], expected: &[f64], share: f64) {
     assert_eq!(found.len(), expected.len());
-    found.iter().zip(expected).for_each(|(&found, &expected)| assert_close(&[found], &[expected], share * expected.abs()));
+    found
+        .iter()
+        .zip(expected)
+        .for_each(|(&found, &expected)| assert_close(&[found], &[expected], share * expected.abs()));
 }
 
 /// Asserts that a call is refused with this variant, in a message that has these words.
@@ -79,11 +90,16 @@ pub fn base(categories: usize) -> Simulated {
 }
 
 pub fn rows(responses: &Responses) -> Rows {
-    (0..responses.n_persons()).map(|person| (0..responses.n_items()).map(|item| responses.code(person, item)).collect()).collect()
+    (0..responses.n_persons())
+        .map(|person| (0..responses.n_items()).map(|item| responses.code(person, item)).collect())
+        .collect()
 }
 
 /// The responses with each cell replaced by `change(person, item, code)`.
-pub fn changed(responses: &Responses, mut change: impl FnMut(usize, usize, Option<i32>) -> Option<i32>) -> Responses {
+pub fn changed(
+    responses: &Responses,
+    mut change: impl FnMut(usize, usize, Option<i32>) -> Option<i32>,
+) -> Responses {
     let mut rows = rows(responses);
     for (person, row) in rows.iter_mut().enumerate() {
         row.iter_mut().enumerate().for_each(|(item, code)| *code = change(person, item, *code));

@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use sparse_mirt::models::{Entry, M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::penalties::{AdaptiveL1, L1, Mcp};
-use sparse_mirt::simulate::{self, Design, ItemOrder, Gaps};
-use sparse_mirt::{Estimator, Fit, Note, Parameters, Progress, cluster, compare_traits, confirm, explore, metrics};
+use sparse_mirt::simulate::{self, Design, Gaps, ItemOrder};
+use sparse_mirt::{
+    Estimator, Fit, Note, Parameters, Progress, cluster, compare_traits, confirm, explore, metrics,
+};
 use sparse_mirt::{samplers::Gibbs, selection::Aic};
 
 use crate::common::*;
@@ -43,7 +45,8 @@ fn structures_are_recovered_across_designs() {
 #[test]
 fn the_log_likelihood_matches_brute_force_within_its_error() {
     let floor = Design::block(500, 3).main_loadings(3.0..4.0).intercepts(-5.0..-4.0);
-    for design in [Design::block(500, 3).categories(4), floor, Design::block(500, 6).gaps(Gaps::Answers(15))] {
+    for design in [Design::block(500, 3).categories(4), floor, Design::block(500, 6).gaps(Gaps::Answers(15))]
+    {
         let data = design.simulate(1).unwrap();
         let fit = explore(&data.responses, data.parameters.n_traits()).unwrap();
         let slow = oracle::sampled_log_likelihood(fit.parameters(), &data.responses, 8000);
@@ -58,7 +61,11 @@ fn one_seed_gives_the_same_bits_on_one_and_three_threads() {
     let work = |seed| {
         let estimator = Estimator::new(Mgrm, 3).seed(seed);
         let fit = estimator.explore(&data.responses).unwrap();
-        let chain = estimator.pattern(true_pattern(&data)).sampler(Gibbs::default().burn_in(5).window(9)).fit(&data.responses).unwrap();
+        let chain = estimator
+            .pattern(true_pattern(&data))
+            .sampler(Gibbs::default().burn_in(5).window(9))
+            .fit(&data.responses)
+            .unwrap();
         (fit.standard_errors(&data.responses).unwrap(), fit.score(&data.responses).unwrap(), fit, chain)
     };
     let (one, three, other) = (on_threads(1, || work(7)), on_threads(3, || work(7)), work(8));
@@ -70,7 +77,12 @@ fn one_seed_gives_the_same_bits_on_one_and_three_threads() {
 fn every_penalty_and_criterion_drives_the_search() {
     let data = Design::block(1500, 3).simulate(2).unwrap();
     let plain = Estimator::new(M2pl, 3);
-    for (estimator, name) in [(plain.clone(), "gamma"), (plain.clone().penalty(L1), "L1"), (plain.clone().penalty(Mcp::default()), "Mcp"), (plain.clone().penalty(AdaptiveL1::default()), "Adaptive")] {
+    for (estimator, name) in [
+        (plain.clone(), "gamma"),
+        (plain.clone().penalty(L1), "L1"),
+        (plain.clone().penalty(Mcp::default()), "Mcp"),
+        (plain.clone().penalty(AdaptiveL1::default()), "Adaptive"),
+    ] {
         let fit = estimator.explore(&data.responses).unwrap();
         assert!(cer(&fit, &data.parameters) > 0.98 && fit.penalty().unwrap().contains(name));
     }
@@ -91,20 +103,36 @@ fn the_path_holds_sparser_and_denser_solutions() {
 #[test]
 fn clustering_gives_each_item_one_trait() {
     let data = Design::block(1500, 3).simulate(4).unwrap();
-    let loadings = metrics::align(cluster(&data.responses, 3).unwrap().loadings(), data.parameters.loadings()).unwrap();
+    let loadings =
+        metrics::align(cluster(&data.responses, 3).unwrap().loadings(), data.parameters.loadings()).unwrap();
     assert!(loadings.row_iter().all(|row| row.iter().filter(|&&a| a != 0.0).count() == 1));
-    assert!(loadings.iter().zip(data.parameters.loadings()).all(|(&found, &truth)| found == 0.0 || truth != 0.0));
+    assert!(
+        loadings.iter().zip(data.parameters.loadings()).all(|(&found, &truth)| found == 0.0 || truth != 0.0)
+    );
 }
 
 #[test]
 fn a_general_trait_with_sparse_group_traits_is_found() {
-    let loading = |item: usize, k: usize| if k == 0 { 1.0 + 0.2 * (item % 5) as f64 } else { f64::from(item % 4 == k) * (1.0 + 0.1 * (item % 3) as f64) };
+    let loading = |item: usize, k: usize| {
+        if k == 0 {
+            1.0 + 0.2 * (item % 5) as f64
+        } else {
+            f64::from(item % 4 == k) * (1.0 + 0.1 * (item % 3) as f64)
+        }
+    };
     let truth = Parameters::new(Mgrm, DMatrix::from_fn(24, 4, loading), vec![vec![1.0, -1.0]; 24]).unwrap();
-    let pattern = Pattern::from_fn(24, 4, |_, k| if k == 0 { Entry::Free } else { Entry::Penalised }).unwrap();
+    let pattern =
+        Pattern::from_fn(24, 4, |_, k| if k == 0 { Entry::Free } else { Entry::Penalised }).unwrap();
     for seed in 0..3 {
-        let responses = simulate::responses(&truth, &simulate::traits(&truth, 2000, seed).unwrap(), seed).unwrap();
+        let responses =
+            simulate::responses(&truth, &simulate::traits(&truth, 2000, seed).unwrap(), seed).unwrap();
         let fit = Estimator::new(Mgrm, 4).pattern(pattern.clone()).explore(&responses).unwrap();
-        assert!(cer(&fit, &truth) > 0.98 && fit.loadings().column(0).min() > 0.7 && fit.correlation() == DMatrix::identity(4, 4), "{fit}");
+        assert!(
+            cer(&fit, &truth) > 0.98
+                && fit.loadings().column(0).min() > 0.7
+                && fit.correlation() == DMatrix::identity(4, 4),
+            "{fit}"
+        );
     }
 }
 
@@ -116,21 +144,39 @@ fn known_entries_are_kept_and_fix_the_order_of_traits() {
         (8, 1) => Entry::ZERO,
         _ => Entry::Penalised,
     };
-    let fit = Estimator::new(M2pl, 3).pattern(Pattern::from_fn(30, 3, known).unwrap()).explore(&data.responses).unwrap();
-    assert!(metrics::compare(fit.loadings(), &data.parameters.loadings().select_columns(&[1, 2, 0])).unwrap().cer > 0.98, "{fit}");
+    let fit = Estimator::new(M2pl, 3)
+        .pattern(Pattern::from_fn(30, 3, known).unwrap())
+        .explore(&data.responses)
+        .unwrap();
+    assert!(
+        metrics::compare(fit.loadings(), &data.parameters.loadings().select_columns(&[1, 2, 0])).unwrap().cer
+            > 0.98,
+        "{fit}"
+    );
 }
 
 #[test]
 fn the_number_of_traits_is_found_and_noise_has_none() {
     let noise = Design::block(800, 2).items_per_trait(8, 0).main_loadings(0.0..0.0);
-    for (design, traits) in [(Design::prenet(1000), 3), (Design::block(2000, 5), 5), (Design::block(1000, 1).categories(4), 1), (noise.clone(), 0)] {
+    for (design, traits) in [
+        (Design::prenet(1000), 3),
+        (Design::block(2000, 5), 5),
+        (Design::block(1000, 1).categories(4), 1),
+        (noise.clone(), 0),
+    ] {
         for seed in 0..3 {
             let table = compare_traits(&design.simulate(seed).unwrap().responses).unwrap();
-            assert_eq!((table.best(), table.rows.len(), table.notes.contains(&Note::NoStructure)), (traits, traits + 3, traits == 0), "{table}");
+            assert_eq!(
+                (table.best(), table.rows.len(), table.notes.contains(&Note::NoStructure)),
+                (traits, traits + 3, traits == 0),
+                "{table}"
+            );
         }
     }
     assert!(explore(&noise.simulate(1).unwrap().responses, 2).unwrap().notes().contains(&Note::NoStructure));
-    let short = Estimator::new(M2pl, 1).compare_traits(&Design::block(1000, 3).simulate(1).unwrap().responses, 1..=2).unwrap();
+    let short = Estimator::new(M2pl, 1)
+        .compare_traits(&Design::block(1000, 3).simulate(1).unwrap().responses, 1..=2)
+        .unwrap();
     assert_eq!((short.best(), short.notes), (2, vec![Note::GridEdge]));
 }
 
@@ -139,21 +185,42 @@ fn true_loadings_are_stable_and_zeros_are_not() {
     let data = Design::block(1500, 2).simulate(1).unwrap();
     let stability = Estimator::new(M2pl, 2).stability(&data.responses, 30).unwrap();
     let truth = metrics::align(data.parameters.loadings(), stability.fit.loadings()).unwrap();
-    assert!(truth.iter().zip(&stability.frequencies).all(|(&a, &share)| if a == 0.0 { share < 0.6 } else { share > 0.9 }), "{stability}");
-    assert!(stability.resamples == 30 && stability.frequencies.iter().any(|&share| share > 0.0 && share < 1.0));
+    assert!(
+        truth.iter().zip(&stability.frequencies).all(|(&a, &share)| if a == 0.0 {
+            share < 0.6
+        } else {
+            share > 0.9
+        }),
+        "{stability}"
+    );
+    assert!(
+        stability.resamples == 30 && stability.frequencies.iter().any(|&share| share > 0.0 && share < 1.0)
+    );
 }
 
 #[test]
 fn every_long_call_reports_progress_and_can_be_cancelled() {
     use sparse_mirt::adaptive::{AdaptiveTest, Simulator};
-    use sparse_mirt::{data::CsvReader, diagnostics::Diagnostics, replenishment::Replenisher, report::Report, scoring::Scorer};
+    use sparse_mirt::{
+        data::CsvReader, diagnostics::Diagnostics, replenishment::Replenisher, report::Report,
+        scoring::Scorer,
+    };
 
     let data = Design::block(1100, 2).simulate(1).unwrap();
     let (responses, stop) = (&data.responses, |_: Progress| ControlFlow::Break(()));
     let calls = Arc::new(AtomicUsize::new(0));
     let counted = calls.clone();
-    let after_five = move |_| if counted.fetch_add(1, Ordering::Relaxed) < 5 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-    assert_refused!(Estimator::new(M2pl, 2).sampler(Gibbs::default()).progress(after_five).fit(responses), Cancelled);
+    let after_five = move |_| {
+        if counted.fetch_add(1, Ordering::Relaxed) < 5 {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    };
+    assert_refused!(
+        Estimator::new(M2pl, 2).sampler(Gibbs::default()).progress(after_five).fit(responses),
+        Cancelled
+    );
     assert_eq!(calls.load(Ordering::Relaxed), 6);
 
     let (estimator, fit) = (Estimator::new(M2pl, 2).progress(stop), explore(responses, 2).unwrap());
@@ -171,7 +238,10 @@ fn every_long_call_reports_progress_and_can_be_cancelled() {
         Scorer::new(fit.parameters()).progress(stop).plausible_values(responses, 1, 1).map(drop),
         Replenisher::new(M2pl).progress(stop).run(&data.traits, responses).map(drop),
         AdaptiveTest::builder(fit.parameters()).max_exposure(0.9).progress(stop).build().map(drop),
-        Simulator::new(&AdaptiveTest::builder(fit.parameters()).build().unwrap()).progress(stop).run(&data.traits, 1).map(drop),
+        Simulator::new(&AdaptiveTest::builder(fit.parameters()).build().unwrap())
+            .progress(stop)
+            .run(&data.traits, 1)
+            .map(drop),
         Report::new(&fit).responses(responses).progress(stop).to_html().map(drop),
         CsvReader::new().progress(stop).read_bytes(b"a,b\n0,1\n").map(drop),
     ];
@@ -186,9 +256,17 @@ fn alignment_is_the_best_of_all_signed_permutations() {
     let mut rng = rng(1);
     for _ in 0..200 {
         let [estimate, truth] = [(); 2].map(|()| DMatrix::from_fn(6, 4, |_, _| rng.random_range(-1.0..1.0)));
-        let error = |k: usize, from: usize| f64::min((estimate.column(from) - truth.column(k)).norm_squared(), (estimate.column(from) + truth.column(k)).norm_squared());
-        let orders = (0..256).map(|at| [0, 2, 4, 6].map(|shift| at >> shift & 3)).filter(|order| (0..4).all(|k| order.contains(&k)));
-        let least = orders.map(|order| (0..4).map(|k| error(k, order[k])).sum::<f64>()).fold(f64::INFINITY, f64::min);
+        let error = |k: usize, from: usize| {
+            f64::min(
+                (estimate.column(from) - truth.column(k)).norm_squared(),
+                (estimate.column(from) + truth.column(k)).norm_squared(),
+            )
+        };
+        let orders = (0..256)
+            .map(|at| [0, 2, 4, 6].map(|shift| at >> shift & 3))
+            .filter(|order| (0..4).all(|k| order.contains(&k)));
+        let least =
+            orders.map(|order| (0..4).map(|k| error(k, order[k])).sum::<f64>()).fold(f64::INFINITY, f64::min);
         assert_close(&[metrics::recovery(&estimate, &truth).unwrap().mse], &[least / 24.0], 1e-12);
     }
 }

@@ -20,7 +20,10 @@ fn a_loaded_model_scores_to_the_same_bits() {
 #[test]
 fn a_version_1_file_loads_whole() {
     let loaded = Parameters::load(fixture("model_v1.json")).unwrap();
-    assert_eq!((loaded.items()[0].name(), loaded.items()[1].codes(), loaded.loadings()[0]), ("café", &[1, 2, 4, 5][..], 1.2345678901234567));
+    assert_eq!(
+        (loaded.items()[0].name(), loaded.items()[1].codes(), loaded.loadings()[0]),
+        ("café", &[1, 2, 4, 5][..], 1.2345678901234567)
+    );
     assert_eq!(serde_json::from_str::<serde_json::Value>(&loaded.to_json()).unwrap(), reference("model_v1"));
 }
 
@@ -28,7 +31,11 @@ fn a_version_1_file_loads_whole() {
 fn damaged_and_newer_files_are_refused() {
     let text = std::fs::read_to_string(fixture("model_v1.json")).unwrap();
     let load = |from: &str, to: &str| Parameters::from_json(&text.replace(from, to));
-    assert_refused!(Parameters::from_json(r#"{"format": "sparse-mirt model", "version": 2}"#), NewerFormat, "version 2");
+    assert_refused!(
+        Parameters::from_json(r#"{"format": "sparse-mirt model", "version": 2}"#),
+        NewerFormat,
+        "version 2"
+    );
     assert_refused!(Parameters::from_json(&text[..200]), InvalidModelFile);
     assert_refused!(load("MGRM", "GPCM"), InvalidModelFile, "from_json_with");
     assert_refused!(load("MGRM", "M2PL"), InvalidParameters, "mood");
@@ -43,22 +50,57 @@ fn damaged_and_newer_files_are_refused() {
 fn tables_hold_the_parameters() {
     let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
     let mirt = report::mirt_csv(&parameters).replace('"', "");
-    assert_eq!(mirt, "item,a1,a2,d1,d2,d3\ncafé,1.2345678901234567,0,0.3,NA,NA\nmood,0,-1.5,2,0.1,-1.7\nboth,0.7,0.9,0.5,-0.5,NA\n");
-    assert!(report::parameters_csv(&parameters).replace('"', "").contains("\nmood,0,-1.5,2,0.1,-1.7,1|2 2|4 4|5,2,0,-0.73"));
+    assert_eq!(
+        mirt,
+        "item,a1,a2,d1,d2,d3\ncafé,1.2345678901234567,0,0.3,NA,NA\nmood,0,-1.5,2,0.1,-1.7\nboth,0.7,0.9,0.5,-0.5,NA\n"
+    );
+    assert!(
+        report::parameters_csv(&parameters)
+            .replace('"', "")
+            .contains("\nmood,0,-1.5,2,0.1,-1.7,1|2 2|4 4|5,2,0,-0.73")
+    );
 }
 
 #[test]
 fn hostile_names_stay_text() {
-    let hostile = ["<script>alert(1)</script>", "=1+1", "\"><img src=x>", "@SUM(A1)", "-2+3", "+cmd", "a&b", "x;=1", "\t=2", "\u{1b}[2J"];
-    let responses = base(3).responses.with_names(hostile).unwrap().with_ids((0..400).map(|person| format!("={person}"))).unwrap();
+    let hostile = [
+        "<script>alert(1)</script>",
+        "=1+1",
+        "\"><img src=x>",
+        "@SUM(A1)",
+        "-2+3",
+        "+cmd",
+        "a&b",
+        "x;=1",
+        "\t=2",
+        "\u{1b}[2J",
+    ];
+    let responses = base(3)
+        .responses
+        .with_names(hostile)
+        .unwrap()
+        .with_ids((0..400).map(|person| format!("={person}")))
+        .unwrap();
     let (fit, counts) = (explore(&responses, 2).unwrap(), compare_traits(&responses).unwrap());
-    let html = Report::new(&fit).responses(&responses).trait_counts(&counts).title(hostile[0]).to_html().unwrap();
-    let pictures = [report::heat_map(fit.parameters()), report::penalty_path(&fit).unwrap(), report::item_curves(fit.parameters(), 0).unwrap()];
+    let html =
+        Report::new(&fit).responses(&responses).trait_counts(&counts).title(hostile[0]).to_html().unwrap();
+    let pictures = [
+        report::heat_map(fit.parameters()),
+        report::penalty_path(&fit).unwrap(),
+        report::item_curves(fit.parameters(), 0).unwrap(),
+    ];
     for markup in pictures.iter().chain([&html]) {
-        assert!(markup.contains("&lt;script&gt;") && ["<script", "<img", "a&b", "\u{1b}", "NaN"].iter().all(|raw| !markup.contains(raw)));
+        assert!(
+            markup.contains("&lt;script&gt;")
+                && ["<script", "<img", "a&b", "\u{1b}", "NaN"].iter().all(|raw| !markup.contains(raw))
+        );
     }
     assert!(!html.contains(" src=\"") && !html.contains("href") && !fit.to_string().contains('\u{1b}'));
-    for table in [report::parameters_csv(fit.parameters()), report::mirt_csv(fit.parameters()), report::scores_csv(&fit.score(&responses).unwrap())] {
+    for table in [
+        report::parameters_csv(fit.parameters()),
+        report::mirt_csv(fit.parameters()),
+        report::scores_csv(&fit.score(&responses).unwrap()),
+    ] {
         assert!(table.contains("\"'=1"));
         let first_cells = table.lines().map(|line| line.strip_prefix('"').unwrap());
         assert!(first_cells.into_iter().all(|cell| !cell.starts_with(['=', '+', '-', '@', '\t'])));

@@ -14,7 +14,9 @@ use sparse_mirt::penalties::{L1, Mcp, Prenet};
 use sparse_mirt::replenishment::Replenisher;
 use sparse_mirt::samplers::{GaussHermite, Gibbs, Grid, Importance};
 use sparse_mirt::scoring::{Method, Scorer};
-use sparse_mirt::{Estimator, Fit, Parameters, Responses, report::Report, rotation::Rotation, selection::Bic};
+use sparse_mirt::{
+    Estimator, Fit, Parameters, Responses, report::Report, rotation::Rotation, selection::Bic,
+};
 
 use crate::common::*;
 
@@ -27,7 +29,8 @@ fn config(cases: u32) -> ProptestConfig {
 }
 
 fn tables() -> impl Strategy<Value = Rows> {
-    (1..11usize, 2..5i32).prop_flat_map(|(items, codes)| vec(vec(proptest::option::weighted(0.85, 0..codes), items), 1..40))
+    (1..11usize, 2..5i32)
+        .prop_flat_map(|(items, codes)| vec(vec(proptest::option::weighted(0.85, 0..codes), items), 1..40))
 }
 
 fn awkward() -> impl Strategy<Value = f64> {
@@ -36,30 +39,51 @@ fn awkward() -> impl Strategy<Value = f64> {
 
 fn banks() -> impl Strategy<Value = Parameters> {
     let value = || prop_oneof![5 => -3.0..3.0, 2 => Just(0.0), 1 => select(vec![1e-200, 40.0, -800.0, 1e6])];
-    (1..6usize, 1..8usize).prop_flat_map(move |(traits, items)| (vec(value(), traits * items), vec(vec(value(), 1..4), items), -0.2..0.9999)).prop_map(
-        |(loadings, mut intercepts, correlation)| {
+    (1..6usize, 1..8usize)
+        .prop_flat_map(move |(traits, items)| {
+            (vec(value(), traits * items), vec(vec(value(), 1..4), items), -0.2..0.9999)
+        })
+        .prop_map(|(loadings, mut intercepts, correlation)| {
             for own in &mut intercepts {
                 own.sort_by(|a: &f64, b| b.total_cmp(a));
                 own.dedup();
             }
             let (items, traits) = (intercepts.len(), loadings.len() / intercepts.len());
             let covariance = DMatrix::from_fn(traits, traits, |k, l| if k == l { 1.0 } else { correlation });
-            Parameters::new(Mgrm, DMatrix::from_vec(items, traits, loadings), intercepts).unwrap().with_covariance(covariance).unwrap()
-        },
-    )
+            Parameters::new(Mgrm, DMatrix::from_vec(items, traits, loadings), intercepts)
+                .unwrap()
+                .with_covariance(covariance)
+                .unwrap()
+        })
 }
 
 #[track_caller]
 fn assert_numbers(value: impl std::fmt::Debug) {
     let text = format!("{value:?}");
-    assert!(!text.contains("NaN") && !text.contains("inf,") && !text.contains("inf]") && !text.contains("inf)") && !text.contains("inf }"), "{text}");
+    assert!(
+        !text.contains("NaN")
+            && !text.contains("inf,")
+            && !text.contains("inf]")
+            && !text.contains("inf)")
+            && !text.contains("inf }"),
+        "{text}"
+    );
 }
 
 fn exercise(fit: &Fit, responses: &Responses) {
     assert!(is_finite(fit) && Parameters::from_json(&fit.parameters().to_json()).is_ok(), "{fit}");
-    assert_numbers((fit.path(), fit.standard_errors(responses).ok(), Rotation::geomin().starts(2).apply(fit.parameters()).ok()));
+    assert_numbers((
+        fit.path(),
+        fit.standard_errors(responses).ok(),
+        Rotation::geomin().starts(2).apply(fit.parameters()).ok(),
+    ));
     if let Ok(diagnostics) = Diagnostics::new(fit, responses) {
-        assert_numbers((diagnostics.test().ok(), diagnostics.item_fit().ok(), diagnostics.person_fit().ok(), diagnostics.residual_correlations().ok()));
+        assert_numbers((
+            diagnostics.test().ok(),
+            diagnostics.item_fit().ok(),
+            diagnostics.person_fit().ok(),
+            diagnostics.residual_correlations().ok(),
+        ));
         assert_numbers(Report::new(fit).to_html().unwrap());
     }
 }

@@ -13,7 +13,8 @@ use sparse_mirt::{Estimator, Fit, Responses, explore, metrics};
 use crate::common::*;
 use crate::oracle;
 
-const CONFIRMATORY: [&str; 5] = ["lsat7_1f", "science_1f_graded", "ability_1f", "ability_2f_correlated", "bfi_2f_graded"];
+const CONFIRMATORY: [&str; 5] =
+    ["lsat7_1f", "science_1f_graded", "ability_1f", "ability_2f_correlated", "bfi_2f_graded"];
 const SAT12: &str = "sat12_2f_exploratory";
 
 fn path(file: &str) -> String {
@@ -35,8 +36,15 @@ fn default_fits_match_mirt() {
         let (case, responses, estimator) = load(name);
         let fit = estimator.fit(&responses).unwrap();
         assert_eq!(fit.status(), Status::Converged, "{name}");
-        assert_close(&[fit.log_likelihood(), fit.bic() / 2.0], &[numbers(&case["log_likelihood"])[0], numbers(&case["bic"])[0] / 2.0], 0.05);
-        assert_eq!([fit.n_persons(), fit.n_parameters() as f64], ["n_persons", "n_parameters"].map(|key| numbers(&case[key])[0]));
+        assert_close(
+            &[fit.log_likelihood(), fit.bic() / 2.0],
+            &[numbers(&case["log_likelihood"])[0], numbers(&case["bic"])[0] / 2.0],
+            0.05,
+        );
+        assert_eq!(
+            [fit.n_persons(), fit.n_parameters() as f64],
+            ["n_persons", "n_parameters"].map(|key| numbers(&case[key])[0])
+        );
         assert_close(&flat(fit.loadings()), &numbers(&case["loadings"]), 0.005);
         assert_close(&fit.intercepts().concat(), &numbers(&case["intercepts"]), 0.005);
         assert_close(&flat(&fit.correlation()), &numbers(&case["correlation"]), 0.005);
@@ -54,7 +62,11 @@ fn default_fits_match_mirt() {
 fn tight_fits_match_mirt_to_a_thousandth() {
     for name in CONFIRMATORY.into_iter().chain([SAT12]) {
         let (case, responses, estimator) = load(name);
-        let fit = estimator.sampler(sparse_mirt::samplers::GaussHermite::new(25)).tolerance(1e-10).fit(&responses).unwrap();
+        let fit = estimator
+            .sampler(sparse_mirt::samplers::GaussHermite::new(25))
+            .tolerance(1e-10)
+            .fit(&responses)
+            .unwrap();
         assert_close(&[fit.log_likelihood()], &numbers(&case["log_likelihood"]), 0.001);
     }
 }
@@ -66,10 +78,24 @@ fn the_dense_sat12_fit_rotates_to_mirts_solutions() {
     let fit = Estimator::new(Mgrm, 2).fit(&responses).unwrap();
     assert_close(&[fit.log_likelihood()], &numbers(&case["log_likelihood"]), 0.05);
     assert_eq!(fit.n_parameters(), 95);
-    for (name, rotation) in [("oblimin", Rotation::oblimin()), ("geomin_oblique", Rotation::geomin()), ("varimax", Rotation::varimax())] {
-        for (scale, expected) in [(Scale::Standardised, &case["rotations"][name]), (Scale::Logit, &case["rotations"][name]["rotated_on_logit_scale"])] {
-            let (rotated, loadings) = (rotation.clone().scale(scale).apply(fit.parameters()).unwrap(), matrix(&expected["loadings"]));
-            assert_close(&flat(&metrics::align(rotated.parameters.loadings(), &loadings).unwrap()), &flat(&loadings), 0.005);
+    for (name, rotation) in [
+        ("oblimin", Rotation::oblimin()),
+        ("geomin_oblique", Rotation::geomin()),
+        ("varimax", Rotation::varimax()),
+    ] {
+        for (scale, expected) in [
+            (Scale::Standardised, &case["rotations"][name]),
+            (Scale::Logit, &case["rotations"][name]["rotated_on_logit_scale"]),
+        ] {
+            let (rotated, loadings) = (
+                rotation.clone().scale(scale).apply(fit.parameters()).unwrap(),
+                matrix(&expected["loadings"]),
+            );
+            assert_close(
+                &flat(&metrics::align(rotated.parameters.loadings(), &loadings).unwrap()),
+                &flat(&loadings),
+                0.005,
+            );
         }
     }
 }
@@ -79,17 +105,25 @@ fn the_dense_sat12_fit_rotates_to_mirts_solutions() {
 fn scores_match_mirt() {
     for name in CONFIRMATORY.into_iter().chain([SAT12]) {
         let (case, responses, _) = load(name);
-        let named = stored_parameters(&case).with_names(responses.items().iter().map(|item| item.name())).unwrap();
+        let named =
+            stored_parameters(&case).with_names(responses.items().iter().map(|item| item.name())).unwrap();
         let parameters = named.with_codes(responses.items().iter().map(|item| item.codes())).unwrap();
         for (method, key) in [(Method::Eap, "eap"), (Method::Map, "map"), (Method::Wle, "wle")] {
             let scores = Scorer::new(&parameters).method(method).score(&responses).unwrap();
-            for (found, expected) in [(scores.estimates(), &case["scores"][key]), (scores.standard_errors(), &case["scores"][format!("{key}_se")])] {
+            for (found, expected) in [
+                (scores.estimates(), &case["scores"][key]),
+                (scores.standard_errors(), &case["scores"][format!("{key}_se")]),
+            ] {
                 if !expected.is_null() {
                     assert_close(&flat(&found.rows(0, 10).into()), &numbers(expected), 1e-3);
                 }
             }
             if method == Method::Eap {
-                assert_close(&scores.reliability().into_iter().flatten().collect::<Vec<_>>(), &numbers(&case["empirical_reliability"]), 1e-3);
+                assert_close(
+                    &scores.reliability().into_iter().flatten().collect::<Vec<_>>(),
+                    &numbers(&case["empirical_reliability"]),
+                    1e-3,
+                );
             }
         }
     }
@@ -100,20 +134,40 @@ fn scores_match_mirt() {
 fn fit_statistics_match_mirt() {
     for name in CONFIRMATORY.into_iter().chain([SAT12]) {
         let (case, responses, estimator) = load(name);
-        let expected = ["fit_complete_rows_full_jacobian", "fit_complete_rows", "fit"].map(|key| &case[key]).into_iter().find(|fit| !fit.is_null()).unwrap();
-        let complete = responses.select_persons((0..responses.n_persons()).filter(|&person| responses.answers(person).count() == responses.n_items())).unwrap();
-        let test = Diagnostics::new(&estimator.fit(&responses).unwrap(), &complete).unwrap().test().unwrap().unwrap();
+        let expected = ["fit_complete_rows_full_jacobian", "fit_complete_rows", "fit"]
+            .map(|key| &case[key])
+            .into_iter()
+            .find(|fit| !fit.is_null())
+            .unwrap();
+        let complete = responses
+            .select_persons(
+                (0..responses.n_persons())
+                    .filter(|&person| responses.answers(person).count() == responses.n_items()),
+            )
+            .unwrap();
+        let test = Diagnostics::new(&estimator.fit(&responses).unwrap(), &complete)
+            .unwrap()
+            .test()
+            .unwrap()
+            .unwrap();
         assert_eq!(test.name, expected["type"]);
         let found = [test.statistic, test.df as f64, test.rmsea, test.srmsr, test.cfi, test.tli];
-        assert_relative(&found, &["statistic", "df", "rmsea", "srmsr", "cfi", "tli"].map(|key| numbers(&expected[key])[0]), 0.005);
+        assert_relative(
+            &found,
+            &["statistic", "df", "rmsea", "srmsr", "cfi", "tli"].map(|key| numbers(&expected[key])[0]),
+            0.005,
+        );
     }
 }
 
 /// The number of items whose main trait is the commonest among those with their first letter.
 fn on_keyed_trait(fit: &Fit) -> usize {
     let (items, clusters) = (fit.parameters().items(), fit.clusters());
-    let count = |key: char, k: usize| (0..25).filter(|&item| items[item].name().starts_with(key) && clusters[item] == Some(k)).count();
-    let mut keyed: Vec<(usize, usize)> = "ACENO".chars().map(|key| (0..5).map(|k| (count(key, k), k)).max().unwrap()).collect();
+    let count = |key: char, k: usize| {
+        (0..25).filter(|&item| items[item].name().starts_with(key) && clusters[item] == Some(k)).count()
+    };
+    let mut keyed: Vec<(usize, usize)> =
+        "ACENO".chars().map(|key| (0..5).map(|k| (count(key, k), k)).max().unwrap()).collect();
     keyed.sort_by_key(|&(_, k)| k);
     keyed.dedup_by_key(|&mut (_, k)| k);
     keyed.iter().map(|(count, _)| count).sum()
@@ -130,7 +184,8 @@ fn bfi_has_one_keyed_structure_for_every_seed_and_column_order() {
         if seed >= 10 {
             order.shuffle(&mut rng(seed));
         }
-        let fit = Estimator::new(Mgrm, 5).seed(seed).explore(&responses.select_items(order).unwrap()).unwrap();
+        let fit =
+            Estimator::new(Mgrm, 5).seed(seed).explore(&responses.select_items(order).unwrap()).unwrap();
         assert!(on_keyed_trait(&fit) >= 24 && fit.n_loadings() <= 80, "seed {seed}:\n{fit}");
         loadings.push(fit.parameters().select_items(&names).unwrap().loadings().clone());
     }

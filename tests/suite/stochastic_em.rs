@@ -16,7 +16,10 @@ fn either_penalty_finds_the_structure_of_binary_and_graded_items() {
     for categories in [2, 4] {
         let data = Design::block(800, 2).items_per_trait(6, 1).categories(categories).simulate(2).unwrap();
         let chain = Estimator::new(Mgrm, 2).sampler(Gibbs::default().precision(0.35));
-        for estimator in [chain.clone().penalty(L1), chain.penalty(Prenet::new(0.1).unwrap()).optimizer(ProximalGradient::default())] {
+        for estimator in [
+            chain.clone().penalty(L1),
+            chain.penalty(Prenet::new(0.1).unwrap()).optimizer(ProximalGradient::default()),
+        ] {
             let fit = estimator.explore(&data.responses).unwrap();
             // A path alone keeps a few small false loadings, which make up for the true ones that it shrinks.
             let recovery = metrics::recovery(fit.loadings(), data.parameters.loadings()).unwrap();
@@ -27,7 +30,10 @@ fn either_penalty_finds_the_structure_of_binary_and_graded_items() {
 
 #[test]
 fn the_estimate_is_the_median_and_the_mean_of_the_window() {
-    let estimator = Estimator::new(M2pl, 3).penalty(Prenet::new(0.1).unwrap()).strength(0.3).sampler(Gibbs::default().burn_in(20).window(40));
+    let estimator = Estimator::new(M2pl, 3)
+        .penalty(Prenet::new(0.1).unwrap())
+        .strength(0.3)
+        .sampler(Gibbs::default().burn_in(20).window(40));
     let fit = estimator.fit(&Design::prenet(500).simulate(1).unwrap().responses).unwrap();
     let trace = fit.trace().unwrap();
     assert_eq!((trace.burn_in(), trace.window(), fit.status()), (20, 41, Status::Converged));
@@ -38,8 +44,15 @@ fn the_estimate_is_the_median_and_the_mean_of_the_window() {
         values[20]
     };
     for item in (0..15).filter(|&item| (0..3).any(|k| median(item, k) != 0.0)) {
-        assert_eq!(fit.loadings().row(item).iter().copied().collect::<Vec<_>>(), [0, 1, 2].map(|k| median(item, k)));
-        assert_close(&fit.intercepts()[item], &[window.iter().map(|iterate| iterate.intercepts()[item][0]).sum::<f64>() / 41.0], 1e-12);
+        assert_eq!(
+            fit.loadings().row(item).iter().copied().collect::<Vec<_>>(),
+            [0, 1, 2].map(|k| median(item, k))
+        );
+        assert_close(
+            &fit.intercepts()[item],
+            &[window.iter().map(|iterate| iterate.intercepts()[item][0]).sum::<f64>() / 41.0],
+            1e-12,
+        );
     }
     assert!((15..25).contains(&fit.n_loadings()) && fit.clusters().iter().all(Option::is_some));
 }
@@ -50,16 +63,25 @@ fn the_burn_in_covers_a_bad_start() {
     let start = Parameters::new(M2pl, data.parameters.loadings() * 0.02, vec![vec![0.0]; 10]).unwrap();
     let fit = Estimator::new(M2pl, 1).start(start).sampler(Gibbs::default()).fit(&data.responses).unwrap();
     let (trace, exact) = (fit.trace().unwrap(), Estimator::new(M2pl, 1).fit(&data.responses).unwrap());
-    assert!(trace.iterates()[0].loadings().amax() < 0.3 && trace.iterates()[trace.burn_in()].loadings().mean() > 0.9 * exact.loadings().mean());
+    assert!(
+        trace.iterates()[0].loadings().amax() < 0.3
+            && trace.iterates()[trace.burn_in()].loadings().mean() > 0.9 * exact.loadings().mean()
+    );
     assert_close(fit.loadings().as_slice(), exact.loadings().as_slice(), 0.08);
 }
 
 #[test]
 fn the_lasso_sticks_at_zero_from_the_sparse_end_but_not_from_the_dense() {
     let data = Design::prenet(1000).simulate(3).unwrap();
-    let lasso = Estimator::new(M2pl, 3).penalty(L1).traits(Traits::Independent).grid((0..21).map(|step| 0.1 * 0.8f64.powi(step)));
-    let select = |estimator: Estimator<M2pl>| estimator.fit_path(&data.responses).unwrap().select(&Bic).unwrap();
-    assert!(metrics::recovery(select(lasso.clone()).loadings(), data.parameters.loadings()).unwrap().cer > 0.95);
+    let lasso = Estimator::new(M2pl, 3)
+        .penalty(L1)
+        .traits(Traits::Independent)
+        .grid((0..21).map(|step| 0.1 * 0.8f64.powi(step)));
+    let select =
+        |estimator: Estimator<M2pl>| estimator.fit_path(&data.responses).unwrap().select(&Bic).unwrap();
+    assert!(
+        metrics::recovery(select(lasso.clone()).loadings(), data.parameters.loadings()).unwrap().cer > 0.95
+    );
     let from_sparse = lasso.direction(Direction::FromSparse).fit_path(&data.responses).unwrap();
     assert_eq!(from_sparse.points()[0].penalised.n_loadings(), 0);
 }
@@ -67,13 +89,17 @@ fn the_lasso_sticks_at_zero_from_the_sparse_end_but_not_from_the_dense() {
 /// No single loading can be moved so as to lower the penalised objective, by the oracle's likelihood.
 fn assert_stationary(penalty: impl Penalty + Clone + 'static, strength: f64) {
     let data = base(3);
-    let fit = Estimator::new(Mgrm, 2).penalty(penalty.clone()).strength(strength).fit(&data.responses).unwrap();
+    let fit =
+        Estimator::new(Mgrm, 2).penalty(penalty.clone()).strength(strength).fit(&data.responses).unwrap();
     assert!((10..20).contains(&fit.n_loadings()), "{fit}");
     let objective = |at: usize, nudge: f64| {
         let mut loadings = fit.loadings().clone();
         loadings[at] += nudge;
         let cost: f64 = loadings.row_iter().map(|row| penalty.value(&[row[0], row[1]])).sum();
-        let moved = Parameters::new(Mgrm, loadings, fit.intercepts().to_vec()).unwrap().with_covariance(fit.correlation()).unwrap();
+        let moved = Parameters::new(Mgrm, loadings, fit.intercepts().to_vec())
+            .unwrap()
+            .with_covariance(fit.correlation())
+            .unwrap();
         400.0 * strength * cost - oracle::grid_log_likelihood(&moved, &data.responses, 29)
     };
     let here = objective(0, 0.0);
@@ -105,8 +131,18 @@ fn every_penalty_has_a_path_through_the_truth() {
         let path = estimator.fit_path(&data.responses).unwrap();
         let (points, best) = (path.points(), path.select(&Bic).unwrap());
         assert!(points.len() == 21 && points.is_sorted_by(|a, b| a.strength > b.strength));
-        assert!(points[0].penalised.n_loadings() <= 18 && points[20].penalised.n_loadings() > 21, "{:?}", best.penalty());
-        assert!(points.iter().all(|point| point.fit().log_likelihood() > point.penalised.log_likelihood() - 1.5));
-        assert!(metrics::recovery(best.loadings(), data.parameters.loadings()).unwrap().cer > 0.96, "{:?}\n{best}", best.penalty());
+        assert!(
+            points[0].penalised.n_loadings() <= 18 && points[20].penalised.n_loadings() > 21,
+            "{:?}",
+            best.penalty()
+        );
+        assert!(
+            points.iter().all(|point| point.fit().log_likelihood() > point.penalised.log_likelihood() - 1.5)
+        );
+        assert!(
+            metrics::recovery(best.loadings(), data.parameters.loadings()).unwrap().cer > 0.96,
+            "{:?}\n{best}",
+            best.penalty()
+        );
     }
 }

@@ -17,7 +17,10 @@ pub enum Cell {
 /// A cell without the spaces around it, or the quotes that a space before them hid from the parser.
 pub fn clean(text: &str) -> &str {
     let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
-    text.strip_prefix('"').and_then(|text| text.strip_suffix('"')).filter(|inside| !inside.contains('"')).unwrap_or(text)
+    text.strip_prefix('"')
+        .and_then(|text| text.strip_suffix('"'))
+        .filter(|inside| !inside.contains('"'))
+        .unwrap_or(text)
 }
 
 /// A finite number, with a decimal point or comma.
@@ -57,14 +60,20 @@ pub struct Coder {
 impl Coder {
     pub fn new(missing: &[String], levels: &[Vec<String>]) -> Result<Self> {
         let gaps = missing.iter().map(|value| (key(clean(value)), None));
-        let labels = levels.iter().zip(1..).flat_map(|(level, code)| level.iter().map(move |label| (key(clean(label)), Some(code))));
+        let labels = levels
+            .iter()
+            .zip(1..)
+            .flat_map(|(level, code)| level.iter().map(move |label| (key(clean(label)), Some(code))));
         let declared: Vec<_> = gaps.chain(labels).collect();
         for (value, code) in &declared {
             let agreed = declared.iter().all(|other| other.0 != *value || other.1 == *code);
             check_option(agreed, "a level's label", "listed for one level only, and not as missing", value)?;
         }
-        let mut coder = Self { declared, has_levels: !levels.is_empty(), digits: [None; 10], declared_gaps: 0 };
-        coder.digits = std::array::from_fn(|digit| Some(coder.meaning(&digit.to_string()).0).filter(|&cell| cell != Cell::Gap));
+        let mut coder =
+            Self { declared, has_levels: !levels.is_empty(), digits: [None; 10], declared_gaps: 0 };
+        coder.digits = std::array::from_fn(|digit| {
+            Some(coder.meaning(&digit.to_string()).0).filter(|&cell| cell != Cell::Gap)
+        });
         Ok(coder)
     }
 
@@ -111,7 +120,9 @@ impl Coder {
 
     pub fn notes(&self, levels: &[Vec<String>]) -> impl Iterator<Item = Note> {
         let gaps = (self.declared_gaps > 0).then_some(Note::DeclaredMissing { cells: self.declared_gaps });
-        let recoded = self.has_levels.then(|| Note::Recoded { levels: levels.iter().map(|level| level.join(" = ")).collect() });
+        let recoded = self
+            .has_levels
+            .then(|| Note::Recoded { levels: levels.iter().map(|level| level.join(" = ")).collect() });
         gaps.into_iter().chain(recoded)
     }
 }

@@ -17,7 +17,9 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
     if let Some([person, item, response]) = &options.long {
         return Ok(Some([position(names, person)?, position(names, item)?, position(names, response)?]));
     }
-    let named = |known: &[&str]| known.iter().find_map(|known| names.iter().position(|name| simplified(name) == *known));
+    let named = |known: &[&str]| {
+        known.iter().find_map(|known| names.iter().position(|name| simplified(name) == *known))
+    };
     let (Some(item), Some(response)) = (named(&ITEM_NAMES), named(&RESPONSE_NAMES)) else {
         return Ok(None);
     };
@@ -33,7 +35,12 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
 }
 
 pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut Coder) -> Result<Responses> {
-    check_option(options.weight_column.is_none(), "the weight column", "unset for a file in long form", &options.weight_column)?;
+    check_option(
+        options.weight_column.is_none(),
+        "the weight column",
+        "unset for a file in long form",
+        &options.weight_column,
+    )?;
     let [person, item, response] = columns;
     let choosing = !options.items.is_empty() || !options.prefixes.is_empty();
     let mut triples = Triples::default();
@@ -45,12 +52,16 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
             return Err(table.invalid(record, column, &table.names[column], "a name"));
         }
         let name = clean(&record[item]);
-        let chosen = options.items.iter().any(|item| item == name) || options.prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let chosen = options.items.iter().any(|item| item == name)
+            || options.prefixes.iter().any(|prefix| name.starts_with(prefix));
         let code = match if chosen || !choosing { coder.read(&record[response]) } else { Cell::Gap } {
             Cell::Gap => None,
             Cell::Code(code) => Some(code),
             Cell::Text if !coder.has_levels() => {
-                return Err(Error::UnorderedLabels { item: name.to_owned(), label: clean(&record[response]).to_owned() });
+                return Err(Error::UnorderedLabels {
+                    item: name.to_owned(),
+                    label: clean(&record[response]).to_owned(),
+                });
             }
             _ => return Err(table.invalid(record, response, name, coder.expected())),
         };
@@ -68,6 +79,8 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
         skipped.extend((0..names.len()).filter(|at| !chosen.contains(at)).map(|at| names[at].clone()));
     }
     responses.notes.push(Note::IdColumn { column: table.names[person].clone() });
-    responses.notes.extend((!skipped.is_empty()).then_some(Note::SkippedColumns { columns: skipped, reason: "not chosen" }));
+    responses.notes.extend(
+        (!skipped.is_empty()).then_some(Note::SkippedColumns { columns: skipped, reason: "not chosen" }),
+    );
     Ok(responses)
 }

@@ -78,8 +78,14 @@ impl CsvReader {
     ///
     /// The levels get the codes 1, 2 and so on. Letter case is ignored. Any other value in an item
     /// is refused.
-    pub fn levels(mut self, levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>) -> Self {
-        self.levels = levels.into_iter().map(|level| level.into_iter().map(|label| label.to_string()).collect()).collect();
+    pub fn levels(
+        mut self,
+        levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
+    ) -> Self {
+        self.levels = levels
+            .into_iter()
+            .map(|level| level.into_iter().map(|label| label.to_string()).collect())
+            .collect();
         self
     }
 
@@ -102,13 +108,21 @@ impl CsvReader {
     }
 
     /// Reads long form from these three columns. Names like `id`, `item` and `resp` need no option.
-    pub fn long(mut self, person: impl Into<String>, item: impl Into<String>, response: impl Into<String>) -> Self {
+    pub fn long(
+        mut self,
+        person: impl Into<String>,
+        item: impl Into<String>,
+        response: impl Into<String>,
+    ) -> Self {
         self.long = Some([person.into(), item.into(), response.into()]);
         self
     }
 
     /// Reports the bytes read, and lets the callback cancel. See [`Progress`].
-    pub fn progress(mut self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+    pub fn progress(
+        mut self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
         self.monitor = Monitor::new(callback);
         self
     }
@@ -138,7 +152,11 @@ impl CsvReader {
     fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, str>> {
         let named = |label: &String| {
             let expected = "a known label, such as utf-8, utf-16le or windows-1252";
-            Encoding::for_label(label.as_bytes()).ok_or(Error::InvalidOption { option: "the encoding", expected, found: label.clone() })
+            Encoding::for_label(label.as_bytes()).ok_or(Error::InvalidOption {
+                option: "the encoding",
+                expected,
+                found: label.clone(),
+            })
         };
         let (text, encoding, malformed) = self.encoding.as_ref().map_or(Ok(UTF_8), named)?.decode(bytes);
         match text.find(if malformed { '\u{fffd}' } else { '\0' }) {
@@ -149,7 +167,8 @@ impl CsvReader {
 
     /// The positions in `names` of the chosen items, or `None` if no choice was made.
     fn chosen(&self, names: &[String]) -> Result<Option<Vec<usize>>> {
-        let mut chosen = self.items.iter().map(|name| table::position(names, name)).collect::<Result<Vec<_>>>()?;
+        let mut chosen =
+            self.items.iter().map(|name| table::position(names, name)).collect::<Result<Vec<_>>>()?;
         let by_name = chosen.clone();
         for prefix in &self.prefixes {
             if !names.iter().any(|name| name.starts_with(prefix)) {

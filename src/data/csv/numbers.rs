@@ -26,16 +26,25 @@ pub struct NumberTable {
 impl NumberTable {
     /// A row for each person of `responses`: matched by id if both have ids, and else as they stand.
     pub fn rows_for(&self, responses: &Responses) -> Result<DMatrix<f64>> {
-        let Some((names, ids)) = self.row_names.as_ref().zip(responses.ids()).filter(|(names, ids)| names != ids) else {
+        let Some((names, ids)) =
+            self.row_names.as_ref().zip(responses.ids()).filter(|(names, ids)| names != ids)
+        else {
             check_shape("rows of numbers, one for each person", responses.n_persons(), self.values.nrows())?;
             return Ok(self.values.clone());
         };
         let mut row_of = BTreeMap::new();
-        let invalid = |id: &String, expected| Error::InvalidCell { column: "id".to_owned(), place: "the files".to_owned(), value: id.clone(), expected };
+        let invalid = |id: &String, expected| Error::InvalidCell {
+            column: "id".to_owned(),
+            place: "the files".to_owned(),
+            value: id.clone(),
+            expected,
+        };
         for (row, name) in names.iter().enumerate() {
             row_of.insert(name, row).map_or(Ok(()), |_| Err(invalid(name, "unique")))?;
         }
-        let rows = ids.iter().map(|id| row_of.get(id).copied().ok_or_else(|| invalid(id, "in the table of numbers")));
+        let rows = ids
+            .iter()
+            .map(|id| row_of.get(id).copied().ok_or_else(|| invalid(id, "in the table of numbers")));
         Ok(self.values.select_rows(&rows.collect::<Result<Vec<_>>>()?))
     }
 }
@@ -76,7 +85,8 @@ impl CsvReader {
             Ok(())
         })?;
         // R and pandas number the rows of a table that has no row names.
-        let numbered = label.is_some_and(|column| is_unnamed(&names[column])) && row_names.iter().all(|name| number(name).is_some());
+        let numbered = label.is_some_and(|column| is_unnamed(&names[column]))
+            && row_names.iter().all(|name| number(name).is_some());
         Ok(NumberTable {
             values: DMatrix::from_row_slice(values.len() / columns.len(), columns.len(), &values),
             columns: columns.into_iter().map(|column| names[column].clone()).collect(),

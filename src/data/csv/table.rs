@@ -12,8 +12,18 @@ const SAMPLE: usize = 50;
 
 /// Names, in lower case and without punctuation, of columns that hold person ids.
 const ID_NAMES: [&str; 12] = [
-    "id", "personid", "subjectid", "respondentid", "participantid", "responseid", "person", "subject",
-    "respondent", "participant", "examinee", "student",
+    "id",
+    "personid",
+    "subjectid",
+    "respondentid",
+    "participantid",
+    "responseid",
+    "person",
+    "subject",
+    "respondent",
+    "participant",
+    "examinee",
+    "student",
 ];
 
 #[derive(Debug)]
@@ -44,7 +54,8 @@ fn start(record: &StringRecord) -> usize {
 /// The line of the first character, at or after a byte, that is not a line break.
 pub fn line_at(text: &str, byte: usize) -> usize {
     let bytes = text.as_bytes();
-    let before = &bytes[..byte + bytes[byte..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()];
+    let before =
+        &bytes[..byte + bytes[byte..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count()];
     let count = |wanted| before.iter().filter(|&&byte| byte == wanted).count();
     1 + count(b'\n').max(count(b'\r'))
 }
@@ -76,8 +87,13 @@ pub fn is_unnamed(name: &str) -> bool {
 
 /// How many records have the commonest width, and that width. A tie goes to the wider.
 fn usual_width(records: &[StringRecord]) -> (usize, usize) {
-    let widths: Vec<usize> = records.iter().filter(|record| filled(record) > 0).map(StringRecord::len).collect();
-    widths.iter().map(|&width| (widths.iter().filter(|&&other| other == width).count(), width)).max().unwrap_or((0, 0))
+    let widths: Vec<usize> =
+        records.iter().filter(|record| filled(record) > 0).map(StringRecord::len).collect();
+    widths
+        .iter()
+        .map(|&width| (widths.iter().filter(|&&other| other == width).count(), width))
+        .max()
+        .unwrap_or((0, 0))
 }
 
 /// Whether the first record is mostly numbers. Items named 1, 2, 3 and so on are no data, if they
@@ -86,14 +102,21 @@ fn starts_with_data(records: &[StringRecord]) -> bool {
     let code = |text: &str| if let Cell::Code(code) = plain(clean(text)) { Some(code) } else { None };
     let (record, last) = (&records[0], records[0].len() - 1);
     let codes: Vec<i32> = record.iter().filter_map(code).collect();
-    let counts_past = records[1..].iter().all(|below| below.iter().skip(1).all(|cell| code(cell) < code(&record[last])));
+    let counts_past =
+        records[1..].iter().all(|below| below.iter().skip(1).all(|cell| code(cell) < code(&record[last])));
     let numbered = codes.len() >= last.max(3) && codes.is_sorted_by(|a, b| a < b) && counts_past;
     !numbered && 2 * record.iter().filter(|cell| plain(clean(cell)) == Cell::Text).count() < filled(record)
 }
 
 impl<'a> Table<'a> {
     pub fn new(text: &'a str, monitor: &'a Monitor) -> Result<Self> {
-        let sample_with = |separator| reader(text, separator).into_records().map_while(|record| record.ok()).take(SAMPLE).collect::<Vec<_>>();
+        let sample_with = |separator| {
+            reader(text, separator)
+                .into_records()
+                .map_while(|record| record.ok())
+                .take(SAMPLE)
+                .collect::<Vec<_>>()
+        };
         let (mut separator, mut sample) = (b',', sample_with(b','));
         let regularity = |(count, width)| (width > 1, count, width);
         for other in [b';', b'\t', b'|'] {
@@ -107,20 +130,30 @@ impl<'a> Table<'a> {
 
         // A title fills a cell or two, and a header nearly all of them.
         let most = sample.iter().filter(|record| record.len() == width).map(filled).max().unwrap_or(0);
-        let broad = |record: &StringRecord| filled(record) >= most.min(2) && 4 * (filled(record) + 1) >= 3 * most;
-        let mut header = sample.iter().position(|record| record.len() == width && broad(record)).ok_or(Error::Empty { what: "rows in the file" })?;
+        let broad =
+            |record: &StringRecord| filled(record) >= most.min(2) && 4 * (filled(record) + 1) >= 3 * most;
+        let mut header = sample
+            .iter()
+            .position(|record| record.len() == width && broad(record))
+            .ok_or(Error::Empty { what: "rows in the file" })?;
         if starts_with_data(&sample[header..]) {
             let above = (0..header).rfind(|&at| broad(&sample[at]) && !starts_with_data(&sample[at..]));
             header = above.ok_or(Error::NoHeader { line: line_at(text, start(&sample[header])) })?;
         }
 
-        let mut names: Vec<String> = sample[header].iter().map(|name| clean(name).replace("\r\n", "\n")).collect();
+        let mut names: Vec<String> =
+            sample[header].iter().map(|name| clean(name).replace("\r\n", "\n")).collect();
         let titles = sample[..header].iter().filter(|record| filled(record) > 0);
         let skipped_lines = titles.map(|record| line_at(text, start(record))).collect();
         let sample = sample.split_off(header + 1);
         // R's `write.table` gives the row names no header cell at all.
-        let row_names = || (1..sample.len()).all(|at| sample[..at].iter().all(|earlier| earlier[0] != sample[at][0]));
-        if names.len() + 1 == width && sample.len() > 2 && row_names() && sample.iter().any(|record| record.get(width - 1) != Some("")) {
+        let row_names =
+            || (1..sample.len()).all(|at| sample[..at].iter().all(|earlier| earlier[0] != sample[at][0]));
+        if names.len() + 1 == width
+            && sample.len() > 2
+            && row_names()
+            && sample.iter().any(|record| record.get(width - 1) != Some(""))
+        {
             names.insert(0, String::new());
         }
         let body = sample.first().map_or(text.len(), start);
@@ -129,9 +162,14 @@ impl<'a> Table<'a> {
 
     /// Skips up to two more header records, such as Qualtrics' question texts and import ids.
     pub fn skip_extra_headers(&mut self, is_header: impl Fn(&StringRecord) -> bool) {
-        let extra = self.sample.iter().take_while(|record| record.len() == self.names.len() && is_header(record)).count();
+        let extra = self
+            .sample
+            .iter()
+            .take_while(|record| record.len() == self.names.len() && is_header(record))
+            .count();
         if extra <= 2 && extra < self.sample.len() {
-            self.skipped_lines.extend(self.sample.drain(..extra).map(|record| line_at(self.text, start(&record))));
+            self.skipped_lines
+                .extend(self.sample.drain(..extra).map(|record| line_at(self.text, start(&record))));
             self.body = start(&self.sample[0]);
         }
     }
@@ -142,7 +180,8 @@ impl<'a> Table<'a> {
 
     /// The error for a cell that is not what it should be.
     pub fn invalid(&self, record: &StringRecord, column: usize, name: &str, expected: &'static str) -> Error {
-        let (place, value) = (format!("line {}", self.line(record)), clean(&record[column]).chars().take(60).collect());
+        let (place, value) =
+            (format!("line {}", self.line(record)), clean(&record[column]).chars().take(60).collect());
         Error::InvalidCell { column: name.to_owned(), place, value, expected }
     }
 
@@ -156,11 +195,16 @@ impl<'a> Table<'a> {
                 self.monitor.report("reading", start(&record), Some(body.len()))?;
             }
             let at_end = reader.position().byte() as usize == body.len();
-            if at_end && record.as_slice().contains(['\n', '\r']) && body[start(&record)..].matches('"').count() % 2 == 1 {
+            if at_end
+                && record.as_slice().contains(['\n', '\r'])
+                && body[start(&record)..].matches('"').count() % 2 == 1
+            {
                 return Err(Error::OpenQuote { line: self.line(&record) });
             }
             let (expected, found) = (self.names.len(), record.len());
-            if found < expected || record.iter().rev().take(found - expected).any(|cell| !clean(cell).is_empty()) {
+            if found < expected
+                || record.iter().rev().take(found - expected).any(|cell| !clean(cell).is_empty())
+            {
                 if filled(&record) == 0 {
                     continue;
                 }

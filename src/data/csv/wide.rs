@@ -31,7 +31,11 @@ impl Contents {
     }
 
     fn labels(&self) -> &[String] {
-        if self.is_text() && self.words.len() <= Self::LABELS && self.texts > self.words.len() { &self.words } else { &[] }
+        if self.is_text() && self.words.len() <= Self::LABELS && self.texts > self.words.len() {
+            &self.words
+        } else {
+            &[]
+        }
     }
 
     fn add_fault(&mut self, cell: Cell, record: &StringRecord, column: usize) {
@@ -55,9 +59,13 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
     let chosen = options.chosen(&names)?;
     let is_chosen = |column: &usize| chosen.as_ref().is_some_and(|chosen| chosen.contains(column));
     let mut id_like: Vec<usize> = given_id.into_iter().collect();
-    id_like.extend((0..names.len()).filter(|column| is_id_name(&names[*column]) && !is_chosen(column) && given_id != Some(*column)));
+    id_like.extend(
+        (0..names.len())
+            .filter(|column| is_id_name(&names[*column]) && !is_chosen(column) && given_id != Some(*column)),
+    );
     id_like.extend((is_unnamed(&names[0]) && !id_like.contains(&0)).then_some(0));
-    let others: Vec<usize> = (0..names.len()).filter(|column| !id_like.contains(column) && weight != Some(*column)).collect();
+    let others: Vec<usize> =
+        (0..names.len()).filter(|column| !id_like.contains(column) && weight != Some(*column)).collect();
     let candidates: Vec<usize> = chosen.clone().unwrap_or_else(|| others.clone());
 
     table.skip_extra_headers(|record| {
@@ -66,7 +74,8 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
         2 * texts > cells.len() && cells.iter().all(|cell| matches!(cell, Cell::Text | Cell::Gap))
     });
 
-    let (mut builder, mut contents, mut weights) = (Builder::new(names.len()), vec![Contents::default(); names.len()], Vec::new());
+    let (mut builder, mut contents, mut weights) =
+        (Builder::new(names.len()), vec![Contents::default(); names.len()], Vec::new());
     table.for_each(|record| {
         for &column in &candidates {
             match coder.read(&record[column]) {
@@ -91,7 +100,8 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
         let (name, held) = (&names[column], &contents[column]);
         if chosen.is_none() {
             let filled = held.codes + held.numbers + held.texts;
-            let varied = builder.n_codes(column) >= filled.clamp(10, limits::CATEGORIES + 1) || held.numbers + held.texts == filled;
+            let varied = builder.n_codes(column) >= filled.clamp(10, limits::CATEGORIES + 1)
+                || held.numbers + held.texts == filled;
             // Row numbers or names, under whatever heading.
             if varied && filled > 2 && (column == 0 || held.codes == filled) && all_differ(table, column)? {
                 id_like.push(column);
@@ -115,10 +125,14 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
     }
     // One column of labels is a background variable. Several that share their labels are items.
     let shares_labels = |&&column: &&usize| {
-        let common = |other: usize| contents[column].labels().iter().filter(|word| contents[other].labels().contains(word)).count();
+        let common = |other: usize| {
+            contents[column].labels().iter().filter(|word| contents[other].labels().contains(word)).count()
+        };
         text.iter().any(|&other| other != column && common(other) >= 2)
     };
-    if let Some(&column) = text.iter().find(|column| items.is_empty() || (!coder.has_levels() && shares_labels(column))) {
+    if let Some(&column) =
+        text.iter().find(|column| items.is_empty() || (!coder.has_levels() && shares_labels(column)))
+    {
         return Err(unordered(&names[column], &contents[column]));
     }
     if chosen.is_none() {
@@ -135,8 +149,14 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
         responses = responses.with_ids(table.column(column)?)?;
         responses.notes.push(Note::IdColumn { column: names[column].clone() });
     }
-    let unchosen = if chosen.is_some() { others.into_iter().filter(|column| !is_chosen(column)).collect() } else { Vec::new() };
-    for (columns, reason) in [(id_like.get(1..).unwrap_or(&[]), "ids"), (&text, "text or dates"), (&unchosen, "not chosen")] {
+    let unchosen = if chosen.is_some() {
+        others.into_iter().filter(|column| !is_chosen(column)).collect()
+    } else {
+        Vec::new()
+    };
+    for (columns, reason) in
+        [(id_like.get(1..).unwrap_or(&[]), "ids"), (&text, "text or dates"), (&unchosen, "not chosen")]
+    {
         let columns: Vec<String> = columns.iter().map(|&column| names[column].clone()).collect();
         responses.notes.extend((!columns.is_empty()).then_some(Note::SkippedColumns { columns, reason }));
     }

@@ -30,31 +30,44 @@ impl Run<'_> {
     pub fn converge_within(&mut self, goal: &Goal, tolerance: f64, iterations: usize) -> Result<Outcome> {
         let (problem, settings) = (self.problem, &*self.problem.settings);
         let list = goal.layout.parameters(&self.parameters);
-        let flatten = |parameters: &Parameters| list.iter().map(|parameter| parameter.get(parameters)).collect::<Vec<f64>>();
-        let estimated: Vec<Vec<usize>> = (0..self.parameters.n_items()).map(|item| goal.layout.pattern.estimated(item)).collect();
+        let flatten = |parameters: &Parameters| {
+            list.iter().map(|parameter| parameter.get(parameters)).collect::<Vec<f64>>()
+        };
+        let estimated: Vec<Vec<usize>> =
+            (0..self.parameters.n_items()).map(|item| goal.layout.pattern.estimated(item)).collect();
         goal.layout.pattern.impose(&mut self.parameters.loadings);
 
-        let mut outcome = Outcome { converged: false, first_gain: 0.0, log_likelihood: 0.0, objective: 0.0, trace: None };
+        let mut outcome =
+            Outcome { converged: false, first_gain: 0.0, log_likelihood: 0.0, objective: 0.0, trace: None };
         let (mut anderson, mut accepted) = (None, None::<Accepted>);
         for _ in 0..iterations {
             settings.monitor.report("fitting", self.iterations, None)?;
             self.iterations += 1;
-            let with_cell_moments = self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > 0.4);
-            let pass = Pass { integrator: &self.integrator(), responses: &problem.responses, seed: settings.seed };
+            let with_cell_moments =
+                self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > 0.4);
+            let pass =
+                Pass { integrator: &self.integrator(), responses: &problem.responses, seed: settings.seed };
             let mut sums = pass.gradients(&mut self.centres, &estimated, &problem.counts, with_cell_moments);
             if with_cell_moments {
                 self.cell_moments = Some((self.parameters.clone(), std::mem::take(&mut sums.cell_moments)));
             }
-            let (point, objective) = (flatten(&self.parameters), sums.log_likelihood - goal.cost(&self.parameters));
+            let (point, objective) =
+                (flatten(&self.parameters), sums.log_likelihood - goal.cost(&self.parameters));
 
             // The points move with the estimates, so a small fall may be only the integral's error.
-            if let Some(last) = accepted.as_mut().filter(|last| last.retreats < 3 && objective < last.objective - problem.scaled(0.5)) {
+            if let Some(last) = accepted
+                .as_mut()
+                .filter(|last| last.retreats < 3 && objective < last.objective - problem.scaled(0.5))
+            {
                 anderson.as_mut().map(Anderson::forget);
                 let image = flatten(&last.image);
                 last.retreats += if point == image && last.retreats == 0 { 2 } else { 1 };
                 let share = 0.3f64.powi(last.retreats as i32 - 1);
                 self.parameters = last.image.clone();
-                self.try_point(&list, last.point.iter().zip(image).map(|(from, to)| from + share * (to - from)));
+                self.try_point(
+                    &list,
+                    last.point.iter().zip(image).map(|(from, to)| from + share * (to - from)),
+                );
                 continue;
             }
 
@@ -69,16 +82,21 @@ impl Run<'_> {
             }
             hold_back(&mut image, goal);
 
-            let anderson = anderson.get_or_insert_with(|| Anderson::new(list.iter().map(|&parameter| self.scale(parameter, &models)).collect()));
+            let anderson = anderson.get_or_insert_with(|| {
+                Anderson::new(list.iter().map(|&parameter| self.scale(parameter, &models)).collect())
+            });
             let target = flatten(&image);
             // A diagonal scale misses a step that parts two close thresholds, which the items' own models see.
-            let mut gain = anderson.distance(&point, &target).max(if item_gain > 100.0 * tolerance.max(1.0) { item_gain } else { 0.0 });
+            let mut gain = anderson
+                .distance(&point, &target)
+                .max(if item_gain > 100.0 * tolerance.max(1.0) { item_gain } else { 0.0 });
             if accepted.is_none() {
                 outcome.first_gain = gain;
             }
             self.parameters = image.clone();
             let leap = anderson.extrapolate(&point, &target).filter(|_| settings.accelerate);
-            let leap = leap.filter(|leap| inner(&difference(leap, &point), &difference(&target, &point)) > 0.0);
+            let leap =
+                leap.filter(|leap| inner(&difference(leap, &point), &difference(&target, &point)) > 0.0);
             if let Some(leap) = &leap {
                 let beyond = difference(leap, &target);
                 let share = (REACH / 2.0 / largest(beyond.iter().copied())).min(1.0);
@@ -104,14 +122,20 @@ impl Run<'_> {
     }
 
     /// Each item's model and its optimum, and the parameters with those optima.
-    fn step(&self, goal: &Goal, estimated: &[Vec<usize>], sums: &Sums) -> (Vec<(Local, Vec<f64>)>, Parameters) {
+    fn step(
+        &self,
+        goal: &Goal,
+        estimated: &[Vec<usize>],
+        sums: &Sums,
+    ) -> (Vec<(Local, Vec<f64>)>, Parameters) {
         let (parameters, size) = (&self.parameters, self.parameters.n_traits());
         let cell_moments = self.cell_moments.as_ref().map_or(&[][..], |(_, moments)| moments);
         let step = |item: usize| {
             if goal.layout.fixed_intercepts[item] > 0 {
                 return (Local::zeros(parameters.item_vector(item)), parameters.item_vector(item));
             }
-            let local = complete_data_model(parameters, item, &estimated[item], &sums.gradients[item], cell_moments);
+            let local =
+                complete_data_model(parameters, item, &estimated[item], &sums.gradients[item], cell_moments);
             let mut to = local.optimum(goal.rules(item));
             local.restrain(&mut to, REACH, parameters.model(), size);
             (local, to)
@@ -150,7 +174,11 @@ fn hold_back(parameters: &mut Parameters, goal: &Goal) {
     for (item, variance) in parameters.eta_variances().iter().enumerate() {
         if *variance > STEEPEST * STEEPEST && goal.layout.fixed_intercepts[item] == 0 {
             let shrink = STEEPEST / variance.sqrt();
-            goal.layout.pattern.estimated(item).into_iter().for_each(|k| parameters.loadings[(item, k)] *= shrink);
+            goal.layout
+                .pattern
+                .estimated(item)
+                .into_iter()
+                .for_each(|k| parameters.loadings[(item, k)] *= shrink);
             parameters.intercepts[item].iter_mut().for_each(|intercept| *intercept *= shrink);
         }
     }

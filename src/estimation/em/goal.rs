@@ -48,7 +48,11 @@ impl<'a> Goal<'a> {
     pub fn rules(&self, item: usize) -> Rules<'_> {
         let (entries, optimizer) = (self.layout.pattern.row(item), &*self.problem.settings.optimizer);
         let in_force = self.penalty.filter(|_| entries.contains(&Entry::Penalised));
-        let shrinkage = in_force.map(|(penalties, strength)| Shrinkage { penalty: penalties.of(item), optimizer, strength: strength * self.problem.sample_size });
+        let shrinkage = in_force.map(|(penalties, strength)| Shrinkage {
+            penalty: penalties.of(item),
+            optimizer,
+            strength: strength * self.problem.sample_size,
+        });
         Rules { entries, ridge: self.problem.ridge, shrinkage }
     }
 
@@ -59,8 +63,14 @@ impl<'a> Goal<'a> {
 
     /// What the priors and the penalty take from the log-likelihood.
     pub fn cost(&self, parameters: &Parameters) -> f64 {
-        let items: f64 = (0..parameters.n_items()).map(|item| self.rules(item).cost(&parameters.item_vector(item))).sum();
+        let items: f64 =
+            (0..parameters.n_items()).map(|item| self.rules(item).cost(&parameters.item_vector(item))).sum();
         let prior = self.problem.correlation_prior();
-        items - if prior > 0.0 { prior / 2.0 * parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln() } else { 0.0 }
+        items
+            - if prior > 0.0 {
+                prior / 2.0 * parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln()
+            } else {
+                0.0
+            }
     }
 }

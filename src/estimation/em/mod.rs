@@ -52,7 +52,17 @@ pub(super) struct Outcome {
 impl<'a> Run<'a> {
     pub fn new(problem: &'a Problem, parameters: Parameters) -> Self {
         let centres = Centres::new(problem.responses.n_persons(), problem.n_traits());
-        Self { problem, parameters, centres, points: problem.coarsest.clone(), level: 0, centred_at: None, cell_moments: None, chain: None, iterations: 0 }
+        Self {
+            problem,
+            parameters,
+            centres,
+            points: problem.coarsest.clone(),
+            level: 0,
+            centred_at: None,
+            cell_moments: None,
+            chain: None,
+            iterations: 0,
+        }
     }
 
     /// Goes on from other parameters, whose traits may lie on other axes.
@@ -65,14 +75,22 @@ impl<'a> Run<'a> {
     /// The furthest that any item parameter has moved since `then`.
     fn drift_since(&self, then: &Parameters) -> f64 {
         let intercepts = self.parameters.intercepts.iter().flatten().zip(then.intercepts.iter().flatten());
-        largest(self.parameters.loadings.iter().zip(&then.loadings).chain(intercepts).map(|(now, then)| now - then))
+        largest(
+            self.parameters
+                .loadings
+                .iter()
+                .zip(&then.loadings)
+                .chain(intercepts)
+                .map(|(now, then)| now - then),
+        )
     }
 
     /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
     fn integrator(&mut self) -> Integrator {
         let mut integrator = Integrator::new(&self.parameters, &self.points);
         let scale_moves = self.problem.layout.traits == super::Traits::Free;
-        integrator.recentre = scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > 0.25);
+        integrator.recentre =
+            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > 0.25);
         if integrator.recentre {
             self.centred_at = Some(self.parameters.clone());
         }
@@ -103,7 +121,11 @@ impl<'a> Run<'a> {
             return self.converge(goal, problem.tolerance(&self.points));
         }
         let limit = self.iterations + self.max_iterations();
-        self.converge_within(goal, problem.tolerance(&self.points).max(problem.scaled(0.1)), self.max_iterations().div_ceil(2))?;
+        self.converge_within(
+            goal,
+            problem.tolerance(&self.points).max(problem.scaled(0.1)),
+            self.max_iterations().div_ceil(2),
+        )?;
         self.climb(goal, limit)
     }
 
@@ -117,7 +139,11 @@ impl<'a> Run<'a> {
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
             let last = !refined || problem.settings.points(self.level + 1)?.is_none();
-            let outcome = self.converge_within(goal, problem.tolerance(&self.points), if last { left } else { left.div_ceil(2) })?;
+            let outcome = self.converge_within(
+                goal,
+                problem.tolerance(&self.points),
+                if last { left } else { left.div_ceil(2) },
+            )?;
             if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
                 return Ok(outcome);
             }

@@ -18,14 +18,16 @@ pub(super) const LEAST_EIGENVALUE: f64 = 1e-3;
 pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &[f64], expand: bool) {
     let size = parameters.n_traits();
     let mean = DVector::from_fn(size, |k, _| moments[packed(k + 1, 0)] / moments[0]);
-    let second = DMatrix::from_fn(size, size, |k, l| moments[packed(k.max(l) + 1, k.min(l) + 1)] / moments[0]);
+    let second =
+        DMatrix::from_fn(size, size, |k, l| moments[packed(k.max(l) + 1, k.min(l) + 1)] / moments[0]);
     let covariance = &second - &mean * mean.transpose() + DMatrix::identity(size, size) * 1e-12;
     let prior = goal.problem.correlation_prior() / goal.problem.sample_size;
     match goal.layout.traits {
         Traits::Free => {
             let (sd, correlation) = standardise(&covariance);
             let sd = sd.map(|sd| sd.clamp(1e-3, 500.0));
-            parameters.covariance = keep_definite(correlation, LEAST_EIGENVALUE).component_mul(&(&sd * sd.transpose()));
+            parameters.covariance =
+                keep_definite(correlation, LEAST_EIGENVALUE).component_mul(&(&sd * sd.transpose()));
             parameters.mean = mean;
         }
         _ if expand && goal.layout.floats() => {
@@ -35,22 +37,34 @@ pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &[f64], 
             // With that resistance R, the best covariance solves (1 - prior) S + S R S = C.
             let resistance = resistance(parameters, goal) + DMatrix::identity(size, size) * prior;
             let root = spectral(&covariance, |value| value.max(1e-12).sqrt());
-            let solved = spectral(&(&root * resistance * &root), |value| 2.0 / (1.0 - prior + ((1.0 - prior).powi(2) + 4.0 * value.max(0.0)).sqrt()));
+            let solved = spectral(&(&root * resistance * &root), |value| {
+                2.0 / (1.0 - prior + ((1.0 - prior).powi(2) + 4.0 * value.max(0.0)).sqrt())
+            });
             (parameters.mean, parameters.covariance) = (mean, (&root * solved * &root).symmetric_part());
             if goal.is_rotatable() {
                 *parameters = parameters.whitened();
             }
             parameters.standardise();
-            parameters.covariance = if goal.layout.traits == Traits::Correlated { keep_definite(parameters.covariance.clone(), LEAST_EIGENVALUE) } else { DMatrix::identity(size, size) };
+            parameters.covariance = if goal.layout.traits == Traits::Correlated {
+                keep_definite(parameters.covariance.clone(), LEAST_EIGENVALUE)
+            } else {
+                DMatrix::identity(size, size)
+            };
         }
         Traits::Correlated => {
             // Fisher scoring, with multipliers that keep the diagonal at 1.
             let present = &parameters.covariance;
             let free = second - present * (1.0 - prior);
-            let multipliers = present.component_mul(present).cholesky().map_or(DVector::zeros(size), |factor| factor.solve(&free.diagonal()));
+            let multipliers = present
+                .component_mul(present)
+                .cholesky()
+                .map_or(DVector::zeros(size), |factor| factor.solve(&free.diagonal()));
             let step = (free - present * DMatrix::from_diagonal(&multipliers) * present).symmetric_part();
-            let definite = (0..20).map(|halvings| present + &step * 0.5f64.powi(halvings)).find(|next| next.clone().cholesky().is_some());
-            parameters.covariance = keep_definite(standardise(definite.as_ref().unwrap_or(present)).1, LEAST_EIGENVALUE);
+            let definite = (0..20)
+                .map(|halvings| present + &step * 0.5f64.powi(halvings))
+                .find(|next| next.clone().cholesky().is_some());
+            parameters.covariance =
+                keep_definite(standardise(definite.as_ref().unwrap_or(present)).1, LEAST_EIGENVALUE);
         }
         Traits::Independent | Traits::Known => {}
     }

@@ -19,24 +19,32 @@ const WARM_UP: usize = 10;
 impl Run<'_> {
     /// Iterates until the average of the iterates is precise enough, and moves to that average.
     pub(super) fn wander(&mut self, goal: &Goal, gibbs: Gibbs) -> Result<Outcome> {
-        let (problem, settings, responses) = (self.problem, &*self.problem.settings, &*self.problem.responses);
+        let (problem, settings, responses) =
+            (self.problem, &*self.problem.settings, &*self.problem.responses);
         goal.layout.pattern.impose(&mut self.parameters.loadings);
         let size = problem.n_traits();
         let mut chain = self.chain.take().unwrap_or_else(|| {
-            let (mut chain, model) = (Chain::new(responses.n_persons(), size, settings.seed), Prepared::new(&self.parameters));
+            let (mut chain, model) =
+                (Chain::new(responses.n_persons(), size, settings.seed), Prepared::new(&self.parameters));
             (0..WARM_UP).for_each(|_| chain.sweep(&model, responses));
             chain
         });
         let persons = responses.persons_by_cell();
         let design = |item: usize| {
-            let columns = (0..size).filter(|&k| goal.layout.pattern.row(item)[k] != crate::models::Entry::ZERO).collect();
+            let columns = (0..size)
+                .filter(|&k| goal.layout.pattern.row(item)[k] != crate::models::Entry::ZERO)
+                .collect();
             (item, Design::new(size, columns, &persons[responses.catalogue.cells(item)], responses.weights()))
         };
-        let mut designs: Vec<_> = (0..responses.n_items()).filter(|&item| goal.layout.fixed_intercepts[item] == 0).map(design).collect();
+        let mut designs: Vec<_> = (0..responses.n_items())
+            .filter(|&item| goal.layout.fixed_intercepts[item] == 0)
+            .map(design)
+            .collect();
 
         let asked = gibbs.burn_in.unwrap_or(0) + gibbs.window.unwrap_or(0);
         let limit = settings.max_iterations.unwrap_or(3000.max(2 * asked));
-        let (mut series, mut reference) = (Series::new(goal.layout.parameters(&self.parameters), gibbs), self.parameters.loadings.clone());
+        let (mut series, mut reference) =
+            (Series::new(goal.layout.parameters(&self.parameters), gibbs), self.parameters.loadings.clone());
         let mut converged = false;
         while !converged && series.len() < limit {
             settings.monitor.report("stochastic EM", self.iterations, None)?;
@@ -48,11 +56,21 @@ impl Run<'_> {
                 // The last step leaves an error of about its own size squared, far below the chain's noise.
                 (*item, design.solve(self.parameters.model(), goal.rules(*item), &mut state, 1.0).0)
             };
-            for (item, values) in designs.par_iter_mut().with_min_len(1 + 1000 / responses.n_persons()).map(solve).collect::<Vec<_>>() {
+            for (item, values) in designs
+                .par_iter_mut()
+                .with_min_len(1 + 1000 / responses.n_persons())
+                .map(solve)
+                .collect::<Vec<_>>()
+            {
                 self.parameters.set_item_vector(item, &values);
             }
             if goal.layout.traits != crate::estimation::Traits::Independent {
-                population::update(&mut self.parameters, goal, &moments(&chain.traits, responses.weights()), false);
+                population::update(
+                    &mut self.parameters,
+                    goal,
+                    &moments(&chain.traits, responses.weights()),
+                    false,
+                );
             }
             let iterate = aligned(&self.parameters, &reference, goal);
             reference = reference * 0.95 + &iterate.loadings * 0.05;
@@ -84,11 +102,14 @@ fn moments(traits: &[f64], weights: &[f64]) -> Vec<f64> {
 fn aligned(parameters: &Parameters, reference: &DMatrix<f64>, goal: &Goal) -> Parameters {
     let mut aligned = parameters.clone();
     if goal.is_rotatable() {
-        aligned.loadings *= nearest_orthogonal(&parameters.loadings.tr_mul(reference)).unwrap_or_else(|| parameters.covariance.clone());
+        aligned.loadings *= nearest_orthogonal(&parameters.loadings.tr_mul(reference))
+            .unwrap_or_else(|| parameters.covariance.clone());
     } else if goal.layout.floats() {
         let mut axes = best_axes(&parameters.loadings, reference);
         if !axes.iter().enumerate().all(|(k, &(from, _))| k == from || goal.layout.interchangeable(k, from)) {
-            axes = (0..axes.len()).map(|k| (k, parameters.loadings.column(k).dot(&reference.column(k)) < 0.0)).collect();
+            axes = (0..axes.len())
+                .map(|k| (k, parameters.loadings.column(k).dot(&reference.column(k)) < 0.0))
+                .collect();
         }
         aligned.reorder(&axes);
     }

@@ -52,7 +52,11 @@ impl Trace {
     }
 
     /// Puts every iterate on the axes that the estimate is reported on, and finds the errors there.
-    pub(in crate::estimation) fn turned(self, list: Vec<Parameter>, turn: impl Fn(&Parameters) -> Parameters) -> Self {
+    pub(in crate::estimation) fn turned(
+        self,
+        list: Vec<Parameter>,
+        turn: impl Fn(&Parameters) -> Parameters,
+    ) -> Self {
         let mut series = Series::new(list, Gibbs::default().burn_in(self.burn_in).window(self.window()));
         self.iterates.iter().for_each(|iterate| series.record(turn(iterate)));
         series.finish().1
@@ -84,7 +88,10 @@ impl Series {
     }
 
     fn record(&mut self, iterate: Parameters) {
-        self.values.iter_mut().zip(&self.list).for_each(|(values, parameter)| values.push(parameter.get(&iterate)));
+        self.values
+            .iter_mut()
+            .zip(&self.list)
+            .for_each(|(values, parameter)| values.push(parameter.get(&iterate)));
         self.iterates.push(iterate);
     }
 
@@ -102,8 +109,14 @@ impl Series {
         if let Some(window) = self.gibbs.window {
             return self.len() >= burn_in + window;
         }
-        let times: Vec<f64> = self.values.iter().filter_map(|values| spread(&values[burn_in..])).map(|(_, time)| time).collect();
-        times.iter().sum::<f64>() <= times.len() as f64 * (self.len() - burn_in) as f64 * self.gibbs.precision.powi(2)
+        let times: Vec<f64> = self
+            .values
+            .iter()
+            .filter_map(|values| spread(&values[burn_in..]))
+            .map(|(_, time)| time)
+            .collect();
+        times.iter().sum::<f64>()
+            <= times.len() as f64 * (self.len() - burn_in) as f64 * self.gibbs.precision.powi(2)
     }
 
     /// The burn-in, up to half the chain, that leaves the least variance of the mean: the MSER rule.
@@ -117,7 +130,9 @@ impl Series {
         for values in &self.values {
             let whole = variance(values);
             if whole > 0.0 {
-                scores.iter_mut().zip(&cuts).for_each(|(score, &cut)| *score -= variance(&values[cut..]) / whole / (len - cut) as f64);
+                scores.iter_mut().zip(&cuts).for_each(|(score, &cut)| {
+                    *score -= variance(&values[cut..]) / whole / (len - cut) as f64
+                });
             }
         }
         cuts[arg_max(scores)]
@@ -135,13 +150,19 @@ impl Series {
             parameter.set(&mut estimate, if is_loading { median(values.to_vec()) } else { mean(values) });
             // The median of normal iterates is a little noisier than their mean.
             let factor = if is_loading { 1.15 } else { 1.0 };
-            errors.push(spread(values).map_or(0.0, |(variance, time)| factor * (variance * time / values.len() as f64).sqrt()));
+            errors.push(
+                spread(values)
+                    .map_or(0.0, |(variance, time)| factor * (variance * time / values.len() as f64).sqrt()),
+            );
         }
         for item in 0..estimate.n_items() {
             // An item that hops between traits has a zero median on each. It gets its commonest.
             let is_empty = |parameters: &Parameters| parameters.loadings.row(item).amax() == 0.0;
-            if is_empty(&estimate) && 2 * kept.iter().filter(|iterate| is_empty(iterate)).count() < kept.len() {
-                let used = |k: usize| kept.iter().map(move |iterate| iterate.loadings[(item, k)]).filter(|&a| a != 0.0);
+            if is_empty(&estimate) && 2 * kept.iter().filter(|iterate| is_empty(iterate)).count() < kept.len()
+            {
+                let used = |k: usize| {
+                    kept.iter().map(move |iterate| iterate.loadings[(item, k)]).filter(|&a| a != 0.0)
+                };
                 let main = arg_max((0..estimate.n_traits()).map(|k| used(k).count() as f64));
                 estimate.loadings[(item, main)] = median(used(main).collect());
             }

@@ -29,7 +29,9 @@ pub(super) struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     pub fn new(problem: &'a Problem, visit: &'a Visit, may_cross: &[bool]) -> Self {
-        let profile = |(item, local): (usize, &crate::optimizers::Local)| local.profile(problem.layout.pattern.row(item), problem.ridge);
+        let profile = |(item, local): (usize, &crate::optimizers::Local)| {
+            local.profile(problem.layout.pattern.row(item), problem.ridge)
+        };
         let profiles: Vec<Profile> = visit.models.iter().enumerate().map(profile).collect();
         let subsets = |(item, profile): (usize, &Profile)| {
             let crossing = may_cross[item];
@@ -37,7 +39,13 @@ impl<'a> Choice<'a> {
             subsets.truncate(if crossing { usize::MAX } else { problem.required(item) + 1 });
             subsets
         };
-        let mut choice = Self { problem, visit, subsets: profiles.iter().enumerate().map(subsets).collect(), profiles, present: Vec::new() };
+        let mut choice = Self {
+            problem,
+            visit,
+            subsets: profiles.iter().enumerate().map(subsets).collect(),
+            profiles,
+            present: Vec::new(),
+        };
         choice.present = choice.deviances(&visit.pattern);
         choice
     }
@@ -52,7 +60,8 @@ impl<'a> Choice<'a> {
 
     /// The score that the models expect of a pattern, once it is fitted.
     pub fn predicted_score(&self, pattern: &Pattern) -> Result<f64> {
-        let objective = self.visit.objective - difference(&self.deviances(pattern), &self.present).iter().sum::<f64>() / 2.0;
+        let objective = self.visit.objective
+            - difference(&self.deviances(pattern), &self.present).iter().sum::<f64>() / 2.0;
         score(self.problem, &self.problem.evidence(objective, pattern))
     }
 
@@ -64,16 +73,24 @@ impl<'a> Choice<'a> {
         for price in crate::optimizers::geometric(4096.0, 1.0 / 4096.0, 97) {
             let size = |(item, subsets): (usize, &Vec<Subset>)| {
                 let least = problem.required(item);
-                least + arg_max(subsets[least..].iter().map(|subset| -subset.deviance - price * subset.members.len() as f64))
+                least
+                    + arg_max(
+                        subsets[least..]
+                            .iter()
+                            .map(|subset| -subset.deviance - price * subset.members.len() as f64),
+                    )
             };
             let sizes: Vec<usize> = self.subsets.iter().enumerate().map(size).collect();
             if sizes == last {
                 continue;
             }
-            let deviance: f64 = self.subsets.iter().zip(&sizes).map(|(subsets, &size)| subsets[size].deviance).sum();
+            let deviance: f64 =
+                self.subsets.iter().zip(&sizes).map(|(subsets, &size)| subsets[size].deviance).sum();
             let mut evidence = present.clone();
-            evidence.n_selected = sizes.iter().enumerate().map(|(item, size)| size - problem.required(item)).sum();
-            evidence.n_parameters = (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
+            evidence.n_selected =
+                sizes.iter().enumerate().map(|(item, size)| size - problem.required(item)).sum();
+            evidence.n_parameters =
+                (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
             evidence.log_likelihood -= (deviance - self.present.iter().sum::<f64>()) / 2.0;
             let score = score(problem, &evidence)?;
             if score < best.0 || last.is_empty() {
@@ -99,14 +116,26 @@ impl<'a> Choice<'a> {
         }
         changed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut half = self.visit.pattern.clone();
-        changed[..changed.len() / 2].iter().for_each(|&(_, item)| half.row_mut(item).copy_from_slice(pattern.row(item)));
+        changed[..changed.len() / 2]
+            .iter()
+            .for_each(|&(_, item)| half.row_mut(item).copy_from_slice(pattern.row(item)));
         (changed.len() > 1).then_some(half)
     }
 
     /// Moves each item whose pattern changes to its model's optimum under the new one.
     pub fn step_to(&self, pattern: &Pattern, parameters: &mut Parameters) {
-        for (item, local) in self.visit.models.iter().enumerate().filter(|(item, _)| pattern.row(*item) != self.visit.pattern.row(*item)) {
-            let to = local.optimum(Rules { entries: pattern.row(item), ridge: self.problem.ridge, shrinkage: None });
+        for (item, local) in self
+            .visit
+            .models
+            .iter()
+            .enumerate()
+            .filter(|(item, _)| pattern.row(*item) != self.visit.pattern.row(*item))
+        {
+            let to = local.optimum(Rules {
+                entries: pattern.row(item),
+                ridge: self.problem.ridge,
+                shrinkage: None,
+            });
             let step = difference(&to, &local.at);
             // Far from the present point the model is poor, so a long step is left for EM to finish.
             let share = (1.5 / largest(step.iter().copied())).min(1.0);

@@ -29,14 +29,18 @@ const ROUNDS: usize = 25;
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
     let problem = Problem::new(settings, responses, Purpose::Search)?;
     let prenet = |gamma| Arc::new(Prenet { gamma }) as Arc<dyn Penalty>;
-    let penalties = settings.penalty.clone().map_or_else(|| [0.1, 0.4, 1.0].map(prenet).to_vec(), |penalty| vec![penalty]);
+    let penalties = settings
+        .penalty
+        .clone()
+        .map_or_else(|| [0.1, 0.4, 1.0].map(prenet).to_vec(), |penalty| vec![penalty]);
     if problem.coarsest.chain.is_none() {
         return search(&problem, &penalties);
     }
     let criterion = problem.criterion();
     let mut fits = Vec::new();
     for penalty in penalties {
-        let fit = path::trace(&problem, penalty, settings.grid.clone(), settings.refit)?.select(&*criterion)?;
+        let fit =
+            path::trace(&problem, penalty, settings.grid.clone(), settings.refit)?.select(&*criterion)?;
         fits.push((criterion.score(fit.evidence())?, fit));
     }
     Ok(fits.swap_remove(crate::kernel::small::arg_max(fits.iter().map(|(score, _)| -score))).1)
@@ -88,7 +92,8 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
     let (mut run, mut searched) = (Run::new(problem, starts[0].parameters.clone()), Vec::new());
     for Start { parameters, anchors } in starts {
         let pattern = problem.layout.pattern.decided(|item, k| parameters.loadings[(item, k)] != 0.0);
-        let may_cross: Vec<bool> = (0..pattern.n_items()).map(|item| !penalties.is_empty() && !anchors.contains(&item)).collect();
+        let may_cross: Vec<bool> =
+            (0..pattern.n_items()).map(|item| !penalties.is_empty() && !anchors.contains(&item)).collect();
         run.restart(parameters);
         let first = Visit::fitted(&mut run, pattern)?;
         searched.push((improve(&mut run, first, &may_cross)?, may_cross));
@@ -98,7 +103,9 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
         let mut assessor = Assessor::new(problem.settings.seed);
         for (visit, _) in &mut searched {
             run.restart(visit.parameters.clone());
-            let log_likelihood = assessor.assess(&run.parameters, &problem.responses, &mut run.centres, &problem.settings.monitor)?.value;
+            let log_likelihood = assessor
+                .assess(&run.parameters, &problem.responses, &mut run.centres, &problem.settings.monitor)?
+                .value;
             let cost = Goal::unpenalised(problem, visit.pattern.clone()).cost(&run.parameters);
             visit.score = choice::score(problem, &problem.evidence(log_likelihood - cost, &visit.pattern))?;
         }
@@ -107,7 +114,8 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
     }
     let (rough, may_cross) = searched.swap_remove(0);
 
-    let mut outcome = run.climb(&Goal::unpenalised(problem, rough.pattern.clone()), run.iterations + run.max_iterations())?;
+    let mut outcome =
+        run.climb(&Goal::unpenalised(problem, rough.pattern.clone()), run.iterations + run.max_iterations())?;
     let first = Visit::new(&mut run, rough.pattern.clone())?;
     let mut best = improve(&mut run, first, &may_cross)?;
     let mut path = model_path::best(problem, &best, penalties)?;
@@ -121,7 +129,8 @@ fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
         run.parameters = best.parameters.clone();
     }
     if best.pattern != rough.pattern {
-        outcome = run.converge(&Goal::unpenalised(problem, best.pattern.clone()), problem.tolerance(&run.points))?;
+        outcome =
+            run.converge(&Goal::unpenalised(problem, best.pattern.clone()), problem.tolerance(&run.points))?;
     }
 
     let log_likelihood = assess(&mut run, &mut Assessor::new(problem.settings.seed), &outcome)?;

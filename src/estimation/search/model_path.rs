@@ -24,26 +24,45 @@ pub(super) struct ModelPath {
 }
 
 /// Of these penalties' paths, the one that reaches the lowest criterion.
-pub(super) fn best(problem: &Problem, visit: &Visit, penalties: &[Arc<dyn Penalty>]) -> Result<Option<ModelPath>> {
+pub(super) fn best(
+    problem: &Problem,
+    visit: &Visit,
+    penalties: &[Arc<dyn Penalty>],
+) -> Result<Option<ModelPath>> {
     let choice = Choice::new(problem, visit, &vec![false; visit.models.len()]);
-    let paths = penalties.par_iter().map(|penalty| ModelPath::new(problem, visit, &choice, penalty.clone())).collect::<Result<Vec<_>>>()?;
+    let paths = penalties
+        .par_iter()
+        .map(|penalty| ModelPath::new(problem, visit, &choice, penalty.clone()))
+        .collect::<Result<Vec<_>>>()?;
     Ok(paths.into_iter().min_by(|a, b| a.best().criterion.total_cmp(&b.best().criterion)))
 }
 
 /// The pattern of penalised loadings, in which an item with none left keeps its largest present one.
 fn pattern_of(problem: &Problem, loadings: &DMatrix<f64>, around: &Pattern) -> Pattern {
     let emptied = |item: usize| problem.required(item) == 1 && loadings.row(item).iter().all(|&a| a == 0.0);
-    problem.layout.pattern.decided(|item, k| loadings[(item, k)] != 0.0 || (!around.row(item)[k].is_fixed() && emptied(item)))
+    problem
+        .layout
+        .pattern
+        .decided(|item, k| loadings[(item, k)] != 0.0 || (!around.row(item)[k].is_fixed() && emptied(item)))
 }
 
 impl ModelPath {
     fn new(problem: &Problem, visit: &Visit, choice: &Choice, penalty: Arc<dyn Penalty>) -> Result<Self> {
         let (items, size) = visit.parameters.loadings.shape();
-        let free = |item: usize| Rules { entries: problem.layout.pattern.row(item), ridge: problem.ridge, shrinkage: None };
-        let penalties = ItemPenalties::new(penalty, (0..items).map(|item| visit.models[item].optimum(free(item))[..size].to_vec()));
-        let mut grid = problem.settings.grid.clone().unwrap_or_else(|| default_grid(problem, &visit.models, &penalties));
+        let free = |item: usize| Rules {
+            entries: problem.layout.pattern.row(item),
+            ridge: problem.ridge,
+            shrinkage: None,
+        };
+        let penalties = ItemPenalties::new(
+            penalty,
+            (0..items).map(|item| visit.models[item].optimum(free(item))[..size].to_vec()),
+        );
+        let mut grid =
+            problem.settings.grid.clone().unwrap_or_else(|| default_grid(problem, &visit.models, &penalties));
         grid.sort_by(|a, b| b.total_cmp(a));
-        let goals: Vec<Goal> = grid.iter().map(|&strength| Goal::penalised(problem, &penalties, strength)).collect();
+        let goals: Vec<Goal> =
+            grid.iter().map(|&strength| Goal::penalised(problem, &penalties, strength)).collect();
 
         let mut solutions = vec![DMatrix::zeros(items, size); grid.len()];
         for (item, local) in visit.models.iter().enumerate() {
@@ -56,7 +75,11 @@ impl ModelPath {
             }
         }
         let step = |(strength, loadings): (f64, DMatrix<f64>)| {
-            Ok(PathStep { strength, criterion: choice.predicted_score(&pattern_of(problem, &loadings, &visit.pattern))?, loadings })
+            Ok(PathStep {
+                strength,
+                criterion: choice.predicted_score(&pattern_of(problem, &loadings, &visit.pattern))?,
+                loadings,
+            })
         };
         let steps = grid.into_iter().zip(solutions).map(step).collect::<Result<_>>()?;
         Ok(Self { penalty: format!("{:?}", penalties.shared), steps })
@@ -69,14 +92,16 @@ impl ModelPath {
     /// The path's best pattern, if it promises to beat the visited one and crosses no anchor.
     pub fn better_pattern(&self, problem: &Problem, visit: &Visit, may_cross: &[bool]) -> Option<Pattern> {
         let pattern = pattern_of(problem, &self.best().loadings, &visit.pattern);
-        let allowed = (0..may_cross.len()).all(|item| may_cross[item] || pattern.row(item) == visit.pattern.row(item));
+        let allowed =
+            (0..may_cross.len()).all(|item| may_cross[item] || pattern.row(item) == visit.pattern.row(item));
         (allowed && self.best().criterion < visit.score - 1e-6).then_some(pattern)
     }
 
     /// The steps on the reported axes, with `offset` added to their criteria.
     pub fn steps(&self, parameters: &Parameters, axes: &Axes, offset: f64) -> Vec<PathStep> {
         let turned = |step: &PathStep| {
-            let loadings = axes.apply(&Parameters { loadings: step.loadings.clone(), ..parameters.clone() }).loadings;
+            let loadings =
+                axes.apply(&Parameters { loadings: step.loadings.clone(), ..parameters.clone() }).loadings;
             PathStep { strength: step.strength, loadings, criterion: step.criterion + offset }
         };
         self.steps.iter().map(turned).collect()

@@ -28,14 +28,18 @@ pub(in crate::estimation) struct Associations {
 /// An item's standardised category scores, and their Hermite coefficients in a normal latent response.
 fn describe(counts: &[f64]) -> (Vec<f64>, [f64; TERMS]) {
     let total = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    let moment = |power| counts.iter().zip(0..).map(|(count, score)| count * f64::from(score).powi(power)).sum::<f64>() / total;
+    let moment = |power| {
+        counts.iter().zip(0..).map(|(count, score)| count * f64::from(score).powi(power)).sum::<f64>() / total
+    };
     let (mean, sd) = (moment(1), (moment(2) - moment(1).powi(2)).max(1e-9).sqrt());
     let (normal, mut below, mut coefficients) = (Normal::standard(), 0.0, [0.0; TERMS]);
     for count in &counts[..counts.len() - 1] {
         below += count / total;
         let cut = normal.inverse_cdf(below.clamp(1e-9, 1.0 - 1e-9));
         let (mut previous, mut hermite) = (0.0, 1.0);
-        for (coefficient, n) in coefficients.iter_mut().zip(1..).map(|(coefficient, n)| (coefficient, f64::from(n))) {
+        for (coefficient, n) in
+            coefficients.iter_mut().zip(1..).map(|(coefficient, n)| (coefficient, f64::from(n)))
+        {
             *coefficient += normal.pdf(cut) * hermite / (n.sqrt() * sd);
             (previous, hermite) = (hermite, (cut * hermite - (n - 1.0).sqrt() * previous) / n.sqrt());
         }
@@ -47,7 +51,10 @@ fn describe(counts: &[f64]) -> (Vec<f64>, [f64; TERMS]) {
 fn latent(observed: f64, first: &[f64; TERMS], second: &[f64; TERMS]) -> f64 {
     let series: [f64; TERMS] = std::array::from_fn(|n| first[n] * second[n]);
     (0..3).fold((observed / series[0]).clamp(-0.6, 0.6), |rho, _| {
-        let (value, slope) = series.iter().rev().fold((0.0, 0.0), |(value, slope), term| (value * rho + term, slope * rho + value));
+        let (value, slope) = series
+            .iter()
+            .rev()
+            .fold((0.0, 0.0), |(value, slope), term| (value * rho + term, slope * rho + value));
         (rho + (observed - value * rho) / (value + slope * rho).max(0.3 * series[0])).clamp(-0.95, 0.95)
     })
 }
@@ -64,11 +71,17 @@ pub(crate) fn cross_products(responses: &Responses, scores: &[f64]) -> (DMatrix<
         for first in persons.clone().step_by(256) {
             let batch = first..persons.end.min(first + 256);
             let size = if dense { batch.len() } else { 0 };
-            let (mut values, mut seen) = (DMatrix::<f32>::zeros(items, size), DMatrix::<f32>::zeros(items, size));
+            let (mut values, mut seen) =
+                (DMatrix::<f32>::zeros(items, size), DMatrix::<f32>::zeros(items, size));
             for (column, person) in batch.enumerate() {
                 let root = responses.weights()[person].sqrt() as f32;
                 answers.clear();
-                answers.extend(responses.row(person).iter().map(|&cell| (catalogue.item_of(cell), root * scores[cell as usize] as f32)));
+                answers.extend(
+                    responses
+                        .row(person)
+                        .iter()
+                        .map(|&cell| (catalogue.item_of(cell), root * scores[cell as usize] as f32)),
+                );
                 for (at, &(item, value)) in answers.iter().enumerate() {
                     if dense {
                         (values[(item, column)], seen[(item, column)]) = (value, root);
@@ -95,19 +108,28 @@ pub(crate) fn cross_products(responses: &Responses, scores: &[f64]) -> (DMatrix<
 impl Associations {
     pub fn new(responses: &Responses, counts: &[f64]) -> Self {
         let items = responses.n_items();
-        let (scores, coefficients): (Vec<_>, Vec<_>) = (0..items).map(|item| describe(&counts[responses.catalogue.cells(item)])).unzip();
+        let (scores, coefficients): (Vec<_>, Vec<_>) =
+            (0..items).map(|item| describe(&counts[responses.catalogue.cells(item)])).unzip();
         let (products, seen) = cross_products(responses, &scores.concat());
         let stride = items.next_multiple_of(f32::LANES);
         let (mut weights, mut weighted) = (vec![0.0; items * stride], vec![0.0; items * stride]);
-        let rows = weights.par_chunks_mut(stride).zip(weighted.par_chunks_mut(stride)).enumerate().with_min_len(64);
+        let rows =
+            weights.par_chunks_mut(stride).zip(weighted.par_chunks_mut(stride)).enumerate().with_min_len(64);
         let close = rows.flat_map_iter(|(item, (weights, weighted))| {
             let mut close = Vec::new();
             for other in (item + 1..items).filter(|&other| seen[(other, item)] > 0.0) {
                 let count = f64::from(seen[(other, item)]);
                 let observed = f64::from(products[(other, item)]) / count;
                 let weight = count * (coefficients[item][0] * coefficients[other][0]).powi(2);
-                (weights[other], weighted[other]) = (weight as f32, (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32);
-                close.extend((observed.abs() > 0.7 && count >= 15.0).then_some((item, other, observed.abs())));
+                (weights[other], weighted[other]) = (
+                    weight as f32,
+                    (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32,
+                );
+                close.extend((observed.abs() > 0.7 && count >= 15.0).then_some((
+                    item,
+                    other,
+                    observed.abs(),
+                )));
             }
             close
         });

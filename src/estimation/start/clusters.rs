@@ -12,16 +12,27 @@ use crate::kernel::Stream;
 pub(super) fn clusters(associations: &Associations, traits: usize, rng: &mut Stream) -> DMatrix<f64> {
     let items = associations.items;
     let threshold: f32 = rng.random_range(0.45..0.85);
-    let mut loadings: Vec<f32> = (0..items).map(|item| associations.strength(item) as f32 * rng.random_range(0.85..1.1)).collect();
+    let mut loadings: Vec<f32> =
+        (0..items).map(|item| associations.strength(item) as f32 * rng.random_range(0.85..1.1)).collect();
     // Between clusters: the information about their factors' correlation, and that times its estimate.
     let mut links: Vec<(f32, f32)> = Vec::with_capacity(items * items);
     for (item, own) in loadings.iter().enumerate() {
         let (weights, weighted) = associations.row(item);
-        links.extend(loadings.iter().zip(weights).zip(weighted).map(|((other, w), wr)| (w * (own * other).powi(2), wr * own * other)));
+        links.extend(
+            loadings
+                .iter()
+                .zip(weights)
+                .zip(weighted)
+                .map(|((other, w), wr)| (w * (own * other).powi(2), wr * own * other)),
+        );
     }
-    let affinity = |(information, sum): (f32, f32)| (sum.abs() - threshold * information) / (information + 1.0).sqrt();
+    let affinity =
+        |(information, sum): (f32, f32)| (sum.abs() - threshold * information) / (information + 1.0).sqrt();
     let nearest = |links: &[(f32, f32)], alive: &[usize], own: usize| {
-        let others = alive.iter().filter(|&&other| other != own).map(|&other| (affinity(links[own * items + other]), other));
+        let others = alive
+            .iter()
+            .filter(|&&other| other != own)
+            .map(|&other| (affinity(links[own * items + other]), other));
         others.fold((f32::NEG_INFINITY, own), |best, next| if next.0 > best.0 { next } else { best })
     };
 
@@ -49,5 +60,7 @@ pub(super) fn clusters(associations: &Associations, traits: usize, rng: &mut Str
         }
         best[kept] = nearest(&links, &alive, kept);
     }
-    DMatrix::from_fn(items, traits, |item, k| if alive.get(k) == Some(&cluster[item]) { f64::from(loadings[item]) } else { 0.0 })
+    DMatrix::from_fn(items, traits, |item, k| {
+        if alive.get(k) == Some(&cluster[item]) { f64::from(loadings[item]) } else { 0.0 }
+    })
 }

@@ -60,7 +60,10 @@ impl<'a> Starter<'a> {
         for (own, given) in start.intercepts.iter().zip(&given.intercepts) {
             crate::error::check_shape("intercepts of an item of the start", own.len(), given.len())?;
         }
-        layout.parameters(&problem.base).into_iter().for_each(|parameter| parameter.set(&mut start, parameter.get(&given)));
+        layout
+            .parameters(&problem.base)
+            .into_iter()
+            .for_each(|parameter| parameter.set(&mut start, parameter.get(&given)));
         Ok(Some(start))
     }
 
@@ -76,7 +79,8 @@ impl<'a> Starter<'a> {
         }
         let pattern = self.pattern.decided(|_, _| true);
         let terms = Terms { pattern: &pattern, correlated: self.correlated, price: 0.0 };
-        let [rotated, direct] = [rotated, self.direct()].map(|sketch| sketch.refined(&self.problem.associations, terms));
+        let [rotated, direct] =
+            [rotated, self.direct()].map(|sketch| sketch.refined(&self.problem.associations, terms));
         self.parameters(if direct.cost < rotated.cost { &direct } else { &rotated })
     }
 
@@ -89,10 +93,15 @@ impl<'a> Starter<'a> {
         const KEPT: usize = 3;
         let (associations, seed) = (&self.problem.associations, self.problem.settings.seed);
         let terms = Terms { pattern: &self.pattern, correlated: self.correlated, price };
-        let fresh = |index: usize| self.clustered(&mut stream(seed, index as u64)).refined(associations, terms);
+        let fresh =
+            |index: usize| self.clustered(&mut stream(seed, index as u64)).refined(associations, terms);
         // An attempt costs about the square of items times traits.
-        let affordable = (3e7 / ((associations.items * self.pattern.n_traits()) as f64).powi(2)).clamp(2.0, 400.0) as usize;
-        let ((rotated, anchors), mut batch) = rayon::join(|| self.anchored(terms), || (1..affordable.min(REPEATS)).map(|index| (fresh(index), 1)).collect::<Vec<_>>());
+        let affordable = (3e7 / ((associations.items * self.pattern.n_traits()) as f64).powi(2))
+            .clamp(2.0, 400.0) as usize;
+        let ((rotated, anchors), mut batch) = rayon::join(
+            || self.anchored(terms),
+            || (1..affordable.min(REPEATS)).map(|index| (fresh(index), 1)).collect::<Vec<_>>(),
+        );
         batch.push((rotated.clone(), 1));
 
         // Each kind of clustering, with its best sketch and how often a fresh start led to it.
@@ -100,7 +109,10 @@ impl<'a> Starter<'a> {
         for first in (4..).step_by(4) {
             for (sketch, count) in batch {
                 match found.iter_mut().find(|(known, _)| same_clusters(known, &sketch)) {
-                    Some((known, total)) => (*known, *total) = (if sketch.cost < known.cost { sketch } else { known.clone() }, *total + count),
+                    Some((known, total)) => {
+                        (*known, *total) =
+                            (if sketch.cost < known.cost { sketch } else { known.clone() }, *total + count)
+                    }
                     None => found.push((sketch, count)),
                 }
             }
@@ -111,7 +123,9 @@ impl<'a> Starter<'a> {
             self.problem.settings.monitor.report("trying starts", first, None)?;
             let attempt = |index: usize| {
                 let mut rng = stream(!seed, index as u64);
-                let known = found.get(rng.random_range(0..=KEPT) * rng.random_range(0..2)).filter(|_| index >= 8 && index % 4 > 0);
+                let known = found
+                    .get(rng.random_range(0..=KEPT) * rng.random_range(0..2))
+                    .filter(|_| index >= 8 && !index.is_multiple_of(4));
                 let relabelled = known.and_then(|(known, _)| known.relabelled(associations, &mut rng));
                 relabelled.map_or_else(|| (fresh(index), 1), |start| (start.refined(associations, terms), 0))
             };
@@ -120,7 +134,11 @@ impl<'a> Starter<'a> {
 
         let margin = found[0].0.cost + 2.0 * self.problem.sample_size.ln();
         let start = |(sketch, _): &(Sketch, usize)| {
-            let (sketch, anchors) = if same_clusters(&rotated, sketch) { (&rotated, anchors.clone()) } else { (sketch, Vec::new()) };
+            let (sketch, anchors) = if same_clusters(&rotated, sketch) {
+                (&rotated, anchors.clone())
+            } else {
+                (sketch, Vec::new())
+            };
             Start { parameters: self.parameters(sketch), anchors }
         };
         Ok(found.iter().take(KEPT).take_while(|(sketch, _)| sketch.cost <= margin).map(start).collect())
@@ -135,10 +153,18 @@ impl<'a> Starter<'a> {
         let rotated = self.rotated(&Sketch::dense(associations, size));
         let (mut pattern, mut anchors) = (self.pattern.clone(), Vec::new());
         for k in (0..size).filter(|_| self.correlated && self.problem.layout.floats()) {
-            let purity = |item: usize| rotated.loadings[(item, k)].powi(2) / (rotated.loadings.row(item).norm_squared() + 0.01);
-            let open = |item: &usize| pattern.row(*item).iter().all(|&entry| entry == Entry::Penalised) && purity(*item) > 0.5;
+            let purity = |item: usize| {
+                rotated.loadings[(item, k)].powi(2) / (rotated.loadings.row(item).norm_squared() + 0.01)
+            };
+            let open = |item: &usize| {
+                pattern.row(*item).iter().all(|&entry| entry == Entry::Penalised) && purity(*item) > 0.5
+            };
             if let Some(item) = (0..items).filter(open).max_by(|&a, &b| purity(a).total_cmp(&purity(b))) {
-                pattern.row_mut(item).iter_mut().enumerate().for_each(|(l, entry)| *entry = Entry::free_if(l == k));
+                pattern
+                    .row_mut(item)
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(l, entry)| *entry = Entry::free_if(l == k));
                 anchors.push(item);
             }
         }
@@ -149,17 +175,22 @@ impl<'a> Starter<'a> {
     pub fn shaken(&self, start: &Parameters, index: usize) -> Parameters {
         let (mut shaken, mut rng) = (start.clone(), stream(self.problem.settings.seed, !(index as u64)));
         for item in 0..start.n_items() {
-            self.pattern.estimated(item).into_iter().for_each(|k| shaken.loadings[(item, k)] += rng.random_range(-1.0..1.0));
+            self.pattern
+                .estimated(item)
+                .into_iter()
+                .for_each(|k| shaken.loadings[(item, k)] += rng.random_range(-1.0..1.0));
         }
         shaken
     }
 
     fn rotated(&self, dense: &Sketch) -> Sketch {
         let seed = self.problem.settings.seed;
-        let mut axes = best_of_starts(&dense.loadings, &Simplicity::Geomin(0.02), self.correlated, 4, seed, 1e-3);
+        let mut axes =
+            best_of_starts(&dense.loadings, &Simplicity::Geomin(0.02), self.correlated, 4, seed, 1e-3);
         if self.pattern.count(|entry| entry != Entry::Penalised) > 0 {
             let target = Simplicity::Target(self.pattern.clone());
-            let directions = axes.directions().select_columns(&self.matching(&(&dense.loadings * &axes.transform)));
+            let directions =
+                axes.directions().select_columns(&self.matching(&(&dense.loadings * &axes.transform)));
             let matched = descend(&dense.loadings, &target, self.correlated, directions, 1e-3);
             // With zeros alone to go by the criterion has few optima, but sparsity has many.
             let starts = if self.pattern.count(|entry| entry == Entry::Penalised) > 0 { 8 } else { 1 };
@@ -171,17 +202,27 @@ impl<'a> Starter<'a> {
 
     /// The column of `loadings` that best suits each column of the pattern.
     fn matching(&self, loadings: &DMatrix<f64>) -> Vec<usize> {
-        let misfit = |k, column| self.pattern.column(k).zip(&loadings.column(column)).map(|(entry, &a)| entry_cost(entry, a).0).sum();
+        let misfit = |k, column| {
+            self.pattern
+                .column(k)
+                .zip(&loadings.column(column))
+                .map(|(entry, &a)| entry_cost(entry, a).0)
+                .sum()
+        };
         assign(&DMatrix::from_fn(loadings.ncols(), loadings.ncols(), misfit))
     }
 
     fn clustered(&self, rng: &mut Stream) -> Sketch {
         let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
-        let general: Vec<usize> = (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
-        let mut loadings = clusters::clusters(&self.problem.associations, (size - general.len()).max(1), rng).resize_horizontally(size, 0.0);
+        let general: Vec<usize> =
+            (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
+        let mut loadings = clusters::clusters(&self.problem.associations, (size - general.len()).max(1), rng)
+            .resize_horizontally(size, 0.0);
         if !general.is_empty() {
             let all = clusters::clusters(&self.problem.associations, 1, rng);
-            loadings = DMatrix::from_fn(items, size, |item, k| 0.7 * if k + general.len() < size { loadings[(item, k)] } else { all[item] });
+            loadings = DMatrix::from_fn(items, size, |item, k| {
+                0.7 * if k + general.len() < size { loadings[(item, k)] } else { all[item] }
+            });
         }
         Sketch::new(loadings.select_columns(&self.matching(&loadings)), DMatrix::identity(size, size))
     }
@@ -189,7 +230,9 @@ impl<'a> Starter<'a> {
     /// Each trait from its own items alone, signed by their correlations with one of them.
     fn direct(&self) -> Sketch {
         let (associations, (items, size)) = (&self.problem.associations, self.problem.base.loadings.shape());
-        let purity = |item: usize| (self.pattern.row(item).iter().filter(|&&entry| entry != Entry::ZERO).count() as f64).recip();
+        let purity = |item: usize| {
+            (self.pattern.row(item).iter().filter(|&&entry| entry != Entry::ZERO).count() as f64).recip()
+        };
         let mut loadings = DMatrix::zeros(items, size);
         for k in 0..size {
             let merit = |(item, entry)| match entry {
@@ -197,9 +240,11 @@ impl<'a> Starter<'a> {
                 _ => purity(item) * associations.strength(item),
             };
             let pivot = arg_max(self.pattern.column(k).enumerate().map(merit));
-            let direction = if let Entry::Fixed(value) = self.pattern.row(pivot)[k] { value.signum() } else { 1.0 };
+            let direction =
+                if let Entry::Fixed(value) = self.pattern.row(pivot)[k] { value.signum() } else { 1.0 };
             for (item, entry) in self.pattern.column(k).enumerate() {
-                let guess = (0.6 * purity(item)).copysign(direction * f64::from(associations.row(pivot).1[item]));
+                let guess =
+                    (0.6 * purity(item)).copysign(direction * f64::from(associations.row(pivot).1[item]));
                 loadings[(item, k)] = if let Entry::Fixed(value) = entry { value } else { guess };
             }
         }
@@ -216,7 +261,10 @@ impl<'a> Starter<'a> {
         guess.substitute(&-base.mean.component_div(&sd), &DMatrix::from_diagonal(&sd.map(f64::recip)));
         guess.covariance = sketch.correlation.component_mul(&(&sd * sd.transpose()));
         let mut start = base.clone();
-        layout.parameters(base).into_iter().for_each(|parameter| parameter.set(&mut start, parameter.get(&guess)));
+        layout
+            .parameters(base)
+            .into_iter()
+            .for_each(|parameter| parameter.set(&mut start, parameter.get(&guess)));
         start
     }
 }
