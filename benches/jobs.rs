@@ -15,7 +15,7 @@ use sparse_mirt::models::{M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::optimizers::{CoordinateDescent, ProximalGradient};
 use sparse_mirt::rand::{RngExt, SeedableRng, rngs::SmallRng};
-use sparse_mirt::samplers::{Gibbs, PolyaGamma};
+use sparse_mirt::samplers::{Gibbs, Importance, PolyaGamma};
 use sparse_mirt::scoring::{Method, Scorer};
 use sparse_mirt::simulate::{Design, Gaps};
 use sparse_mirt::{
@@ -130,6 +130,21 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
                     json!({ "loadings": rows(paper.clone().seed(seed).fit_path(&responses)?.select(&Bic)?.loadings()) }),
                 )
             })
+        }
+        // The time for each answer and point, from the difference that eight more passes make.
+        "pass" => {
+            let known =
+                Estimator::new(M2pl, truth.n_traits()).pattern(Pattern::from_loadings(truth.loadings())?);
+            let known = known.sampler(Importance::new(64)).tolerance(1e-300);
+            let [few, more] = [1, 9].map(|passes| {
+                let estimator = known.clone().max_iterations(passes);
+                timed(9, 8 * 64 * responses.n_answers(), |_| {
+                    Ok(json!({ "passes": estimator.fit(&responses)?.iterations() }))
+                })
+            });
+            Ok(
+                json!({ "seconds": more?["seconds"].as_f64().zip(few?["seconds"].as_f64()).map(|(more, few)| more - few) }),
+            )
         }
         "polya-gamma" => {
             let mut rng = SmallRng::seed_from_u64(1);

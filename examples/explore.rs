@@ -24,6 +24,9 @@ struct Options {
     penalty: Penalty,
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Give each item exactly one trait.
+    #[arg(long)]
+    cluster: bool,
     /// Print the counts of each item's codes first.
     #[arg(long)]
     summary: bool,
@@ -77,7 +80,7 @@ fn run(options: Options) -> Result<()> {
     if options.penalty == Penalty::L1 {
         estimator = estimator.penalty(L1);
     }
-    let fit = estimator.explore(&responses)?;
+    let fit = if options.cluster { estimator.cluster(&responses) } else { estimator.explore(&responses) }?;
     common::print(&fit);
 
     common::write(options.json.as_deref(), || Ok(format!("{:#}\n", common::fit_json(&fit))))?;

@@ -47,6 +47,10 @@ pub enum Error {
     #[error("column {position} holds codes but has no name; name it, or choose the items by name")]
     UnnamedColumn { position: usize },
 
+    /// A column could be read in two ways.
+    #[error("cannot tell what the column {column:?} is: {reason}")]
+    AmbiguousColumn { column: String, reason: &'static str },
+
     /// A quoted cell runs to the end of the file.
     #[error("line {line} opens a quote that is never closed")]
     OpenQuote { line: usize },
@@ -180,6 +184,10 @@ pub(crate) fn check_option(
 
 pub(crate) fn check_positive(option: &'static str, found: f64) -> Result<()> {
     check_option(found > 0.0 && found.is_finite(), option, "positive and finite", found)
+}
+
+pub(crate) fn check_strength(found: f64) -> Result<()> {
+    check_option(found >= 0.0 && found.is_finite(), "a penalty's strength", "finite and not negative", found)
 }
 
 pub(crate) fn check_share(option: &'static str, found: f64) -> Result<()> {

@@ -31,12 +31,16 @@ pub enum Note {
     DisconnectedForms { forms: usize },
     /// Items whose slopes the data do not bound.
     RunawayItems { items: Vec<String> },
-    /// Items that keep their main loading although the evidence for it is weak.
+    /// Items with no loading, or with only weak evidence for the one that they keep.
     WeakItems { items: Vec<String> },
     /// A trait that fewer than two items clearly measure.
     EmptyTrait { index: usize },
     /// Two traits that correlate so highly that they are probably one.
     MergedTraits { first: usize, second: usize },
+    /// The log-likelihood could not be integrated to its usual accuracy, so criteria that rest on it are unsure.
+    InexactLikelihood { error: f64 },
+    /// The weights make the sample this large, which every criterion and standard error takes at its word.
+    Weighted { rows: usize, persons: f64 },
     /// Independent items explain the data as well as this fit does.
     NoStructure,
     /// The best point is the first or last of its grid, so a better one may lie beyond.
@@ -72,7 +76,11 @@ impl fmt::Display for Note {
                 write!(f, "Persons with no answers, who are not counted: {count}.")
             }
             Self::UnusedCodes { items } => {
-                write!(f, "Nobody chose some middle code, so there is a threshold fewer: {}.", some(items))
+                write!(
+                    f,
+                    "These items skip a code, which nobody chose; check that the codes beyond it are real: {}.",
+                    some(items)
+                )
             }
             Self::IdenticalItems { first, second } => {
                 write!(f, "{first} and {second} have the same or mirrored answers.")
@@ -93,6 +101,14 @@ impl fmt::Display for Note {
             Self::MergedTraits { first, second } => {
                 write!(f, "Traits {} and {} are nearly the same; try fewer traits.", first + 1, second + 1)
             }
+            Self::InexactLikelihood { error } => write!(
+                f,
+                "The log-likelihood is uncertain by {error:.1}; do not rely on smaller differences."
+            ),
+            Self::Weighted { rows, persons } => write!(
+                f,
+                "Weights count persons: {rows} rows stand for {persons:.0}. Rescale survey weights to a mean of 1."
+            ),
             Self::NoStructure => write!(f, "No structure: independent items explain these data as well."),
             Self::GridEdge => {
                 write!(f, "The best point is at the edge of the grid; a better one may lie beyond it.")

@@ -161,6 +161,7 @@ def scale():
     for design, traits, one_thread in cases:
         our = ours("explore", folder_of(design), traits, one_thread, repeats=5 if design == "binary10" else 1)
         row(design, 1 if one_thread else os.cpu_count(), duration(our["seconds"]), f"{our['memory']:.0f}", f"{recovery(our, folder_of(design))[0]:.4f}")
+    print(f"\nA pass on one thread takes {duration(ours('pass', folder_of('binary10'), 10, True)['seconds'])} for each answer and point.")
 
 
 def rotate_and_cut(runs=10):

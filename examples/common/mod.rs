@@ -66,6 +66,8 @@ fn flag_for(error: &Error) -> &'static str {
         Error::StrayCode { .. } => " (--missing, --trust-codes)",
         Error::ConstantItems { .. } => " (--drop-constant)",
         Error::UnorderedLabels { .. } => " (--levels, --items)",
+        Error::AmbiguousColumn { .. } => " (--items, --long)",
+        Error::InvalidCell { .. } => " (--missing, --items, --weights)",
         Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--items)",
         _ => "",
     }
@@ -93,7 +95,10 @@ pub struct Input {
     /// The column of person ids, if it is not found by itself.
     #[arg(long, value_name = "COLUMN")]
     id: Option<String>,
-    /// The column of person weights.
+    /// The person, item and response columns of a file in long form, if they are not found by themselves.
+    #[arg(long, num_args = 3, value_names = ["PERSON", "ITEM", "RESPONSE"])]
+    long: Vec<String>,
+    /// The column of person weights. They count persons, so rescale survey weights to a mean of 1.
     #[arg(long, value_name = "COLUMN")]
     weights: Option<String>,
     /// Drop constant and unanswered items instead of refusing them.
@@ -118,6 +123,9 @@ impl Input {
         reader = self.prefix.iter().fold(reader, CsvReader::prefix);
         reader = self.id.iter().fold(reader, CsvReader::id_column);
         reader = self.weights.iter().fold(reader, CsvReader::weight_column);
+        if let [person, item, response] = &self.long[..] {
+            reader = reader.long(person, item, response);
+        }
         let responses = reader.read(path)?;
         let responses = if self.trust_codes { responses.trust_codes() } else { responses };
         if self.drop_constant { responses.drop_constant_items() } else { Ok(responses) }

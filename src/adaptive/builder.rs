@@ -76,7 +76,8 @@ impl TestBuilder {
     /// The largest share of tests in which any item appears.
     ///
     /// `build` simulates some thousand tests to find how often each item has to be held back. So
-    /// the rate holds for persons who follow the prior, and sessions share no state. An item that
+    /// the rate holds to within about 0.01 for persons who follow the prior, and sessions share no
+    /// state. A rate that the bank cannot reach is refused. An item that
     /// is held back is still used when nothing else is left.
     pub fn max_exposure(mut self, rate: f64) -> Self {
         self.max_exposure = Some(rate);
@@ -119,7 +120,7 @@ impl TestBuilder {
             "at least 1",
             rules.random_among,
         )?;
-        quotas::check(&rules.quotas, bank, rules.stopping.max_length())?;
+        quotas::check(&rules.quotas, bank, rules.first_item.as_slice(), rules.stopping.max_length())?;
         check_limit("new items", rules.new_items.len(), limits::ITEMS)?;
         check_option(
             rules.new_per_test <= rules.new_items.len(),

@@ -24,7 +24,7 @@ pub(super) fn eligibility(rules: &Rules, rate: f64, monitor: &Monitor) -> Result
         if round + 1 == ROUNDS.len() {
             let reached = crate::kernel::small::largest(exposure.iter().copied());
             let expected = "within reach of this bank, length and quotas";
-            crate::error::check_option(reached < 1.25 * rate + 0.02, "the maximum exposure", expected, rate)?;
+            crate::error::check_option(reached < 1.1 * rate + 0.01, "the maximum exposure", expected, rate)?;
         }
         // Aiming low leaves room for the simulation's own noise.
         let aim =

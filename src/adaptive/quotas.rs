@@ -30,17 +30,19 @@ impl Quota {
     }
 }
 
-pub(super) fn check(quotas: &[Quota], bank: &Parameters, max_length: usize) -> Result<()> {
+pub(super) fn check(quotas: &[Quota], bank: &Parameters, first: &[usize], max_length: usize) -> Result<()> {
     let mut taken = vec![false; bank.n_items()];
     for quota in quotas {
         for &item in &quota.items {
             let name = bank.catalogue.get(item)?.name();
             check_option(!std::mem::replace(&mut taken[item], true), "an item", "in one quota only", name)?;
         }
-        let possible = !quota.answers.is_empty() && *quota.answers.start() <= quota.items.len();
+        let possible = !quota.answers.is_empty()
+            && *quota.answers.start() <= quota.items.len()
+            && quota.count(first) <= *quota.answers.end();
         check_option(possible, "a quota", "a range that its items can fill", &quota.answers)?;
     }
-    let least: usize = quotas.iter().map(|quota| quota.answers.start()).sum();
+    let least = first.len() + quotas.iter().map(|quota| quota.owed(first)).sum::<usize>();
     check_option(least <= max_length, "the sum of the quotas' minimums", "at most the test's length", least)
 }
 

@@ -6,7 +6,8 @@ use super::{Item, Responses};
 use crate::{Error, Note, Result};
 
 /// Codes that survey tools use for "missing".
-const SENTINELS: [i32; 16] = [-1, -7, -8, -9, -77, -88, -99, -999, 9, 77, 88, 97, 98, 99, 999, 9999];
+const SENTINELS: [i32; 19] =
+    [-1, -7, -8, -9, -77, -88, -99, -999, 7, 8, 9, 77, 88, 97, 98, 99, 998, 999, 9999];
 
 impl Responses {
     pub(crate) fn constant_items(&self) -> Vec<usize> {
@@ -42,7 +43,14 @@ impl Responses {
             let steps = u64::from(high.abs_diff(low))
                 / if codes.len() > 2 { smallest_step(codes) } else { common_step };
             let unused_by_all = all_codes.range(low + 1..high).next().is_none();
-            let sentinels = |codes: &[i32]| codes.iter().all(|code| SENTINELS.contains(code));
+            // One item's 7 or 8 may well be the top of its own longer scale.
+            let shared =
+                |code: &i32| self.items().iter().filter(|item| item.codes.contains(code)).nth(1).is_some();
+            let is_sentinel = |code: &i32| {
+                SENTINELS.contains(code)
+                    && (!matches!(code, 7 | 8) || (unused_by_all && steps >= 2 && shared(code)))
+            };
+            let sentinels = |codes: &[i32]| codes.iter().all(is_sentinel);
             let (low_sentinel, high_sentinel) = (sentinels(&codes[..split]), sentinels(&codes[split..]));
             let stray = if low_sentinel || high_sentinel {
                 (steps >= 2 && unused_by_all && codes.len() > 2)
@@ -64,6 +72,13 @@ impl Responses {
         let mut notes = self.notes.clone();
         let count = self.rows().filter(|(cells, _)| cells.is_empty()).count();
         notes.extend((count > 0).then_some(Note::EmptyPersons { count }));
+        let (rows, persons) = (
+            self.rows().filter(|(cells, weight)| !cells.is_empty() && *weight > 0.0).count(),
+            self.sample_size(),
+        );
+        notes.extend(
+            ((persons - rows as f64).abs() > 0.05 * rows as f64).then_some(Note::Weighted { rows, persons }),
+        );
         let uneven = |&item: &usize| {
             let mut steps = self.items()[item].codes.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
             steps.next().is_some_and(|first| steps.any(|step| step != first))

@@ -8,7 +8,7 @@ use super::{Diagnostics, upper_tail};
 use crate::Result;
 use crate::kernel::{fold_blocks, mix};
 use crate::models::Order;
-use crate::samplers::{GaussHermite, Integrator, Points};
+use crate::samplers::{Integrator, fine_points};
 
 /// One item's observed mean scores against its predicted ones, in up to ten groups of persons.
 ///
@@ -32,11 +32,7 @@ type Prediction = [f32; 4];
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
     let (parameters, responses) = (diagnostics.fit.parameters(), &*diagnostics.responses);
-    let points = match parameters.n_traits() {
-        1 => GaussHermite::new(24).rule(1)?,
-        2 => GaussHermite::new(11).rule(2)?,
-        traits => Points::quasi_random(traits, 128)?,
-    };
+    let points = fine_points(parameters.n_traits())?;
     let (integrator, finished) = (
         Integrator::new(parameters, &points),
         diagnostics.monitor.counter("item fit", responses.n_persons()),

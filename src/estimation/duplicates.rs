@@ -6,16 +6,16 @@ use crate::{Error, Note, Responses, Result};
 /// Refuses a copied or mirrored item. Where chance could explain the match, it is only noted.
 pub(super) fn check(responses: &Responses, associations: &Associations) -> Result<Vec<Note>> {
     // The correlations use each item's overall mean and variance, so gaps can keep a copy's below 1.
-    let suspects: Vec<(usize, usize)> = associations.pairs_above(0.85).take(200).collect();
+    let suspects: Vec<(usize, usize)> = associations.close_pairs().take(100).collect();
     let mut notes = Vec::new();
     for &(first, second) in &suspects {
         let Some((mirrored, surprise)) = compare(responses, first, second) else { continue };
-        // In a perfect staircase neighbouring items match by chance, and others come close.
+        // In a small perfect staircase, neighbouring items match by chance, and others come close.
         let stands_out = !suspects.iter().any(|&(a, b)| {
             (a, b) != (first, second) && (a == first || b == first) && compare(responses, a, b).is_none()
         });
         let [first, second] = [first, second].map(|item| responses.items()[item].name().to_owned());
-        if surprise > 30.0 && stands_out {
+        if surprise > if stands_out { 30.0 } else { 150.0 } {
             return Err(Error::DuplicateItems { first, second, mirrored });
         }
         if surprise > 10.0 && notes.len() < 10 {

@@ -190,8 +190,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.strength = Some(strength))
     }
 
-    /// The strengths of a path. By default there are 21, each 0.8 times the one before, from the
-    /// least that gives the sparsest fit.
+    /// The strengths of a path. By default there are 21, each 0.8 times the one before, from just
+    /// above the least that gives the sparsest fit.
     pub fn grid(self, strengths: impl IntoIterator<Item = f64>) -> Self {
         let strengths = strengths.into_iter().take(crate::limits::REPEATS + 1).collect();
         self.with(|settings| settings.grid = Some(strengths))
@@ -224,7 +224,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// The standard deviation of a normal prior on each estimated loading, or infinity for none.
     ///
-    /// `fit` and `fit_path` have none by default. The searches need one in small samples, and take
+    /// `fit` and `fit_path` have none by default, except under a penalty with stochastic EM. That and
+    /// the searches need one in small samples, and take
     /// the typical slope that the items' correlations imply, kept between 1.25 and 3. With it comes
     /// a prior worth four persons that keeps the traits' correlations away from 1.
     pub fn slope_prior(self, sd: f64) -> Self {
@@ -244,12 +245,14 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// A fit has converged when a step is worth less than this much log-likelihood.
     ///
-    /// The default is 1e-7 under quadrature, and 0.01 + 5e-7 N under importance sampling.
+    /// The default is 1e-7 under quadrature, and under importance sampling
+    /// (0.02 + 0.001 J) (1 + N / 20,000), which is below the points' own error.
     pub fn tolerance(self, tolerance: f64) -> Self {
         self.with(|settings| settings.tolerance = Some(tolerance))
     }
 
-    /// The most iterations of one fit. The default is 500, or 3,000 for stochastic EM.
+    /// The most iterations of one fit. The default is 500, or for stochastic EM 3,000 or
+    /// twice a given burn-in and window.
     pub fn max_iterations(self, iterations: usize) -> Self {
         self.with(|settings| settings.max_iterations = Some(iterations))
     }
@@ -272,12 +275,13 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// Searches the penalised loadings for the pattern that the criterion prefers, and fits it.
     ///
     /// Every item keeps at least one loading. With [`Gibbs`](crate::samplers::Gibbs) the
-    /// candidates are the patterns on a stochastic EM path.
+    /// candidates are instead the patterns on a stochastic EM path, where the lasso can leave an item none.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| search::explore(&self.settings, responses))
     }
 
-    /// Like [`explore`](Self::explore), but no item gets a second loading.
+    /// Like [`explore`](Self::explore), but no item gets a second loading. It runs no chain:
+    /// with [`Gibbs`](crate::samplers::Gibbs) it uses the default sampler.
     pub fn cluster(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| search::cluster(&self.settings, responses))
     }

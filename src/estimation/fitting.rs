@@ -11,7 +11,7 @@ use super::{Fit, Status, path};
 use crate::error::check_option;
 use crate::models::{Entry, Pattern};
 use crate::samplers::{Assessor, Kind, LogLikelihood, tolerance};
-use crate::{Error, Parameters, Responses, Result};
+use crate::{Error, Note, Parameters, Responses, Result};
 
 pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
     let paired = settings.penalty.is_some() == settings.strength.is_some();
@@ -165,13 +165,16 @@ impl<'a> Draft<'a> {
     pub fn finish(self, doubts: &Doubts) -> Fit {
         let problem = self.problem;
         let evidence = problem.evidence(self.log_likelihood.value, &self.pattern);
+        let (mut notes, LogLikelihood { value, error }) =
+            (flags::notes(problem, &self.parameters, &evidence, doubts), self.log_likelihood);
+        notes.extend((error > tolerance(value)).then_some(Note::InexactLikelihood { error }));
         Fit {
-            notes: flags::notes(problem, &self.parameters, &evidence, doubts),
+            notes,
             parameters: self.parameters,
             layout: problem.layout.with_pattern(self.pattern),
             ridge: problem.ridge,
             evidence,
-            log_likelihood_error: self.log_likelihood.error,
+            log_likelihood_error: error,
             status: if self.outcome.converged { Status::Converged } else { Status::IterationLimit },
             iterations: self.iterations,
             trace: self.outcome.trace.map(Arc::new),

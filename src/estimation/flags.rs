@@ -28,10 +28,9 @@ pub(super) fn notes(
     };
     let runaway = parameters.catalogue.names((0..items).filter(runs_away));
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
-    notes.extend(
-        (!doubts.weak.is_empty())
-            .then(|| Note::WeakItems { items: parameters.catalogue.names(doubts.weak.iter().copied()) }),
-    );
+    let is_weak = |item: &usize| doubts.weak.contains(item) || variances[*item] == 0.0;
+    let weak = parameters.catalogue.names((0..items).filter(is_weak));
+    notes.extend((!weak.is_empty()).then_some(Note::WeakItems { items: weak }));
     if !problem.layout.floats() {
         return notes;
     }

@@ -10,7 +10,7 @@ use super::layout::Layout;
 use super::start::Associations;
 use super::{Traits, duplicates, identification};
 use crate::data::Catalogue;
-use crate::error::{check_count, check_limit, check_option, check_positive, check_shape};
+use crate::error::{check_count, check_limit, check_option, check_positive, check_shape, check_strength};
 use crate::models::{Entry, Pattern, check_categories};
 use crate::samplers::Points;
 use crate::selection::{Criterion, Evidence, ExtendedBic};
@@ -24,6 +24,8 @@ pub(super) enum Purpose {
     Penalised,
     /// A search decides them, under the default prior.
     Search,
+    /// They are free under the default prior, and the number of traits will change.
+    Counting,
 }
 
 #[derive(Debug)]
@@ -42,6 +44,8 @@ pub(super) struct Problem<'a> {
     pub associations: Associations,
     /// The precision of the prior on each loading.
     pub ridge: f64,
+    /// The sampler's first level that suits the data, and its points.
+    pub first_level: usize,
     pub coarsest: Points,
     pub notes: Vec<Note>,
 }
@@ -49,12 +53,13 @@ pub(super) struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(settings: &'a Settings, given: &'a Responses, purpose: Purpose) -> Result<Self> {
         check_options(settings)?;
-        let coarsest = settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
+        check_count("answers", given.n_answers(), usize::MAX)?;
+        let (first_level, coarsest) = coarsest(settings, given)?;
         let sample_size = given.sample_size();
         check_option(
             sample_size >= 2.0,
             "the total weight of the persons with answers",
-            "at least 2",
+            "at least 2, since weights count persons",
             sample_size,
         )?;
         let layout = layout(settings, given, purpose)?;
@@ -72,10 +77,13 @@ impl<'a> Problem<'a> {
         let associations = Associations::new(&responses, &counts);
         let mut notes = given.all_notes();
         notes.extend(duplicates::check(&responses, &associations)?);
-        if coarsest.is_rule() && coarsest.chain.is_none() {
+        if coarsest.is_rule() && coarsest.chain.is_none() && purpose != Purpose::Counting {
             responses = Cow::Owned(responses.merged());
         }
-        let prior = settings.slope_prior.unwrap_or(if purpose == Purpose::Search {
+        // In a small sample a chain's slopes can wander off to a step function, and never come back.
+        let guarded =
+            purpose != Purpose::Unpenalised && (purpose != Purpose::Penalised || coarsest.chain.is_some());
+        let prior = settings.slope_prior.unwrap_or(if guarded {
             associations.typical_slope().clamp(1.25, 3.0)
         } else {
             f64::INFINITY
@@ -94,6 +102,7 @@ impl<'a> Problem<'a> {
             independence,
             associations,
             ridge: prior.powi(-2),
+            first_level,
             coarsest,
             notes,
         })
@@ -102,8 +111,7 @@ impl<'a> Problem<'a> {
     /// Turns this into the dense problem with another number of traits.
     pub fn make_dense(&mut self, traits: usize) -> Result<()> {
         self.settings.to_mut().n_traits = traits;
-        self.coarsest =
-            self.settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
+        (self.first_level, self.coarsest) = coarsest(&self.settings, &self.responses)?;
         let items = self.base.n_items();
         (self.layout.pattern, self.layout.traits) =
             (Pattern::build(items, traits, |_, _| Entry::Free), Traits::Independent);
@@ -179,6 +187,20 @@ pub(super) fn required(row: &[Entry]) -> usize {
     )
 }
 
+/// The errors of random points average out over rows, so rows that stand for many persons need more.
+fn coarsest(settings: &Settings, responses: &Responses) -> Result<(usize, Points)> {
+    let sum = |power| responses.weights().iter().map(|weight| weight.powi(power)).sum::<f64>();
+    let mut found = (0, settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?);
+    while !found.1.is_rule() && (found.1.count() as f64) < 6.0 * sum(2) / sum(1) {
+        let Some(finer) = settings.points(found.0 + 1)?.filter(|finer| finer.count() > found.1.count())
+        else {
+            break;
+        };
+        found = (found.0 + 1, finer);
+    }
+    Ok(found)
+}
+
 fn check_options(settings: &Settings) -> Result<()> {
     check_option(settings.n_traits > 0, "the number of traits", "at least 1", settings.n_traits)?;
     check_limit("traits", settings.n_traits, limits::TRAITS)?;
@@ -189,14 +211,12 @@ fn check_options(settings: &Settings) -> Result<()> {
     settings
         .slope_prior
         .map_or(Ok(()), |sd| check_option(sd >= 0.01, "the slope prior's SD", "at least 0.01", sd))?;
-    for &strength in settings.grid.iter().flatten().chain(&settings.strength) {
-        check_option(
-            strength >= 0.0 && strength.is_finite(),
-            "a penalty's strength",
-            "finite and not negative",
-            strength,
-        )?;
-    }
+    settings
+        .grid
+        .iter()
+        .flatten()
+        .chain(&settings.strength)
+        .try_for_each(|&strength| check_strength(strength))?;
     let others = [&settings.fixed_items, &settings.start].into_iter().flatten().map(Parameters::n_traits);
     let mut traits = others.chain(settings.pattern.as_ref().map(Pattern::n_traits));
     traits.try_for_each(|traits| {

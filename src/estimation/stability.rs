@@ -69,10 +69,8 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
         })))
     };
     // Two at a time for each thread would hold too many copies of large data.
-    let patterns = (0..resamples)
-        .into_par_iter()
-        .with_min_len(resamples.div_ceil(rayon::current_num_threads()))
-        .map(selected);
+    let patterns =
+        (0..resamples).into_par_iter().with_min_len(resamples / rayon::current_num_threads()).map(selected);
     let patterns: Vec<DMatrix<f64>> = patterns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     check_count("resamples in which every item varies", patterns.len(), limits::REPEATS)?;
     Ok(Stability {

@@ -13,7 +13,7 @@ use crate::kernel::small::add_scaled;
 use crate::kernel::{dot, fold_blocks, in_pool, mix};
 use crate::models::{Order, Prepared};
 use crate::progress::Monitor;
-use crate::samplers::{GaussHermite, Integrator, Points, Posterior};
+use crate::samplers::{Integrator, Posterior, fine_points};
 use crate::{Error, Progress, Responses, Result, limits, text};
 
 /// The standard error of each estimate, and 0 for each fixed parameter.
@@ -53,6 +53,9 @@ impl fmt::Display for StandardErrors {
         }
         let mut estimated =
             (0..traits).filter(|&k| self.covariance.row(k).iter().take(k + 1).any(|&error| error > 0.0));
+        if estimated.clone().next().is_some() {
+            writeln!(f, "\nOf the trait correlations")?;
+        }
         estimated.try_for_each(|k| {
             writeln!(
                 f,
@@ -87,11 +90,7 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     check_limit("parameters for standard errors", list.len(), limits::MATRIX_ROWS)?;
     let responses = responses.counted()?;
     let mut responses = responses.translated(&parameters.catalogue)?;
-    let points = match parameters.n_traits() {
-        1 => GaussHermite::new(32).rule(1)?,
-        2 => GaussHermite::new(11).rule(2)?,
-        traits => Points::quasi_random(traits, 128)?,
-    };
+    let points = fine_points(parameters.n_traits())?;
     if points.is_rule() {
         responses = std::borrow::Cow::Owned(responses.merged());
     }

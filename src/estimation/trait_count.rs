@@ -80,7 +80,7 @@ pub(super) fn compare(
     let mut settings = settings.clone();
     (settings.n_traits, settings.pattern, settings.traits, settings.fixed_items, settings.start) =
         (1, None, None, None, None);
-    let mut problem = Problem::new(&settings, responses, Purpose::Search)?;
+    let mut problem = Problem::new(&settings, responses, Purpose::Counting)?;
     let intercepts: usize = problem.base.intercepts.iter().map(Vec::len).sum();
 
     let mut table = TraitCounts { rows: Vec::new(), notes: problem.notes.clone() };

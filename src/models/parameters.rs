@@ -111,8 +111,8 @@ impl Parameters {
         })
     }
 
-    /// These items followed by `other`'s, which must be on the same traits. The model and the
-    /// traits' distribution stay those of `self`.
+    /// These items followed by `other`'s, which must be on the same traits. The traits'
+    /// distribution stays that of `self`, and an M2PL bank that gains graded items becomes an MGRM.
     pub fn with_items_of(&self, other: &Self) -> Result<Self> {
         check_shape("traits of the added items", self.n_traits(), other.n_traits())?;
         other.check_same_formula(self.model())?;

@@ -87,9 +87,18 @@ impl Pattern {
 
     /// From an items-by-traits matrix, with 1 for a free loading and 0 for a zero.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
-        matrix.iter().try_for_each(|&value| {
-            check_option(value == 0.0 || value == 1.0, "an entry of the pattern", "0 or 1", value)
-        })?;
+        if let Some(at) = matrix.iter().position(|&value| value != 0.0 && value != 1.0) {
+            let (column, place) = (
+                format!("trait {}", at / matrix.nrows() + 1),
+                format!("row {} of the pattern", at % matrix.nrows() + 1),
+            );
+            return Err(Error::InvalidCell {
+                column,
+                place,
+                value: matrix[at].to_string(),
+                expected: "0 or 1",
+            });
+        }
         Self::from_loadings(matrix)
     }
 

@@ -33,7 +33,7 @@ pub use coordinate_descent::CoordinateDescent;
 pub(crate) use local::{Local, Profile, Rules, STEEPEST};
 pub use proximal_gradient::ProximalGradient;
 pub use quadratic::Quadratic;
-pub(crate) use regression::{Design, Evaluation, Outcome};
+pub(crate) use regression::{Design, Evaluation};
 pub(crate) use shrinkage::{Shrinkage, geometric, spares_main_loading};
 pub(crate) use subsets::{Subset, best_subsets};
 pub(crate) use sweep::Sweep;

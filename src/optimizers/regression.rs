@@ -30,15 +30,6 @@ pub(crate) struct Design {
     spreads: Vec<f64>,
 }
 
-/// Where a regression's Newton steps ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
-    Converged,
-    /// The traits separate the categories, so the slopes grow without bound.
-    Runaway,
-    Stalled,
-}
-
 /// A log-likelihood and its quadratic model.
 #[derive(Clone, Debug)]
 pub(crate) struct Evaluation {
@@ -140,14 +131,15 @@ impl Design {
     }
 
     /// Proximal Newton steps from `state`, each halved until the intercepts are admitted and the
-    /// objective rises. It ends with a step worth less than `tolerance`, which is not evaluated.
+    /// objective rises. It ends with a step worth less than `tolerance`, which is not evaluated,
+    /// and says if it got there. It does not where the traits separate the categories.
     pub fn solve(
         &self,
         model: &dyn ItemModel,
         rules: Rules,
         state: &mut Evaluation,
         tolerance: f64,
-    ) -> (Vec<f64>, Outcome) {
+    ) -> (Vec<f64>, bool) {
         let objective = |state: &Evaluation| state.parts.iter().sum::<f64>() - rules.cost(&state.local.at);
         'steps: for _ in 0..100 {
             let mut next = state.local.optimum(rules);
@@ -155,7 +147,7 @@ impl Design {
             if state.local.distance(&next) < tolerance
                 && self.steepness(&next) < 1.01 * self.steepness(&state.local.at) + 0.1
             {
-                return (next, Outcome::Converged);
+                return (next, true);
             }
             for _ in 0..40 {
                 if self.steepness(&next) <= STEEPEST {
@@ -165,13 +157,13 @@ impl Design {
                         continue 'steps;
                     }
                 } else if self.steepness(&state.local.at) > 0.8 * STEEPEST {
-                    return (state.local.at.clone(), Outcome::Runaway);
+                    break 'steps;
                 }
                 state.local.halve(&mut next);
             }
             break;
         }
-        (state.local.at.clone(), Outcome::Stalled)
+        (state.local.at.clone(), false)
     }
 
     /// Roughly the standard deviation of eta.

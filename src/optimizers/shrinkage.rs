@@ -11,7 +11,13 @@ pub(crate) struct Shrinkage<'a> {
     pub strength: f64,
 }
 
-impl Shrinkage<'_> {
+impl<'a> Shrinkage<'a> {
+    /// From a strength on the scale of the mean log-likelihood of this many persons.
+    pub fn new(penalty: &'a dyn Penalty, optimizer: &'a dyn Optimizer, strength: f64, persons: f64) -> Self {
+        // Any strength past this gives the same fit, and a larger one could overflow.
+        Self { penalty, optimizer, strength: strength.min(1e30) * persons }
+    }
+
     /// Descends from `row`. A penalty that is not convex can hold an item on the wrong trait, so
     /// this also descends from the best row with one loading, if that is better.
     pub fn minimise(&self, quadratic: &Quadratic, row: &mut [f64]) {

@@ -61,14 +61,14 @@ fn descend<P: Penalty + ?Sized>(
     order: impl Iterator<Item = usize> + Clone,
     row: &mut [f64],
 ) {
-    for _ in 0..10_000 {
+    for _ in 0..1000 {
         let mut moved = 0f64;
         for k in order.clone() {
             let value = penalty.coordinate(row, k, target[k], step);
             moved = moved.max((value - row[k]).abs());
             row[k] = value;
         }
-        if moved < 1e-13 {
+        if moved < 1e-11 {
             break;
         }
     }

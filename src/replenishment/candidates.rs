@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Candidate, ItemFit, ItemStatus, Regression, Replenisher, Search};
+use super::{Candidate, ItemStatus, Regression, RegressionFit, Replenisher, Search};
 use crate::Result;
 use crate::penalties::Penalty;
 
@@ -32,7 +32,7 @@ impl<P: std::ops::Deref<Target = dyn Penalty> + std::fmt::Debug + Send + Sync> P
 struct Tried<'a> {
     options: &'a Replenisher,
     regression: &'a Regression,
-    fits: BTreeMap<Vec<bool>, Option<(f64, ItemFit)>>,
+    fits: BTreeMap<Vec<bool>, Option<(f64, RegressionFit)>>,
 }
 
 impl Tried<'_> {
@@ -53,7 +53,7 @@ impl Tried<'_> {
     }
 
     /// From the best down.
-    fn ranked(&self) -> Vec<&(f64, ItemFit)> {
+    fn ranked(&self) -> Vec<&(f64, RegressionFit)> {
         let mut ranked: Vec<_> = self.fits.values().flatten().collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked

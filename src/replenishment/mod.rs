@@ -30,7 +30,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
-pub use regression::{ItemFit, Regression};
+pub use regression::{Regression, RegressionFit};
 pub use results::{Candidate, ItemStatus, NewItem, Replenishment};
 
 use crate::error::{check_limit, check_shape};
@@ -127,7 +127,9 @@ impl Replenisher {
                 },
             });
         }
-        let scores = Scorer::new(bank).method(Method::Map).score(&responses.select_items(known)?)?;
+        let mut scorer = Scorer::new(bank).method(Method::Map);
+        scorer.monitor = self.monitor.clone();
+        let scores = scorer.score(&responses.select_items(known)?)?;
         let weights = scores
             .statuses()
             .iter()

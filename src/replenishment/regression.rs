@@ -5,10 +5,10 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use crate::data::Item;
-use crate::error::{check_count, check_option, check_shape};
+use crate::error::{check_count, check_shape, check_strength};
 use crate::kernel::small::Factor;
 use crate::models::{Entry, ItemModel, check_categories, check_trait_values};
-use crate::optimizers::{Design, Evaluation, Optimizer, Outcome, Rules, Shrinkage};
+use crate::optimizers::{Design, Evaluation, Optimizer, Rules, Shrinkage};
 use crate::penalties::Penalty;
 use crate::selection::Evidence;
 use crate::{Error, Responses, Result, limits};
@@ -49,7 +49,7 @@ pub struct Regression {
 /// The estimates for one item.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct ItemFit {
+pub struct RegressionFit {
     /// The slope on each trait.
     pub loadings: Vec<f64>,
     /// The intercepts.
@@ -60,7 +60,7 @@ pub struct ItemFit {
     pub converged: bool,
 }
 
-impl ItemFit {
+impl RegressionFit {
     /// Which loadings are not zero.
     pub fn pattern(&self) -> Vec<bool> {
         self.loadings.iter().map(|&a| a != 0.0).collect()
@@ -139,7 +139,7 @@ impl Regression {
     }
 
     /// Maximum likelihood with these loadings free, and the others zero.
-    pub fn fit(&self, pattern: &[bool]) -> Result<ItemFit> {
+    pub fn fit(&self, pattern: &[bool]) -> Result<RegressionFit> {
         check_shape("entries of the pattern", self.n_traits(), pattern.len())?;
         let entries: Vec<Entry> = pattern.iter().map(|&free| Entry::free_if(free)).collect();
         Ok(self.solve(Rules { entries: &entries, ridge: 0.0, shrinkage: None }, &mut self.null.clone()))
@@ -159,21 +159,13 @@ impl Regression {
         penalty: &dyn Penalty,
         optimizer: &dyn Optimizer,
         strengths: &[f64],
-    ) -> Result<Vec<ItemFit>> {
+    ) -> Result<Vec<RegressionFit>> {
         let (entries, adapted, mut state) =
             (vec![Entry::Penalised; self.n_traits()], self.adapted(penalty), self.null.clone());
         let solve = |&strength: &f64| {
-            check_option(
-                strength >= 0.0 && strength.is_finite(),
-                "a penalty's strength",
-                "finite and not negative",
-                strength,
-            )?;
-            let shrinkage = Shrinkage {
-                penalty: adapted.as_deref().unwrap_or(penalty),
-                optimizer,
-                strength: strength.min(1e30) * self.n_persons(),
-            };
+            check_strength(strength)?;
+            let shrinkage =
+                Shrinkage::new(adapted.as_deref().unwrap_or(penalty), optimizer, strength, self.n_persons());
             Ok(self.solve(Rules { entries: &entries, ridge: 0.0, shrinkage: Some(shrinkage) }, &mut state))
         };
         strengths.iter().map(solve).collect()
@@ -183,7 +175,7 @@ impl Regression {
     ///
     /// They take the pattern and the trait values as given. They are `None` if the traits in the
     /// pattern are collinear.
-    pub fn standard_errors(&self, fit: &ItemFit) -> Option<(Vec<f64>, Vec<f64>)> {
+    pub fn standard_errors(&self, fit: &RegressionFit) -> Option<(Vec<f64>, Vec<f64>)> {
         let local = self.evaluate(fit)?.local;
         let (size, traits) = (local.at.len(), self.n_traits());
         let used: Vec<usize> = (0..size).filter(|&k| k >= traits || local.at[k] != 0.0).collect();
@@ -205,7 +197,7 @@ impl Regression {
     }
 
     /// What a criterion needs to score a fit of this item, or `None` for a fit of another shape.
-    pub fn evidence(&self, fit: &ItemFit) -> Option<Evidence> {
+    pub fn evidence(&self, fit: &RegressionFit) -> Option<Evidence> {
         let n_selected = fit.loadings.iter().filter(|&&a| a != 0.0).count();
         let mut evidence =
             Evidence::new(fit.log_likelihood, n_selected + fit.intercepts.len(), self.n_persons());
@@ -215,7 +207,7 @@ impl Regression {
         Some(evidence)
     }
 
-    fn evaluate(&self, fit: &ItemFit) -> Option<Evaluation> {
+    fn evaluate(&self, fit: &RegressionFit) -> Option<Evaluation> {
         let fits = (fit.loadings.len(), fit.intercepts.len() + 1) == (self.n_traits(), self.counts.len());
         fits.then(|| self.design.evaluate(&*self.model, [&fit.loadings[..], &fit.intercepts].concat()))
     }
@@ -226,10 +218,10 @@ impl Regression {
         penalty.adapted(&self.fit(&vec![true; self.n_traits()]).ok()?.loadings)
     }
 
-    fn solve(&self, rules: Rules, state: &mut Evaluation) -> ItemFit {
-        let (mut loadings, outcome) = self.design.solve(&*self.model, rules, state, TOLERANCE);
+    fn solve(&self, rules: Rules, state: &mut Evaluation) -> RegressionFit {
+        let (mut loadings, converged) = self.design.solve(&*self.model, rules, state, TOLERANCE);
         let log_likelihood = state.log_likelihood(&loadings);
         let intercepts = loadings.split_off(self.n_traits());
-        ItemFit { loadings, intercepts, log_likelihood, converged: outcome == Outcome::Converged }
+        RegressionFit { loadings, intercepts, log_likelihood, converged }
     }
 }

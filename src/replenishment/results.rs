@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::ItemFit;
+use super::RegressionFit;
 use crate::data::{Catalogue, Item};
 use crate::models::ItemModel;
 use crate::{Note, Parameters, Result, text};
@@ -50,8 +50,8 @@ impl fmt::Display for ItemStatus {
 pub struct Candidate {
     /// The item, with the codes that its intercepts separate.
     pub item: Item,
-    /// The estimates, whose [`pattern`](ItemFit::pattern) this is.
-    pub fit: ItemFit,
+    /// The estimates, whose [`pattern`](RegressionFit::pattern) this is.
+    pub fit: RegressionFit,
     /// The criterion's score.
     pub criterion: f64,
     /// The loadings' standard errors, given the pattern and the trait values. `None` if they are not finite.

@@ -1,11 +1,13 @@
 //! The marginal log-likelihood, to a stated accuracy.
 
 use std::fmt;
+use std::ops::ControlFlow;
 
+use super::quadrature::adaptive_grid;
 use super::{Centres, GaussHermite, Integrator, Points};
 use crate::kernel::mix;
 use crate::progress::Monitor;
-use crate::{Parameters, Responses, Result};
+use crate::{Parameters, Progress, Responses, Result};
 
 /// A marginal log-likelihood, with the error of its integral.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,12 +62,21 @@ impl Assessor {
             ))
         };
         if traits <= 2 {
-            let orders: &[usize] = if traits == 1 { &[16, 32, 64, 160] } else { &[7, 11, 17, 32, 64] };
-            let mut coarser = evaluate(GaussHermite::new(orders[self.fineness]).rule(traits)?)?.value;
+            let orders = if traits == 1 { [16, 32, 121, 361, 1441] } else { [7, 11, 17, 81, 201] };
+            let rule = |at: usize| {
+                if orders[at] <= 32 {
+                    GaussHermite::new(orders[at]).rule(traits)
+                } else {
+                    adaptive_grid(orders[at], traits)
+                }
+            };
+            let mut coarser = evaluate(rule(self.fineness)?)?.value;
             loop {
-                let value = evaluate(GaussHermite::new(orders[self.fineness + 1]).rule(traits)?)?.value;
+                let value = evaluate(rule(self.fineness + 1)?)?.value;
                 let error = (value - coarser).abs();
-                if error < 3e-3 * tolerance(value) || self.fineness + 2 == orders.len() {
+                if error < tolerance(value) * if self.fineness < 2 { 3e-3 } else { 0.1 }
+                    || self.fineness + 2 == orders.len()
+                {
                     return Ok(LogLikelihood { value, error });
                 }
                 (coarser, self.fineness) = (value, self.fineness + 1);
@@ -124,13 +135,18 @@ impl Parameters {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn log_likelihood(&self, responses: &Responses) -> Result<LogLikelihood> {
+        self.log_likelihood_with(responses, |_| ControlFlow::Continue(()))
+    }
+
+    /// The same, with a callback that sees the [`Progress`] and can cancel.
+    pub fn log_likelihood_with(
+        &self,
+        responses: &Responses,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Result<LogLikelihood> {
         let responses = responses.counted()?;
         let responses = responses.translated(&self.catalogue)?;
-        Assessor::new(0).assess(
-            self,
-            &responses,
-            &mut Centres::new(responses.n_persons(), self.n_traits()),
-            &Monitor::default(),
-        )
+        let mut centres = Centres::new(responses.n_persons(), self.n_traits());
+        Assessor::new(0).assess(self, &responses, &mut centres, &Monitor::new(progress))
     }
 }

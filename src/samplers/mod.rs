@@ -45,7 +45,7 @@ pub use points::Points;
 pub use polya_gamma::PolyaGamma;
 pub(crate) use posterior::{Integrator, Posterior};
 pub use quadrature::{GaussHermite, Grid};
-pub(crate) use quadrature::{hermite_rule, product_rule};
+pub(crate) use quadrature::{fine_points, hermite_rule, product_rule};
 
 use crate::Result;
 

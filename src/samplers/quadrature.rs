@@ -44,9 +44,7 @@ impl<M: ?Sized> Sampler<M> for Grid {
                 found,
             });
         }
-        let axis =
-            (0..self.points).map(|at| at as f64 * step - self.range).map(|x| (x, (-x * x / 2.0).exp()));
-        let (nodes, weights) = product_rule(&axis.collect::<Vec<_>>(), traits, 1e-30);
+        let (nodes, weights) = even_rule(self.points, self.range, traits);
         (level == 0).then(|| Points::shared(&nodes, &weights)).transpose()
     }
 }
@@ -87,9 +85,40 @@ impl<M: ?Sized> Sampler<M> for GaussHermite {
 /// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable.
 pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
     let rule = gauss_quad::GaussHermite::new(NonZeroUsize::new(points).unwrap_or(NonZeroUsize::MIN));
-    rule.iter()
-        .map(|&(x, weight)| (x * std::f64::consts::SQRT_2, weight / std::f64::consts::PI.sqrt()))
-        .collect()
+    // The library's outer weights are only absolutely precise, and an adaptive rule multiplies them
+    // by exp(x^2 / 2). The sum of the squared orthonormal polynomials gives them to full precision.
+    let weight = |x: f64| {
+        let next = |&(n, before, last): &(f64, f64, f64)| {
+            Some((n + 1.0, last, (x * last - n.sqrt() * before) / (n + 1.0).sqrt()))
+        };
+        std::iter::successors(Some((0.0, 0.0, 1.0)), next)
+            .take(points)
+            .map(|(_, _, value)| value * value)
+            .sum::<f64>()
+            .recip()
+    };
+    rule.nodes().map(|x| x * std::f64::consts::SQRT_2).map(|x| (x, weight(x))).collect()
+}
+
+/// Evenly spaced points from `-range` to `range`, weighted by the normal density.
+fn even_rule(points: usize, range: f64, traits: usize) -> (DMatrix<f64>, Vec<f64>) {
+    let axis = (0..points).map(|at| range * (2.0 * at as f64 / (points - 1) as f64 - 1.0));
+    product_rule(&axis.map(|x| (x, (-x * x / 2.0).exp())).collect::<Vec<_>>(), traits, 1e-32)
+}
+
+/// An even grid around each person's posterior. Unlike Gauss-Hermite points it can follow an item that is nearly a step.
+pub(super) fn adaptive_grid(points: usize, traits: usize) -> Result<Points> {
+    let (nodes, weights) = even_rule(points, 12.0, traits);
+    Points::adaptive(&nodes, &weights)
+}
+
+/// Points that are exact enough for the variances behind standard errors and item fit.
+pub(crate) fn fine_points(traits: usize) -> Result<Points> {
+    match traits {
+        1 => GaussHermite::new(32).rule(1),
+        2 => GaussHermite::new(11).rule(2),
+        _ => Points::quasi_random(traits, 128),
+    }
 }
 
 fn check_size(points: usize, traits: usize) -> Result<()> {

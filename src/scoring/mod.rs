@@ -55,7 +55,7 @@ pub enum Method {
 pub struct Scorer {
     integrator: Integrator,
     method: Method,
-    monitor: Monitor,
+    pub(crate) monitor: Monitor,
 }
 
 /// Buffers for one thread.

@@ -215,3 +215,25 @@ fn penalties_of_zero_and_huge_strength_and_a_winner_at_the_edge() {
         [true, true, false]
     );
 }
+
+#[test]
+fn step_like_items_still_get_an_accurate_likelihood() {
+    let staircase =
+        Responses::from_rows((0..490).map(|person| (0..6).map(move |item| i32::from(person % 7 > item))))
+            .unwrap();
+    let data = Design::block(1000, 2).items_per_trait(5, 0).simulate(1).unwrap();
+    let near_copy = changed(&data.responses, |person, item, code| {
+        if item == 9 && person % 60 > 0 { data.responses.code(person, 0) } else { code }
+    });
+    let fits = [
+        (Estimator::new(M2pl, 1).fit(&staircase), &staircase, 1401),
+        (explore(&staircase, 1), &staircase, 1401),
+        (explore(&near_copy, 2), &near_copy, 141),
+    ];
+    for (fit, responses, points) in fits {
+        let fit = fit.unwrap();
+        let slow = oracle::grid_log_likelihood(fit.parameters(), responses, points);
+        assert_close(&[fit.log_likelihood()], &[slow], oracle::allowed(slow));
+        assert!(points < 1000 || fit.intercepts().concat().is_sorted_by(|a, b| a > b), "{fit}");
+    }
+}

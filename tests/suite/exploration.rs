@@ -270,3 +270,11 @@ fn alignment_is_the_best_of_all_signed_permutations() {
         assert_close(&[metrics::recovery(&estimate, &truth).unwrap().mse], &[least / 24.0], 1e-12);
     }
 }
+
+#[test]
+fn a_short_scale_with_many_repeated_rows_has_the_right_number_of_traits() {
+    let responses = Design::block(20_000, 3).items_per_trait(3, 0).simulate(1).unwrap().responses;
+    for seed in 0..4 {
+        assert_eq!(Estimator::new(M2pl, 1).seed(seed).compare_traits(&responses, ..).unwrap().best(), 3);
+    }
+}

@@ -235,3 +235,18 @@ fn a_weight_column_weights_the_persons() {
     );
     assert_eq!(responses.weights(), [1.0, 2.5, 1.0, 3.0]);
 }
+
+#[test]
+fn what_could_be_read_two_ways_is_refused() {
+    let body = "1,2,3\n3,1,1\n2,2,2\n".repeat(5);
+    assert_refused!(read(&format!("IC,ID,IE\n{body}")), AmbiguousColumn, "\"ID\"");
+    assert_refused!(read(&format!("a,b,c\nabsent,absent,absent\n{body}")), InvalidCell, "line 2");
+    assert_refused!(
+        read(&format!("a,b,c\n{}", body.replace(",1\n", ",skip\n").replace(",2\n", ",skip\n"))),
+        InvalidCell,
+        "skip"
+    );
+    assert_refused!(read("id,item,response,score\n1,a,3,1\n"), AmbiguousColumn, "score");
+    assert_eq!(read("subject,student,a\nart,s1,1\nart,s2,0\n").unwrap().ids().unwrap(), ["s1", "s2"]);
+    assert_eq!(read("id,name,value\n1,a,3\n1,b,2\n").unwrap().n_items(), 2);
+}

@@ -43,7 +43,7 @@ fn any_coding_gives_the_same_fit_and_is_kept() {
 
 #[test]
 fn a_code_for_missing_is_refused_until_it_is_declared() {
-    for (categories, sentinel) in [(5, 99), (5, -9), (2, 9), (7, 9), (2, 99), (5, 555)] {
+    for (categories, sentinel) in [(5, 99), (5, -9), (2, 9), (7, 9), (2, 99), (5, 555), (5, 8), (5, 7)] {
         let with = |gap: Option<i32>| {
             changed(
                 &base(categories).responses,

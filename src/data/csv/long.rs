@@ -20,7 +20,10 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
     let named = |known: &[&str]| {
         known.iter().find_map(|known| names.iter().position(|name| simplified(name) == *known))
     };
-    let (Some(item), Some(response)) = (named(&ITEM_NAMES), named(&RESPONSE_NAMES)) else {
+    // tidyr calls the item column `name`, which among more columns is more likely a person's.
+    let item = named(&ITEM_NAMES)
+        .or(named(&["name", "key"]).filter(|_| names.len() == 3 && named(&["value"]).is_some()));
+    let (Some(item), Some(response)) = (item, named(&RESPONSE_NAMES)) else {
         return Ok(None);
     };
     let mut others = (0..names.len()).filter(|&column| column != item && column != response);
@@ -29,6 +32,12 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
         None if names.len() == 3 => others.next(),
         None => named(&["id"]).or_else(|| others.find(|&column| is_id_name(&names[column]))),
     };
+    let rival = (0..names.len())
+        .find(|&column| column != response && RESPONSE_NAMES.contains(&simplified(&names[column]).as_str()));
+    if let Some(column) = rival.filter(|_| person.is_some() && simplified(&names[response]) != "resp") {
+        let reason = "two columns could hold the responses; name the three columns of the long form";
+        return Err(Error::AmbiguousColumn { column: names[column].clone(), reason });
+    }
     let columns = person.map(|person| [person, item, response]);
     columns.iter().flatten().try_for_each(|&column| position(names, &names[column]).map(drop))?;
     Ok(columns)
@@ -43,7 +52,7 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
     )?;
     let [person, item, response] = columns;
     let choosing = !options.items.is_empty() || !options.prefixes.is_empty();
-    let mut triples = Triples::default();
+    let (mut triples, mut has_codes) = (Triples::default(), false);
     table.for_each(|record| {
         if columns.iter().all(|&column| clean(&record[column]).is_empty()) {
             return Ok(());
@@ -57,7 +66,7 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
         let code = match if chosen || !choosing { coder.read(&record[response]) } else { Cell::Gap } {
             Cell::Gap => None,
             Cell::Code(code) => Some(code),
-            Cell::Text if !coder.has_levels() => {
+            Cell::Text if !coder.has_levels() && !has_codes => {
                 return Err(Error::UnorderedLabels {
                     item: name.to_owned(),
                     label: clean(&record[response]).to_owned(),
@@ -65,6 +74,7 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
             }
             _ => return Err(table.invalid(record, response, name, coder.expected())),
         };
+        has_codes |= code.is_some();
         triples.push(clean(&record[person]), name, code)
     })?;
 

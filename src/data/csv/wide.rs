@@ -26,8 +26,9 @@ impl Contents {
     /// More different words than this are free text, not the labels of a scale.
     const LABELS: usize = 12;
 
+    /// Whether it is mostly words. Many codes beside a word or two are an item with a word for "missing".
     fn is_text(&self) -> bool {
-        self.texts > self.codes + self.numbers
+        self.texts > self.codes + self.numbers && (self.words.len() > 2 || 10 * self.codes < self.texts)
     }
 
     fn labels(&self) -> &[String] {
@@ -71,7 +72,12 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
     table.skip_extra_headers(|record| {
         let cells: Vec<Cell> = candidates.iter().map(|&column| coder.meaning(&record[column]).0).collect();
         let texts = cells.iter().filter(|&&cell| cell == Cell::Text).count();
-        2 * texts > cells.len() && cells.iter().all(|cell| matches!(cell, Cell::Text | Cell::Gap))
+        // A person who was "absent" throughout has a number for an id, or the same word everywhere.
+        let is_person = record.iter().any(|cell| number(clean(cell)).is_some())
+            || (cells.len() > 1 && candidates.iter().all(|&column| record[column] == record[candidates[0]]));
+        2 * texts > cells.len()
+            && !is_person
+            && cells.iter().all(|cell| matches!(cell, Cell::Text | Cell::Gap))
     });
 
     let (mut builder, mut contents, mut weights) =
@@ -145,8 +151,21 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
     if weight.is_some() {
         responses = responses.with_weights(weights)?;
     }
-    if let Some(&column) = id_like.first() {
-        responses = responses.with_ids(table.column(column)?)?;
+    let mut ids =
+        id_like.iter().map(|&column| Ok((column, table.column(column)?))).collect::<Result<Vec<_>>>()?;
+    // Of several candidates, the one that tells most persons apart.
+    ids.sort_by_cached_key(|(column, ids)| {
+        (given_id != Some(*column), std::cmp::Reverse(BTreeSet::from_iter(ids).len()))
+    });
+    if let Some((column, ids)) = ids.into_iter().next() {
+        let few_codes = ids.iter().all(|id| id.is_empty() || number(id).is_some())
+            && (2..12.min(ids.len() / 3)).contains(&BTreeSet::from_iter(&ids).len());
+        if few_codes && chosen.is_none() && given_id.is_none() {
+            let reason = "it is named like an id but holds codes; choose the items by name";
+            return Err(Error::AmbiguousColumn { column: names[column].clone(), reason });
+        }
+        id_like.retain(|&other| other != column);
+        responses = responses.with_ids(ids)?;
         responses.notes.push(Note::IdColumn { column: names[column].clone() });
     }
     let unchosen = if chosen.is_some() {
@@ -154,9 +173,7 @@ pub fn read(options: &CsvReader, table: &mut Table, coder: &mut Coder) -> Result
     } else {
         Vec::new()
     };
-    for (columns, reason) in
-        [(id_like.get(1..).unwrap_or(&[]), "ids"), (&text, "text or dates"), (&unchosen, "not chosen")]
-    {
+    for (columns, reason) in [(&id_like, "ids"), (&text, "text or dates"), (&unchosen, "not chosen")] {
         let columns: Vec<String> = columns.iter().map(|&column| names[column].clone()).collect();
         responses.notes.extend((!columns.is_empty()).then_some(Note::SkippedColumns { columns, reason }));
     }

@@ -41,17 +41,14 @@ impl<'a> Goal<'a> {
     }
 
     pub fn penalised(problem: &'a Problem, penalties: &'a ItemPenalties, strength: f64) -> Self {
-        // Any strength past this gives the same fit, and a larger one could overflow.
-        Self { problem, layout: problem.layout.clone(), penalty: Some((penalties, strength.min(1e30))) }
+        Self { problem, layout: problem.layout.clone(), penalty: Some((penalties, strength)) }
     }
 
     pub fn rules(&self, item: usize) -> Rules<'_> {
         let (entries, optimizer) = (self.layout.pattern.row(item), &*self.problem.settings.optimizer);
         let in_force = self.penalty.filter(|_| entries.contains(&Entry::Penalised));
-        let shrinkage = in_force.map(|(penalties, strength)| Shrinkage {
-            penalty: penalties.of(item),
-            optimizer,
-            strength: strength * self.problem.sample_size,
+        let shrinkage = in_force.map(|(penalties, strength)| {
+            Shrinkage::new(penalties.of(item), optimizer, strength, self.problem.sample_size)
         });
         Rules { entries, ridge: self.problem.ridge, shrinkage }
     }

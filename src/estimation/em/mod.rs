@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
             parameters,
             centres,
             points: problem.coarsest.clone(),
-            level: 0,
+            level: problem.first_level,
             centred_at: None,
             cell_moments: None,
             chain: None,
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
     /// A run that has already climbed stays on its level, so that the fits of a path share their points.
     pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
         let problem = self.problem;
-        if self.level > 0 || problem.settings.points(1)?.is_none() {
+        if self.level > problem.first_level || problem.settings.points(self.level + 1)?.is_none() {
             return self.converge(goal, problem.tolerance(&self.points));
         }
         let limit = self.iterations + self.max_iterations();

@@ -109,14 +109,15 @@ impl Series {
         if let Some(window) = self.gibbs.window {
             return self.len() >= burn_in + window;
         }
-        let times: Vec<f64> = self
+        // The iterates of a runaway item never settle, and should not hold up all the others.
+        let window = (self.len() - burn_in) as f64;
+        let shares: Vec<f64> = self
             .values
             .iter()
             .filter_map(|values| spread(&values[burn_in..]))
-            .map(|(_, time)| time)
+            .map(|(_, time)| (time / window).min(4.0 * self.gibbs.precision.powi(2)))
             .collect();
-        times.iter().sum::<f64>()
-            <= times.len() as f64 * (self.len() - burn_in) as f64 * self.gibbs.precision.powi(2)
+        shares.iter().sum::<f64>() <= shares.len() as f64 * self.gibbs.precision.powi(2)
     }
 
     /// The burn-in, up to half the chain, that leaves the least variance of the mean: the MSER rule.

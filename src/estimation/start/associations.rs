@@ -21,7 +21,7 @@ pub(in crate::estimation) struct Associations {
     weights: Vec<f32>,
     /// Each correlation times its weight.
     weighted: Vec<f32>,
-    /// Pairs whose scores correlate very highly, with that correlation's size.
+    /// Pairs whose scores correlate very highly, with the weight behind each.
     close: Vec<(usize, usize, f64)>,
 }
 
@@ -125,11 +125,7 @@ impl Associations {
                     weight as f32,
                     (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32,
                 );
-                close.extend((observed.abs() > 0.7 && count >= 15.0).then_some((
-                    item,
-                    other,
-                    observed.abs(),
-                )));
+                close.extend((observed.abs() > 0.85 && count >= 15.0).then_some((item, other, count)));
             }
             close
         });
@@ -163,8 +159,8 @@ impl Associations {
         LOGIT_SCALE * (odds.sum::<f64>() / self.items as f64).sqrt()
     }
 
-    /// The pairs whose scores correlate above `size` (at least 0.7) either way, from the highest down.
-    pub fn pairs_above(&self, size: f64) -> impl Iterator<Item = (usize, usize)> {
-        self.close.iter().take_while(move |pair| pair.2 > size).map(|pair| (pair.0, pair.1))
+    /// The pairs whose scores correlate above 0.85 either way, from the most often seen down.
+    pub fn close_pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.close.iter().map(|pair| (pair.0, pair.1))
     }
 }
