@@ -26,7 +26,8 @@ struct Options {
 fn run(options: Options) -> Result<()> {
     let grid = |first: f64| (0..21).map(move |step| first * 0.8f64.powi(step));
     let defaults = Estimator::new(M2pl, 3).sampler(Gibbs::default());
-    // The paper has independent traits, and takes the BIC of the shrunken estimates.
+    // The paper has independent traits, and takes the BIC of the shrunken estimates. The crate's
+    // default prior on the slopes stays, since without it chains at N = 100 run away.
     let paper =
         defaults.clone().traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
     let lasso = paper.clone().penalty(L1).grid(grid(0.1));

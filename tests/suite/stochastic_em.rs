@@ -131,8 +131,10 @@ fn every_penalty_has_a_path_through_the_truth() {
         let path = estimator.fit_path(&data.responses).unwrap();
         let (points, best) = (path.points(), path.select(&Bic).unwrap());
         assert!(points.len() == 21 && points.is_sorted_by(|a, b| a.strength > b.strength));
+        // MCP leaves large loadings alone, so its grid ends at the truth and not beyond.
+        let sparsest = if best.penalty().unwrap().starts_with("Mcp") { 21 } else { 18 };
         assert!(
-            points[0].penalised.n_loadings() <= 18 && points[20].penalised.n_loadings() > 21,
+            points[0].penalised.n_loadings() <= sparsest && points[20].penalised.n_loadings() > 21,
             "{:?}",
             best.penalty()
         );
