@@ -217,7 +217,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.optimizer = Arc::new(optimizer))
     }
 
-    /// What a search minimises. The default is [`ExtendedBic`](crate::selection::ExtendedBic).
+    /// What a search minimises. The default is [`ExtendedBic`](crate::selection::ExtendedBic), with
+    /// cheaper cross-loadings where each person says unusually little about them.
     pub fn criterion(self, criterion: impl Criterion + 'static) -> Self {
         self.with(|settings| settings.criterion = Some(Arc::new(criterion)))
     }

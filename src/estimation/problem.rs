@@ -1,7 +1,7 @@
 //! Options and responses, checked against each other once.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use nalgebra::{DMatrix, DVector};
 
@@ -48,6 +48,8 @@ pub(super) struct Problem<'a> {
     pub first_level: usize,
     pub coarsest: Points,
     pub notes: Vec<Note>,
+    /// What the default criterion takes off each cross-loading's price. A search's first fit sets it.
+    pub rebate: OnceLock<f64>,
 }
 
 impl<'a> Problem<'a> {
@@ -105,6 +107,7 @@ impl<'a> Problem<'a> {
             first_level,
             coarsest,
             notes,
+            rebate: OnceLock::new(),
         })
     }
 

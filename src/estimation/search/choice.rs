@@ -5,7 +5,7 @@ use crate::estimation::flags::Doubts;
 use crate::estimation::problem::Problem;
 use crate::kernel::small::{arg_max, difference, inner, largest};
 use crate::models::Pattern;
-use crate::optimizers::{Profile, Rules, Subset, best_subsets};
+use crate::optimizers::{Local, Profile, Rules, Subset, best_subsets};
 use crate::selection::Evidence;
 use crate::{Parameters, Result};
 
@@ -14,7 +14,26 @@ use crate::{Parameters, Result};
 pub(super) fn score(problem: &Problem, evidence: &Evidence) -> Result<f64> {
     let score = problem.criterion().score(evidence)?;
     crate::error::check_option(!score.is_nan(), "the criterion's score", "a number", score)?;
-    Ok(score + 5e-5 * problem.sample_size * evidence.n_selected as f64)
+    Ok(score
+        + (5e-5 * problem.sample_size - problem.rebate.get().unwrap_or(&0.0)) * evidence.n_selected as f64)
+}
+
+/// BIC's price of ln N stands for the log of the information about a loading. Highly correlated
+/// traits, or many gaps, leave each person with less than usual, and the price should fall with it.
+pub(super) fn rebate(problem: &Problem, pattern: &Pattern, models: &[Local]) -> f64 {
+    /// What a person usually tells about a binary item's cross-loading.
+    const USUAL: f64 = 0.09;
+    let mut information = Vec::new();
+    for (item, local) in models.iter().enumerate() {
+        let mut profile = local.profile(problem.layout.pattern.row(item), problem.ridge);
+        let (kept, zero): (Vec<usize>, _) =
+            profile.outside().into_iter().partition(|&v| !pattern.row(item)[profile.places[v]].is_fixed());
+        kept.into_iter().for_each(|v| profile.sweep.toggle(v));
+        information.extend(zero.into_iter().map(|v| profile.sweep.entry(v, v) / problem.sample_size));
+    }
+    information.sort_by(f64::total_cmp);
+    let typical = information.get(information.len() / 2).filter(|_| problem.settings.criterion.is_none());
+    typical.map_or(0.0, |typical| (USUAL / typical.max(f64::MIN_POSITIVE)).ln().clamp(0.0, 2.5))
 }
 
 /// Each item's best sets of loadings, of every size that might be worth its price.
@@ -29,9 +48,8 @@ pub(super) struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     pub fn new(problem: &'a Problem, visit: &'a Visit, may_cross: &[bool]) -> Self {
-        let profile = |(item, local): (usize, &crate::optimizers::Local)| {
-            local.profile(problem.layout.pattern.row(item), problem.ridge)
-        };
+        let profile =
+            |(item, local): (usize, &Local)| local.profile(problem.layout.pattern.row(item), problem.ridge);
         let profiles: Vec<Profile> = visit.models.iter().enumerate().map(profile).collect();
         let subsets = |(item, profile): (usize, &Profile)| {
             let crossing = may_cross[item];

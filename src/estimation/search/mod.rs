@@ -65,6 +65,7 @@ impl Visit {
     fn new(run: &mut Run, pattern: Pattern) -> Result<Self> {
         let (problem, (log_likelihood, models)) = (run.problem, run.marginal_models()?);
         let objective = log_likelihood - Goal::unpenalised(problem, pattern.clone()).cost(&run.parameters);
+        problem.rebate.get_or_init(|| choice::rebate(problem, &pattern, &models));
         let score = choice::score(problem, &problem.evidence(objective, &pattern))?;
         Ok(Self { parameters: run.parameters.clone(), pattern, models, objective, score })
     }

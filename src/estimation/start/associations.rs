@@ -60,7 +60,7 @@ fn latent(observed: f64, first: &[f64; TERMS], second: &[f64; TERMS]) -> f64 {
 }
 
 /// For each pair of items, in the lower triangle: the sum of products of their scores, and the weight behind it.
-pub(crate) fn cross_products(responses: &Responses, scores: &[f64]) -> (DMatrix<f32>, DMatrix<f32>) {
+fn cross_products(responses: &Responses, scores: &[f64]) -> (DMatrix<f32>, DMatrix<f32>) {
     let (items, catalogue) = (responses.n_items(), &*responses.catalogue);
     let zeros = || DMatrix::<f32>::zeros(items, items);
     // A matrix product does about thirty times the work of a scattered sum in the same time.
