@@ -18,6 +18,9 @@ struct Options {
     replications: u64,
     #[arg(long, value_delimiter = ',', default_values_t = [100, 500, 1000])]
     persons: Vec<usize>,
+    /// Only the methods whose names contain this.
+    #[arg(long, default_value = "")]
+    only: String,
     /// The seed of the first data set.
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -31,12 +34,14 @@ fn run(options: Options) -> Result<()> {
     let paper =
         defaults.clone().traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
     let lasso = paper.clone().penalty(L1).grid(grid(0.1));
-    let methods = [
+    let mut methods = vec![
         ("prenet, as published", paper.penalty(Prenet::new(0.1)?).grid(grid(3.0))),
         ("prenet, default settings", defaults.penalty(Prenet::new(0.1)?)),
         ("lasso, as published", lasso.clone().direction(Direction::FromSparse)),
         ("lasso, from the dense end", lasso),
     ];
+
+    methods.retain(|(name, _)| name.contains(&options.only));
 
     common::print(
         "| N | Method | Mean CER | Perfect | All zero | Mean MSE | Median MSE |\n|---|---|---|---|---|---|---|",

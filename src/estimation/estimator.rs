@@ -62,7 +62,7 @@ pub(super) struct Settings {
     pub strength: Option<f64>,
     pub grid: Option<Vec<f64>>,
     pub direction: Option<Direction>,
-    pub refit: bool,
+    pub refit: Option<bool>,
     sampler: Arc<dyn AnySampler>,
     pub optimizer: Arc<dyn Optimizer>,
     pub criterion: Option<Arc<dyn Criterion>>,
@@ -139,7 +139,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
             strength: None,
             grid: None,
             direction: None,
-            refit: true,
+            refit: None,
             sampler: Arc::new(Checked::<_, M>(Auto, PhantomData)),
             optimizer: Arc::new(CoordinateDescent::default()),
             criterion: None,
@@ -190,8 +190,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.strength = Some(strength))
     }
 
-    /// The strengths of a path. By default there are 21, each 0.8 times the one before, from just
-    /// above the least that gives the sparsest fit.
+    /// The strengths of a path. By default 21 fall by a constant ratio, from above the least that
+    /// gives the sparsest fit down to 1.5% of that.
     pub fn grid(self, strengths: impl IntoIterator<Item = f64>) -> Self {
         let strengths = strengths.into_iter().take(crate::limits::REPEATS + 1).collect();
         self.with(|settings| settings.grid = Some(strengths))
@@ -202,9 +202,12 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.direction = Some(direction))
     }
 
-    /// Whether each pattern of a path is fitted again without the penalty. The default is `true`.
+    /// Whether each pattern of a path is fitted again without the penalty.
+    ///
+    /// It is by default, except by `fit_path` with [`Gibbs`](crate::samplers::Gibbs), which judges
+    /// the median estimates as the prenet paper does.
     pub fn refit(self, refit: bool) -> Self {
-        self.with(|settings| settings.refit = refit)
+        self.with(|settings| settings.refit = Some(refit))
     }
 
     /// How the traits are integrated out. The default is [`Auto`].
@@ -252,8 +255,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.tolerance = Some(tolerance))
     }
 
-    /// The most iterations of one fit. The default is 500, or for stochastic EM 3,000 or
-    /// twice a given burn-in and window.
+    /// The most iterations of one fit. The default is 500. For stochastic EM it is 3,000, or 400
+    /// under a penalty, and at least twice a given burn-in and window.
     pub fn max_iterations(self, iterations: usize) -> Self {
         self.with(|settings| settings.max_iterations = Some(iterations))
     }

@@ -98,8 +98,13 @@ impl Path {
     }
 }
 
-/// The default grid, from the least strength that gives every item its sparsest row.
-pub(super) fn default_grid(problem: &Problem, models: &[Local], penalties: &ItemPenalties) -> Vec<f64> {
+/// The default grid, from `headroom` times the least strength that gives every model its sparsest row.
+pub(super) fn default_grid(
+    problem: &Problem,
+    models: &[Local],
+    penalties: &ItemPenalties,
+    headroom: f64,
+) -> Vec<f64> {
     let end = |(item, local): (usize, &Local)| {
         local
             .profile(problem.layout.pattern.row(item), problem.ridge)
@@ -108,16 +113,16 @@ pub(super) fn default_grid(problem: &Problem, models: &[Local], penalties: &Item
             .1
     };
     let top = largest(models.iter().enumerate().map(end)) / problem.sample_size;
-    // The models are approximate, so the grid starts one step higher.
-    geometric(top.max(1e-6) / 0.8, 0.8f64.powi(20), 21)
+    geometric(top.max(1e-6) * headroom, 0.015 / headroom, 21)
 }
 
 pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
+    let problem = Problem::new(settings, responses, Purpose::Penalised)?;
     trace(
-        &Problem::new(settings, responses, Purpose::Penalised)?,
+        &problem,
         penalty(settings),
         settings.grid.clone(),
-        settings.refit,
+        settings.refit.unwrap_or(problem.coarsest.chain.is_none()),
     )
 }
 
@@ -168,7 +173,13 @@ pub(super) fn trace(
     );
     let mut grid = match grid {
         Some(grid) => grid,
-        None => default_grid(problem, &pilot.marginal_models()?.1, &penalties),
+        // The models are approximate, and under prenet a weak item holds on to a second loading far longer.
+        None => default_grid(
+            problem,
+            &pilot.marginal_models()?.1,
+            &penalties,
+            if spares_main { 5.0 } else { 1.25 },
+        ),
     };
     grid.sort_by(|a, b| if direction == Direction::FromSparse { b.total_cmp(a) } else { a.total_cmp(b) });
 

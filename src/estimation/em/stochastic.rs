@@ -42,7 +42,9 @@ impl Run<'_> {
             .collect();
 
         let asked = gibbs.burn_in.unwrap_or(0) + gibbs.window.unwrap_or(0);
-        let limit = settings.max_iterations.unwrap_or(3000.max(2 * asked));
+        // Under a weak penalty the axes wander freely, and no length of chain would settle them.
+        let usual = if goal.penalty.is_some() { 400 } else { 3000 };
+        let limit = settings.max_iterations.unwrap_or(usual.max(2 * asked));
         let (mut series, mut reference) =
             (Series::new(goal.layout.parameters(&self.parameters), gibbs), self.parameters.loadings.clone());
         let mut converged = false;

@@ -39,8 +39,8 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
     let criterion = problem.criterion();
     let mut fits = Vec::new();
     for penalty in penalties {
-        let fit =
-            path::trace(&problem, penalty, settings.grid.clone(), settings.refit)?.select(&*criterion)?;
+        let fit = path::trace(&problem, penalty, settings.grid.clone(), settings.refit.unwrap_or(true))?
+            .select(&*criterion)?;
         fits.push((criterion.score(fit.evidence())?, fit));
     }
     Ok(fits.swap_remove(crate::kernel::small::arg_max(fits.iter().map(|(score, _)| -score))).1)

@@ -58,8 +58,11 @@ impl ModelPath {
             penalty,
             (0..items).map(|item| visit.models[item].optimum(free(item))[..size].to_vec()),
         );
-        let mut grid =
-            problem.settings.grid.clone().unwrap_or_else(|| default_grid(problem, &visit.models, &penalties));
+        let mut grid = problem
+            .settings
+            .grid
+            .clone()
+            .unwrap_or_else(|| default_grid(problem, &visit.models, &penalties, 1.25));
         grid.sort_by(|a, b| b.total_cmp(a));
         let goals: Vec<Goal> =
             grid.iter().map(|&strength| Goal::penalised(problem, &penalties, strength)).collect();
