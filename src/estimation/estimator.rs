@@ -279,7 +279,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// Searches the penalised loadings for the pattern that the criterion prefers, and fits it.
     ///
     /// Every item keeps at least one loading. With [`Gibbs`](crate::samplers::Gibbs) the
-    /// candidates are instead the patterns on a stochastic EM path, where the lasso can leave an item none.
+    /// search starts from the best pattern on a stochastic EM path, where the lasso can leave an
+    /// item none. With [refits](Self::refit) off, that path's median estimate is the result.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| search::explore(&self.settings, responses))
     }

@@ -21,9 +21,9 @@ fn either_penalty_finds_the_structure_of_binary_and_graded_items() {
             chain.penalty(Prenet::new(0.1).unwrap()).optimizer(ProximalGradient::default()),
         ] {
             let fit = estimator.explore(&data.responses).unwrap();
-            // A path alone keeps a few small false loadings, which make up for the true ones that it shrinks.
+
             let recovery = metrics::recovery(fit.loadings(), data.parameters.loadings()).unwrap();
-            assert!(recovery.cer > 0.85 && recovery.mse < 0.06, "{recovery:?} {fit}");
+            assert!(recovery.cer > 0.95 && recovery.mse < 0.03, "{recovery:?} {fit}");
         }
     }
 }

@@ -34,20 +34,27 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
         .clone()
         .map_or_else(|| [0.1, 0.4, 1.0].map(prenet).to_vec(), |penalty| vec![penalty]);
     if problem.coarsest.chain.is_none() {
-        return search(&problem, &penalties);
+        return search(&problem, &penalties, None);
     }
     let criterion = problem.criterion();
     let mut fits = Vec::new();
-    for penalty in penalties {
-        let fit = path::trace(&problem, penalty, settings.grid.clone(), settings.refit.unwrap_or(true))?
-            .select(&*criterion)?;
+    for penalty in &penalties {
+        let fit =
+            path::trace(&problem, penalty.clone(), settings.grid.clone(), settings.refit.unwrap_or(true))?
+                .select(&*criterion)?;
         fits.push((criterion.score(fit.evidence())?, fit));
     }
-    Ok(fits.swap_remove(crate::kernel::small::arg_max(fits.iter().map(|(score, _)| -score))).1)
+    let best = crate::kernel::small::arg_max(fits.iter().map(|(score, _)| -score));
+    let fit = fits.swap_remove(best).1;
+    if settings.refit == Some(false) {
+        return Ok(fit);
+    }
+    // A path keeps a few tiny false loadings, which make up for the true ones that it shrinks.
+    search(&problem, &penalties[best..=best], Some(fit.parameters))
 }
 
 pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    search(&Problem::new(settings, responses, Purpose::Search)?, &[])
+    search(&Problem::new(settings, responses, Purpose::Search)?, &[], None)
 }
 
 /// A fitted pattern, with the models from which the next is chosen.
@@ -79,13 +86,13 @@ impl Visit {
 }
 
 /// With no penalties, no item gets a cross-loading.
-fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>]) -> Result<Fit> {
+fn search(problem: &Problem, penalties: &[Arc<dyn Penalty>], start: Option<Parameters>) -> Result<Fit> {
     let starter = Starter::new(problem, &problem.layout.pattern);
     // A little below BIC's price for an item's own respondents: a false loading is shed more easily
     // than a true one is found.
     let respondents = problem.counts.iter().sum::<f64>() / problem.base.n_items() as f64;
     let price = if penalties.is_empty() { f64::MAX } else { 0.9 * respondents.max(2.0).ln() };
-    let starts = match starter.given()? {
+    let starts = match start.or(starter.given()?) {
         Some(parameters) => vec![Start { parameters, anchors: Vec::new() }],
         None => starter.sparse(price)?,
     };
