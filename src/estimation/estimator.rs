@@ -36,7 +36,7 @@ pub enum Direction {
     FromDense,
 }
 
-/// A sampler that has been checked against the model, and no longer needs to name it.
+/// A sampler that has been checked against the model, with the model's type erased.
 trait AnySampler: std::fmt::Debug + Send + Sync {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>>;
 }
