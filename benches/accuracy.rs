@@ -1,13 +1,15 @@
-//! The accuracy table: how well the default `explore` recovers known structures.
+//! The accuracy table: how well the defaults recover known structures, and their number of traits.
 //!
-//! `cargo bench --bench accuracy -- [NAME..] [--first-seed S] [--runs R] [--traits]`
+//! `cargo bench --bench accuracy -- [NAME..] [--first-seed S] [--runs R]`. It fails on a miss.
 
 mod common;
 
+use std::process::ExitCode;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use clap::Parser;
 use sparse_mirt::models::Pattern;
+use sparse_mirt::simulate::Design;
 use sparse_mirt::{Result, compare_traits, confirm, explore, metrics};
 
 #[derive(Parser)]
@@ -20,79 +22,113 @@ struct Options {
     /// Data sets for each design. The default is 100, or 20 with ten traits or more.
     #[arg(long)]
     runs: Option<u64>,
-    /// Also choose the number of traits, and count how often that is right.
-    #[arg(long)]
-    traits: bool,
     /// Passed by Cargo.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
-/// The least CER, the most MSE, and the most MSE as a multiple of the oracle's.
-fn target(name: &str) -> (f64, f64, f64) {
-    const ANY: f64 = f64::INFINITY;
-    match name {
-        "prenet100" => (0.88, 0.13, ANY),
-        "prenet500" => (0.985, 0.025, ANY),
-        "prenet1000" => (0.995, 0.012, ANY),
-        "correlated" | "floor" | "twenty" => (0.99, ANY, 1.25),
-        "booklets" => (0.98, ANY, 1.5),
-        "ring" | "ring-interleaved" | "ring-by-trait" => (0.95, ANY, ANY),
-        "thin" => (0.97, ANY, 2.0),
-        _ => (0.995, ANY, 1.25),
+/// Means over the data sets of one design.
+#[derive(Default)]
+struct Measured {
+    cer: f64,
+    perfect: f64,
+    mse: f64,
+    oracle_mse: f64,
+    right_traits: f64,
+    passes: f64,
+    milliseconds: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    Cer(f64),
+    Perfect(f64),
+    Mse(f64),
+    TimesOracle(f64),
+    RightTraits(f64),
+}
+
+fn targets(design: &str) -> &'static [Target] {
+    use Target::{Cer, Mse, Perfect, RightTraits, TimesOracle};
+    match design {
+        "prenet100" => &[Cer(0.88), Mse(0.13)],
+        "prenet500" => &[Cer(0.985), Perfect(0.75), Mse(0.025), RightTraits(0.9)],
+        "prenet1000" => &[Cer(0.995), Mse(0.012), RightTraits(0.95)],
+        "correlated" | "floor" | "twenty" => &[Cer(0.99), TimesOracle(1.25)],
+        "booklets" => &[Cer(0.98), TimesOracle(1.5), RightTraits(0.8)],
+        "thin" => &[Cer(0.97), TimesOracle(2.0), RightTraits(0.8)],
+        _ if design.starts_with("ring") => &[Cer(0.95)],
+        _ if design.starts_with("rough") => &[Cer(0.99), RightTraits(0.9)],
+        _ => &[Cer(0.995), TimesOracle(1.25), RightTraits(0.95)],
     }
 }
 
-fn main() -> Result<()> {
+impl Target {
+    /// The target in words, and whether it is met.
+    fn judge(self, measured: &Measured) -> (String, bool) {
+        // A share that is exactly on target can fall just below it in the sum.
+        let reaches = |value: f64, least: f64| value >= least - 1e-9;
+        match self {
+            Self::Cer(least) => (format!("CER {least}"), reaches(measured.cer, least)),
+            Self::Perfect(least) => (format!("{:.0}% perfect", 100.0 * least), reaches(measured.perfect, least)),
+            Self::Mse(most) => (format!("MSE {most}"), measured.mse <= most),
+            Self::TimesOracle(most) => (format!("{most} x"), measured.mse <= most * measured.oracle_mse),
+            Self::RightTraits(least) => (format!("K {:.0}%", 100.0 * least), reaches(measured.right_traits, least)),
+        }
+    }
+}
+
+fn measure(design: &Design, seeds: std::ops::Range<u64>) -> Result<Measured> {
+    let share = ((seeds.end - seeds.start) as f64).recip();
+    let mut mean = Measured::default();
+    for seed in seeds {
+        let data = design.simulate(seed)?;
+        let truth = data.parameters.loadings();
+        let started = Instant::now();
+        let fit = explore(&data.responses, truth.ncols())?;
+        mean.milliseconds += share * 1e3 * started.elapsed().as_secs_f64();
+        mean.passes += share * fit.iterations() as f64;
+        let found = metrics::recovery(fit.loadings(), truth)?;
+        mean.cer += share * found.cer;
+        mean.perfect += share * f64::from(found.cer == 1.0);
+        mean.mse += share * found.mse;
+        let oracle = confirm(&data.responses, &Pattern::from_loadings(truth)?)?;
+        mean.oracle_mse += share * metrics::recovery(oracle.loadings(), truth)?.mse;
+        mean.right_traits += share * f64::from(compare_traits(&data.responses)?.best() == truth.ncols());
+    }
+    Ok(mean)
+}
+
+fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs());
     let first = options.first_seed.unwrap_or(now);
     println!("First seed: {first}\n");
-    println!("| Design | Runs | CER | Perfect | MSE | MSE / oracle | Target | Passes | ms | Right K |");
-    println!("|---|---|---|---|---|---|---|---|---|---|");
+    println!("| Design | Runs | CER | Perfect | MSE | MSE / oracle | Right K | Target | | Passes | ms |");
+    println!("|---|---|---|---|---|---|---|---|---|---|---|");
+    let mut all_met = true;
     for (name, design) in common::designs() {
         if !options.names.is_empty() && !options.names.iter().any(|chosen| chosen == name) {
             continue;
         }
         let traits = design.simulate(0)?.parameters.n_traits();
-        let runs = options.runs.unwrap_or(if traits >= 10 { 20 } else { 100 });
-        let mut sums = [0.0; 7];
-        for seed in first..first + runs {
-            let data = design.simulate(seed)?;
-            let truth = data.parameters.loadings();
-            let started = Instant::now();
-            let fit = explore(&data.responses, traits)?;
-            let milliseconds = 1e3 * started.elapsed().as_secs_f64();
-            let found = metrics::recovery(fit.loadings(), truth)?;
-            let oracle = metrics::recovery(
-                confirm(&data.responses, &Pattern::from_loadings(truth)?)?.loadings(),
-                truth,
-            )?;
-            let right = options.traits && compare_traits(&data.responses)?.best() == traits;
-            let row = [
-                found.cer,
-                f64::from(found.cer == 1.0),
-                found.mse,
-                oracle.mse,
-                fit.iterations() as f64,
-                milliseconds,
-                f64::from(right),
-            ];
-            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value / runs as f64);
-        }
-        let [cer, perfect, mse, oracle, passes, milliseconds, right] = sums;
-        let (least_cer, most_mse, most_ratio) = target(name);
-        let met = cer >= least_cer
-            && mse <= most_mse
-            && mse / oracle <= most_ratio
-            && (name != "prenet500" || perfect >= 0.75);
+        let runs = options.runs.unwrap_or(if traits >= 10 { 20 } else { 100 }).max(1);
+        let mean = measure(&design, first..first + runs)?;
+        let (words, met): (Vec<String>, Vec<bool>) = targets(name).iter().map(|target| target.judge(&mean)).unzip();
+        let met = !met.contains(&false);
+        all_met &= met;
         println!(
-            "| {name} | {runs} | {cer:.4} | {:.0}% | {mse:.4} | {:.2} | {} | {passes:.0} | {milliseconds:.0} | {} |",
-            100.0 * perfect,
-            mse / oracle,
-            if met { "met" } else { "MISSED" },
-            if options.traits { format!("{:.0}%", 100.0 * right) } else { "-".into() },
+            "| `{name}` | {runs} | {:.4} | {:.0}% | {:.4} | {:.2} | {:.0}% | {} | {} | {:.0} | {:.0} |",
+            mean.cer,
+            100.0 * mean.perfect,
+            mean.mse,
+            mean.mse / mean.oracle_mse,
+            100.0 * mean.right_traits,
+            words.join(", "),
+            if met { "met" } else { "**missed**" },
+            mean.passes,
+            mean.milliseconds,
         );
     }
-    Ok(())
+    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -7,21 +7,29 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum};
 use sparse_mirt::models::Mgrm;
 use sparse_mirt::report::{self, Report};
-use sparse_mirt::{Estimator, Result, penalties::L1, samplers::Gibbs, simulate::Design};
+use sparse_mirt::penalties::{L1, Prenet};
+use sparse_mirt::selection::{Bic, ExtendedBic};
+use sparse_mirt::{Estimator, Result, samplers::Gibbs, simulate::Design};
 
 #[derive(Parser)]
 #[command(name = "explore", about = "Finds which item measures which trait")]
 struct Options {
     /// A table of answers with a header row. Without it, simulated data are used.
     responses: Option<PathBuf>,
-    /// The number of traits. Without it, the number is chosen by BIC.
+    /// The number of traits. Without it, the clearest level is chosen.
     #[arg(long, value_name = "K")]
     factors: Option<usize>,
     #[arg(long, value_enum, default_value_t = Method::Default)]
     method: Method,
-    /// The path from which candidates are drawn.
-    #[arg(long, value_enum, default_value_t = Penalty::Prenet)]
-    penalty: Penalty,
+    /// Choose the pattern on this penalty's path, instead of by subset search.
+    #[arg(long, value_enum)]
+    penalty: Option<Penalty>,
+    /// What chooses the pattern. The plain ones also choose the number of traits.
+    #[arg(long, value_enum, default_value_t = Criterion::QuasiBic)]
+    criterion: Criterion,
+    /// Drop cross-loadings below this standardised size.
+    #[arg(long, value_name = "0.2", conflicts_with = "cluster")]
+    min_loading: Option<f64>,
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Give each item exactly one trait.
@@ -58,6 +66,15 @@ enum Penalty {
     L1,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[allow(clippy::enum_variant_names, reason = "these are the criteria's names")]
+enum Criterion {
+    /// Allows for model error.
+    QuasiBic,
+    ExtendedBic,
+    Bic,
+}
+
 fn run(options: Options) -> Result<()> {
     let responses = match &options.responses {
         Some(path) => options.input.read(path)?,
@@ -66,7 +83,14 @@ fn run(options: Options) -> Result<()> {
     if options.summary {
         common::print(responses.summary());
     }
-    let estimator = |traits| Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
+    let estimator = |traits| {
+        let estimator = Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
+        match options.criterion {
+            Criterion::QuasiBic => estimator,
+            Criterion::ExtendedBic => estimator.criterion(ExtendedBic::default()),
+            Criterion::Bic => estimator.criterion(Bic),
+        }
+    };
     let counts =
         options.factors.is_none().then(|| estimator(1).compare_traits(&responses, ..)).transpose()?;
     counts.iter().for_each(common::print);
@@ -77,9 +101,12 @@ fn run(options: Options) -> Result<()> {
     if options.method == Method::StochasticEm {
         estimator = estimator.sampler(Gibbs::default());
     }
-    if options.penalty == Penalty::L1 {
-        estimator = estimator.penalty(L1);
-    }
+    estimator = match options.penalty {
+        Some(Penalty::Prenet) => estimator.penalty(Prenet::default()),
+        Some(Penalty::L1) => estimator.penalty(L1),
+        None => estimator,
+    };
+    estimator = options.min_loading.into_iter().fold(estimator, Estimator::min_loading);
     let fit = if options.cluster { estimator.cluster(&responses) } else { estimator.explore(&responses) }?;
     common::print(&fit);
 

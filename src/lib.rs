@@ -40,8 +40,10 @@
 #![forbid(unsafe_code)]
 
 pub mod adaptive;
+mod correlations;
 pub mod data;
 pub mod diagnostics;
+mod engine;
 mod error;
 pub mod estimation;
 mod kernel;
@@ -59,6 +61,7 @@ pub mod samplers;
 #[cfg(feature = "serde")]
 mod saved;
 pub mod scoring;
+mod search;
 pub mod selection;
 pub mod simulate;
 mod text;

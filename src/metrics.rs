@@ -16,7 +16,7 @@ use nalgebra::DMatrix;
 use crate::error::{check_count, check_limit, check_shape};
 use crate::kernel::linalg::nearest_orthogonal;
 use crate::models::check_trait_values;
-use crate::rotation::best_axes;
+use crate::rotation::{adjusted_rand, best_axes};
 use crate::{Error, Result, limits};
 
 /// Entry-by-entry agreement of two matrices.
@@ -72,4 +72,24 @@ pub fn procrustes(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatr
     let turn = nearest_orthogonal(&estimate.tr_mul(truth));
     Ok(estimate
         * turn.ok_or_else(|| Error::parameters("the two matrices do not span the same number of traits"))?)
+}
+
+/// The adjusted Rand index of two groupings of the same items, such as a key and [`Fit::clusters`](crate::Fit::clusters).
+///
+/// It is 1 if they are the same but for their labels, and about 0 if they are unrelated.
+///
+/// ```
+/// use sparse_mirt::metrics::adjusted_rand_index;
+///
+/// assert_eq!(adjusted_rand_index(&["A", "A", "C", "C"], &[1, 1, 0, 0])?, 1.0);
+/// assert!((adjusted_rand_index(&["A", "A", "C", "C"], &[0, 0, 1, 2])? - 4.0 / 7.0).abs() < 1e-12);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the two differ in length.
+pub fn adjusted_rand_index<A: Ord, B: Ord>(first: &[A], second: &[B]) -> Result<f64> {
+    check_shape("items of the second grouping", first.len(), second.len())?;
+    Ok(adjusted_rand(first, second))
 }

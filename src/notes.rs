@@ -35,6 +35,18 @@ pub enum Note {
     WeakItems { items: Vec<String> },
     /// A trait that fewer than two items clearly measure.
     EmptyTrait { index: usize },
+    /// A trait that is no item's main trait.
+    NoMainItem { index: usize },
+    /// A trait that the others nearly determine, with this multiple correlation.
+    DependentTrait { index: usize, correlation: f64 },
+    /// Two traits whose items fall into sets that no person links, as in some booklets. The data
+    /// hardly say which is which from one set to the next, or how the two correlate.
+    UnlinkedTraits { first: usize, second: usize },
+    /// Another structure is within `gap` of this one on the criterion. In it these items have another main trait.
+    NearTie { items: Vec<String>, gap: f64 },
+    /// Earlier answers chose the later items, as in an adaptive test. The items' correlations
+    /// mislead there, so no model error could be measured or allowed for.
+    RoutedAnswers,
     /// Two traits that correlate so highly that they are probably one.
     MergedTraits { first: usize, second: usize },
     /// The log-likelihood could not be integrated to its usual accuracy, so criteria that rest on it are unsure.
@@ -48,7 +60,7 @@ pub enum Note {
 }
 
 /// The first few names, and how many more there are.
-fn some(names: &[String]) -> String {
+pub(crate) fn some(names: &[String]) -> String {
     const SHOWN: usize = 12;
     match names.len() {
         0..=SHOWN => names.join(", "),
@@ -98,6 +110,29 @@ impl fmt::Display for Note {
             Self::EmptyTrait { index } => {
                 write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
             }
+            Self::NoMainItem { index } => {
+                write!(f, "Trait {} is the main trait of no item; try fewer traits.", index + 1)
+            }
+            Self::DependentTrait { index, correlation } => write!(
+                f,
+                "Trait {} is nearly a mixture of the others (multiple correlation {correlation:.2}); try fewer traits.",
+                index + 1
+            ),
+            Self::UnlinkedTraits { first, second } => write!(
+                f,
+                "The items of traits {} and {} fall into sets that share no person, so the data can hardly tell the two apart.",
+                first + 1,
+                second + 1
+            ),
+            Self::NearTie { items, gap } => write!(
+                f,
+                "A near tie: another structure is within {gap:.1} on the criterion. In it these items have another main trait: {}.",
+                some(items)
+            ),
+            Self::RoutedAnswers => write!(
+                f,
+                "Earlier answers chose the later items, as in an adaptive test, so model error was not measured."
+            ),
             Self::MergedTraits { first, second } => {
                 write!(f, "Traits {} and {} are nearly the same; try fewer traits.", first + 1, second + 1)
             }

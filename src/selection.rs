@@ -34,6 +34,12 @@ pub struct Evidence {
     ///
     /// The likelihood splits this way only when the traits are known; otherwise this is empty.
     pub categories: Vec<(f64, f64)>,
+    /// How far the data are from any model with this many traits, as chi-square over its degrees
+    /// of freedom. Searches and paths measure it. It is 1 elsewhere, and where chance explains it.
+    pub misfit: f64,
+    /// The Fisher information that one person gives about a typical cross-loading, where a search
+    /// or a path has measured it.
+    pub information: Option<f64>,
 }
 
 impl Evidence {
@@ -46,6 +52,8 @@ impl Evidence {
             n_candidates: 0,
             n_selected: 0,
             categories: Vec::new(),
+            misfit: 1.0,
+            information: None,
         }
     }
 
@@ -58,6 +66,12 @@ impl Evidence {
 pub trait Criterion: Debug + Send + Sync {
     /// The score, or an error if the evidence lacks something that this criterion needs.
     fn score(&self, evidence: &Evidence) -> Result<f64>;
+
+    /// What [`score`](Self::score) divides the log-likelihood by, to allow for model error. The
+    /// default is 1. A fit reports it as its [`misfit`](crate::Fit::misfit).
+    fn allowance(&self, _evidence: &Evidence) -> f64 {
+        1.0
+    }
 }
 
 /// The Bayesian information criterion: -2 ln L + p ln N.
@@ -108,6 +122,59 @@ impl Criterion for ExtendedBic {
         // Past half of the candidates the count of patterns falls again, which would reward density.
         let selected = evidence.n_selected.min(evidence.n_candidates / 2);
         Ok(evidence.bic() + 2.0 * self.gamma * ln_binomial(evidence.n_candidates as u64, selected as u64))
+    }
+}
+
+/// Extended BIC that allows for model error. It is the default of every search.
+///
+/// No real questionnaire follows a factor model exactly, and BIC reads the misfit as structure:
+/// the more persons, the more small loadings it keeps. This criterion treats the
+/// [misfit](Evidence::misfit) c as overdispersion. It is [`ExtendedBic`] with the log-likelihood
+/// and N both divided by c, so it stops growing stricter or looser with N. If the model is true, c is 1.
+///
+/// BIC's price of ln N stands for the log of the information about a loading. Highly correlated
+/// traits, or many gaps, leave each person with less than the usual 0.09. Each selected loading
+/// is then cheaper by the log of that [shortfall](Evidence::information), and by at most 2.5.
+///
+/// ```
+/// use sparse_mirt::selection::{Criterion, Evidence, QuasiBic};
+///
+/// // One more loading gains 20 units of log-likelihood among 10,000 persons.
+/// let mut without = Evidence::new(-50_020.0, 100, 10_000.0);
+/// let mut with = Evidence::new(-50_000.0, 101, 10_000.0);
+/// assert!(QuasiBic.score(&with)? < QuasiBic.score(&without)?);
+///
+/// // Where the model misses by thirty times its noise, that is no evidence.
+/// without.misfit = 30.0;
+/// with.misfit = 30.0;
+/// assert!(QuasiBic.score(&with)? > QuasiBic.score(&without)?);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct QuasiBic;
+
+impl QuasiBic {
+    /// What one person usually tells about a binary item's cross-loading.
+    const USUAL_INFORMATION: f64 = 0.09;
+    /// A larger rebate would let noise in where there is next to no information.
+    const MOST_REBATE: f64 = 2.5;
+    /// With fewer persons than this, ln N would stop being a price.
+    const FEWEST_PERSONS: f64 = 2.0;
+}
+
+impl Criterion for QuasiBic {
+    fn score(&self, evidence: &Evidence) -> Result<f64> {
+        let misfit = self.allowance(evidence);
+        let mut scaled = evidence.clone();
+        scaled.log_likelihood /= misfit;
+        scaled.n_persons /= misfit;
+        let shortfall = evidence.information.map_or(1.0, |information| Self::USUAL_INFORMATION / information);
+        let rebate = shortfall.max(1.0).ln().min(Self::MOST_REBATE);
+        Ok(ExtendedBic::default().score(&scaled)? - rebate * evidence.n_selected as f64)
+    }
+
+    fn allowance(&self, evidence: &Evidence) -> f64 {
+        evidence.misfit.min(evidence.n_persons / Self::FEWEST_PERSONS).max(1.0)
     }
 }
 

@@ -25,5 +25,9 @@ pub fn designs() -> Vec<(&'static str, Design)> {
         ),
         ("ring-by-trait", Design::block(5000, 5).order(ItemOrder::ByTrait).gaps(Gaps::RingOfBlocks(10))),
         ("thin", Design::block(500, 5).correlation(0.65)),
+        ("rough1000", Design::rough(1000, 5).categories(5)),
+        ("rough5000", Design::rough(5000, 5).categories(5)),
+        ("rough50000", Design::rough(50_000, 5).categories(5)),
+        ("rough-binary", Design::rough(8000, 4)),
     ]
 }

@@ -155,6 +155,7 @@ pub fn fit_json(fit: &Fit) -> Value {
         "n_persons": if persons.fract() == 0.0 { json!(persons as u64) } else { json!(persons) },
         "n_parameters": fit.n_parameters(),
         "bic": fit.bic(),
+        "misfit": fit.misfit(),
         "status": fit.status().to_string(),
         "notes": fit.notes().iter().map(ToString::to_string).collect::<Vec<_>>(),
     })

@@ -204,9 +204,16 @@ impl Responses {
 
     /// The weighted number of answers in each cell.
     pub(crate) fn counts(&self) -> Vec<f64> {
+        self.counts_with(&self.weights)
+    }
+
+    /// The same, under other weights for the persons.
+    pub(crate) fn counts_with(&self, weights: &[f64]) -> Vec<f64> {
         let mut counts = vec![0.0; self.catalogue.n_cells()];
-        for (cells, weight) in self.rows() {
-            cells.iter().for_each(|&cell| counts[cell as usize] += weight);
+        for (person, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
+            for &cell in self.row(person) {
+                counts[cell as usize] += weight;
+            }
         }
         counts
     }

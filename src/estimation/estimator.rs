@@ -4,87 +4,16 @@ use std::marker::PhantomData;
 use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
-use super::{Fit, Path, Stability, TraitCounts, fitting, path, search, stability, trait_count};
+use super::{Fit, Path, Stability, TraitCounts, calls, stability, trait_count};
+use crate::engine::{Direction, Search, Settings, Traits};
 use crate::kernel::in_pool;
 use crate::models::{ItemModel, Pattern};
-use crate::optimizers::{CoordinateDescent, Optimizer};
+use crate::optimizers::Optimizer;
 use crate::penalties::Penalty;
 use crate::progress::Monitor;
-use crate::samplers::{Auto, Points, Sampler};
+use crate::samplers::Sampler;
 use crate::selection::Criterion;
 use crate::{Parameters, Progress, Responses, Result};
-
-/// What is assumed about the traits' normal distribution.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Traits {
-    /// Mean 0 and identity covariance.
-    Independent,
-    /// Mean 0 and variance 1, with the correlations estimated.
-    Correlated,
-    /// Mean and covariance estimated. Fixed items must set the scale.
-    Free,
-    /// The mean and covariance of the fixed items' parameters.
-    Known,
-}
-
-/// The end of its grid from which a path is fitted. Each fit starts from the one before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    /// From the largest strength, as the prenet paper does. The default for prenet.
-    FromSparse,
-    /// From the smallest. The default for penalties that can remove every loading, such as L1.
-    FromDense,
-}
-
-/// A sampler that has been checked against the model, with the model's type erased.
-trait AnySampler: std::fmt::Debug + Send + Sync {
-    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>>;
-}
-
-#[derive(Debug)]
-struct Checked<S, M>(S, PhantomData<fn(M)>);
-
-impl<M: ItemModel, S: Sampler<M>> AnySampler for Checked<S, M> {
-    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
-        self.0.points(traits, level)
-    }
-}
-
-/// The options without the model's type, so that all the work is compiled once, in this crate.
-#[derive(Clone, Debug)]
-pub(super) struct Settings {
-    pub model: Arc<dyn ItemModel>,
-    pub n_traits: usize,
-    pub pattern: Option<Pattern>,
-    pub traits: Option<Traits>,
-    pub fixed_items: Option<Parameters>,
-    pub penalty: Option<Arc<dyn Penalty>>,
-    pub strength: Option<f64>,
-    pub grid: Option<Vec<f64>>,
-    pub direction: Option<Direction>,
-    pub refit: Option<bool>,
-    sampler: Arc<dyn AnySampler>,
-    pub optimizer: Arc<dyn Optimizer>,
-    pub criterion: Option<Arc<dyn Criterion>>,
-    pub slope_prior: Option<f64>,
-    pub start: Option<Parameters>,
-    pub starts: usize,
-    pub tolerance: Option<f64>,
-    pub max_iterations: Option<usize>,
-    pub accelerate: bool,
-    pub seed: u64,
-    pub monitor: Monitor,
-}
-
-impl Settings {
-    pub fn points(&self, level: usize) -> Result<Option<Points>> {
-        let points = self.sampler.points(self.n_traits, level)?;
-        points.iter().try_for_each(|points| {
-            crate::error::check_shape("traits of the sampler's points", self.n_traits, points.traits)
-        })?;
-        Ok(points)
-    }
-}
 
 /// Configures a fit, and runs it. Options are checked when it runs.
 ///
@@ -129,30 +58,7 @@ impl<M> Clone for Estimator<M> {
 impl<M: ItemModel + 'static> Estimator<M> {
     /// For this model and number of traits, with every other option at its default.
     pub fn new(model: M, traits: usize) -> Self {
-        let settings = Settings {
-            model: Arc::new(model),
-            n_traits: traits,
-            pattern: None,
-            traits: None,
-            fixed_items: None,
-            penalty: None,
-            strength: None,
-            grid: None,
-            direction: None,
-            refit: None,
-            sampler: Arc::new(Checked::<_, M>(Auto, PhantomData)),
-            optimizer: Arc::new(CoordinateDescent::default()),
-            criterion: None,
-            slope_prior: None,
-            start: None,
-            starts: 1,
-            tolerance: None,
-            max_iterations: None,
-            accelerate: true,
-            seed: 0,
-            monitor: Monitor::default(),
-        };
-        Self { settings, model: PhantomData }
+        Self { settings: Settings::new(model, traits), model: PhantomData }
     }
 
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
@@ -179,8 +85,13 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.fixed_items = Some(items))
     }
 
-    /// The penalty. By default a path uses prenet with gamma 0.1, and `explore` lets the criterion
-    /// choose gamma from 0.1, 0.4 and 1.
+    /// How [`explore`](Self::explore) looks for a pattern. The default is [`Search::Subsets`], or
+    /// [`Search::Path`] once a penalty is given.
+    pub fn search(self, search: Search) -> Self {
+        self.with(|settings| settings.search = Some(search))
+    }
+
+    /// The penalty. By default a path uses prenet with gamma 0.1.
     pub fn penalty(self, penalty: impl Penalty + 'static) -> Self {
         self.with(|settings| settings.penalty = Some(Arc::new(penalty)))
     }
@@ -210,20 +121,29 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.refit = Some(refit))
     }
 
-    /// How the traits are integrated out. The default is [`Auto`].
+    /// How the traits are integrated out. The default is [`Auto`](crate::samplers::Auto).
     pub fn sampler(self, sampler: impl Sampler<M> + 'static) -> Self {
-        self.with(|settings| settings.sampler = Arc::new(Checked::<_, M>(sampler, PhantomData)))
+        self.with(|settings| settings.set_sampler::<M>(sampler))
     }
 
-    /// What solves each item's penalised problem. The default is [`CoordinateDescent`].
+    /// What solves each item's penalised problem. The default is
+    /// [`CoordinateDescent`](crate::optimizers::CoordinateDescent).
     pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
         self.with(|settings| settings.optimizer = Arc::new(optimizer))
     }
 
-    /// What a search minimises. The default is [`ExtendedBic`](crate::selection::ExtendedBic), with
-    /// cheaper cross-loadings where each person says unusually little about them.
+    /// What a search minimises. The default is [`QuasiBic`](crate::selection::QuasiBic), which
+    /// allows for model error. Nothing is added to a criterion, so `Bic` gives plain BIC.
     pub fn criterion(self, criterion: impl Criterion + 'static) -> Self {
         self.with(|settings| settings.criterion = Some(Arc::new(criterion)))
+    }
+
+    /// The smallest standardised cross-loading that [`explore`](Self::explore) keeps, from 0 to 1.
+    ///
+    /// Smaller ones are dropped from the pattern that was found, and the rest is fitted again.
+    /// An item's largest loading always stays. By default the criterion alone decides.
+    pub fn min_loading(self, loading: f64) -> Self {
+        self.with(|settings| settings.min_loading = Some(loading))
     }
 
     /// The standard deviation of a normal prior on each estimated loading, or infinity for none.
@@ -232,6 +152,9 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// the searches need one in small samples, and take
     /// the typical slope that the items' correlations imply, kept between 1.25 and 3. With it comes
     /// a prior worth four persons that keeps the traits' correlations away from 1.
+    ///
+    /// With many items for each person a prior would shrink the whole scale. Under the default prior
+    /// the persons then set the scale again. Under one that is given, the result is the posterior's mode.
     pub fn slope_prior(self, sd: f64) -> Self {
         self.with(|settings| settings.slope_prior = Some(sd))
     }
@@ -278,33 +201,34 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// Searches the penalised loadings for the pattern that the criterion prefers, and fits it.
     ///
-    /// Every item keeps at least one loading. With [`Gibbs`](crate::samplers::Gibbs) the
-    /// search starts from the best pattern on a stochastic EM path, where the lasso can leave an
-    /// item none. With [refits](Self::refit) off, that path's median estimate is the result.
+    /// Under [`Search::Subsets`] every item keeps at least one loading, and [`Gibbs`](crate::samplers::Gibbs)
+    /// only estimates the pattern that was found. Under [`Search::Path`] the sampler fits the whole
+    /// path, and the lasso can leave an item no loading. With [refits](Self::refit) off, the
+    /// penalised estimates are the result.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
-        in_pool(|| search::explore(&self.settings, responses))
+        in_pool(|| calls::explore(&self.settings, responses))
     }
 
-    /// Like [`explore`](Self::explore), but no item gets a second loading. It runs no chain:
-    /// with [`Gibbs`](crate::samplers::Gibbs) it uses the default sampler.
+    /// The subset search of [`explore`](Self::explore), but no item gets a second loading. That is
+    /// where prenet's path begins, so a penalty changes nothing.
     pub fn cluster(&self, responses: &Responses) -> Result<Fit> {
-        in_pool(|| search::cluster(&self.settings, responses))
+        in_pool(|| calls::cluster(&self.settings, responses))
     }
 
     /// One fit. With no penalty, penalised entries are free, so with no pattern either it is the
     /// dense model, in [triangular form](Parameters::to_triangular).
     pub fn fit(&self, responses: &Responses) -> Result<Fit> {
-        in_pool(|| fitting::fit(&self.settings, responses))
+        in_pool(|| calls::fit(&self.settings, responses))
     }
 
     /// Penalised fits over a grid of strengths, each started from the last.
     pub fn fit_path(&self, responses: &Responses) -> Result<Path> {
-        in_pool(|| path::fit_path(&self.settings, responses))
+        in_pool(|| calls::fit_path(&self.settings, responses))
     }
 
-    /// Compares short dense fits with each number of traits in the range. Zero is independence.
+    /// Compares each number of traits in the range. Zero is independence. [`TraitCounts`] has the rule.
     ///
-    /// An open range ends when two more traits have not helped, or the items can determine no
+    /// An open range ends when a few more traits have not helped, or the items can determine no
     /// more. The estimator's own number of traits, pattern and fixed items play no part.
     pub fn compare_traits(
         &self,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::layout::Layout;
-use super::{PathStep, Trace, Traits};
+use super::flags;
+use crate::engine::{Draft, Layout, Search, Trace, Traits};
+use crate::search::{Doubts, PathStep};
 use crate::models::{Entry, Pattern};
 use crate::scoring::{Scorer, Scores};
 use crate::selection::Evidence;
@@ -50,9 +51,30 @@ pub struct Fit {
     pub(super) trace: Option<Arc<Trace>>,
     pub(super) path: Vec<PathStep>,
     pub(super) penalty: Option<String>,
+    pub(super) search: Option<Search>,
+    pub(super) misfit: f64,
 }
 
 impl Fit {
+    /// The fit that a draft becomes, with `evidence` for its pattern.
+    pub(super) fn new(draft: Draft, evidence: Evidence, doubts: &Doubts) -> Result<Self> {
+        Ok(Self {
+            notes: flags::notes(&draft, &evidence, doubts)?,
+            parameters: draft.parameters,
+            layout: draft.problem.layout.with_pattern(draft.pattern),
+            ridge: draft.problem.ridge,
+            evidence,
+            log_likelihood_error: draft.log_likelihood.error,
+            status: if draft.outcome.converged { Status::Converged } else { Status::IterationLimit },
+            iterations: draft.iterations,
+            trace: draft.outcome.trace.map(Arc::new),
+            path: Vec::new(),
+            penalty: None,
+            search: None,
+            misfit: 1.0,
+        })
+    }
+
     /// The estimates, with the items' names and codes.
     pub fn parameters(&self) -> &Parameters {
         &self.parameters
@@ -118,6 +140,19 @@ impl Fit {
         &self.evidence
     }
 
+    /// The model error that the criterion allowed for in choosing this pattern, as chi-square
+    /// over its degrees of freedom. See [`QuasiBic`](crate::selection::QuasiBic).
+    ///
+    /// It is 1 if the model holds, if the criterion makes no allowance, and if no pattern was chosen.
+    pub fn misfit(&self) -> f64 {
+        self.misfit
+    }
+
+    /// The search that chose the pattern, if one did.
+    pub fn search(&self) -> Option<Search> {
+        self.search
+    }
+
     /// Why the fit stopped.
     pub fn status(&self) -> Status {
         self.status
@@ -144,7 +179,7 @@ impl Fit {
         &self.path
     }
 
-    /// The penalty behind that path or this fit, with its gamma if it has one.
+    /// The penalty behind that path or this fit, with its gamma if it has one. The subset search has none.
     pub fn penalty(&self) -> Option<&str> {
         self.penalty.as_deref()
     }
@@ -174,13 +209,27 @@ impl Fit {
         Ok(Self { parameters, layout, trace: None, ..self.clone() })
     }
 
-    /// Two lines on the model's size and on how well it fits.
-    pub(crate) fn headline(&self) -> [String; 2] {
+    /// A line on how the pattern was chosen, if it was.
+    fn provenance(&self) -> Option<String> {
+        let search = match self.search? {
+            Search::Subsets => "by subset search".to_owned(),
+            Search::Path => format!("on the path of {}", self.penalty().unwrap_or_default()),
+        };
+        let allowance = if self.misfit > 1.0 {
+            format!(", allowing for a misfit of {:.1} (chi-square / df)", self.misfit)
+        } else {
+            String::new()
+        };
+        Some(format!("Pattern found {search}{allowance}"))
+    }
+
+    /// A few lines on the model's size, on how well it fits, and on where its pattern came from.
+    pub(crate) fn headline(&self) -> Vec<String> {
         let (items, traits) = self.loadings().shape();
         let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
         let (value, error, parameters) =
             (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
-        [
+        let mut lines = vec![
             format!(
                 "{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings",
                 if traits == 1 { "" } else { "s" }
@@ -190,7 +239,9 @@ impl Fit {
                 self.bic(),
                 self.status
             ),
-        ]
+        ];
+        lines.extend(self.provenance());
+        lines
     }
 }
 

@@ -1,61 +1,104 @@
 //! Reasons to doubt a finished fit.
 
-use super::problem::Problem;
-use crate::kernel::linalg::{eigen, spectral};
+use crate::engine::{Draft, Problem, unbounded_items};
+use crate::kernel::linalg::definite_inverse;
 use crate::kernel::small::arg_max;
+use crate::models::Entry;
+use crate::samplers::tolerance;
+use crate::search::Doubts;
 use crate::selection::Evidence;
-use crate::{Note, Parameters};
+use crate::{Note, Parameters, Result};
 
-/// Items that a search has found reason to name.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Doubts {
-    /// Items whose only loading would not pay for itself.
-    pub weak: Vec<usize>,
-    /// Steep items that the prior is holding back.
-    pub held: Vec<usize>,
+/// An item whose eta has a larger variance than this may be running away.
+const VERY_STEEP: f64 = 36.0;
+/// An item clearly measures a trait if its standardised loading is past this.
+const CLEAR_LOADING: f64 = 0.15;
+/// Two traits that correlate past this are nearly the same.
+const SAME_TRAIT: f64 = 0.88;
+/// A trait whose multiple correlation with the others is past this has a tenth of its variance to itself.
+const DEPENDENT_TRAIT: f64 = 0.95;
+/// More pairs of unlinked traits than this are not listed.
+const MOST_UNLINKED: usize = 5;
+
+pub(super) fn notes(draft: &Draft, evidence: &Evidence, doubts: &Doubts) -> Result<Vec<Note>> {
+    let (problem, parameters) = (draft.problem, &draft.parameters);
+    let mut notes = problem.notes.clone();
+    notes.extend(item_notes(problem, parameters, doubts)?);
+    if problem.layout.floats() {
+        let intercepts = parameters.intercepts.iter().map(Vec::len).sum();
+        if Evidence::new(problem.independence, intercepts, problem.sample_size).bic() <= evidence.bic() {
+            notes.push(Note::NoStructure);
+        }
+        notes.extend(trait_notes(problem, parameters, doubts));
+        notes.extend(unlinked_traits(problem, parameters));
+    }
+    if let Some((items, gap)) = &doubts.near_tie {
+        notes.push(Note::NearTie { items: parameters.catalogue.names(items.iter().copied()), gap: *gap });
+    }
+    let error = draft.log_likelihood.error;
+    notes.extend((error > tolerance(draft.log_likelihood.value)).then_some(Note::InexactLikelihood { error }));
+    Ok(notes)
 }
 
-pub(super) fn notes(
-    problem: &Problem,
-    parameters: &Parameters,
-    evidence: &Evidence,
-    doubts: &Doubts,
-) -> Vec<Note> {
-    let (mut notes, (items, size)) = (problem.notes.clone(), parameters.loadings.shape());
+fn item_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> Result<Vec<Note>> {
+    let items = 0..parameters.n_items();
     let variances = parameters.eta_variances();
-    let runs_away = |item: &usize| {
-        problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > 36.0 || doubts.held.contains(item))
+    let is_suspect = |item: &usize| {
+        problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > VERY_STEEP || doubts.held.contains(item))
     };
-    let runaway = parameters.catalogue.names((0..items).filter(runs_away));
+    let suspects: Vec<usize> = items.clone().filter(is_suspect).collect();
+    let runaway = parameters.catalogue.names(unbounded_items(problem, parameters, &suspects)?);
+    let weak = parameters.catalogue.names(items.filter(|item| doubts.weak.contains(item) || variances[*item] == 0.0));
+    let mut notes = Vec::new();
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
-    let is_weak = |item: &usize| doubts.weak.contains(item) || variances[*item] == 0.0;
-    let weak = parameters.catalogue.names((0..items).filter(is_weak));
     notes.extend((!weak.is_empty()).then_some(Note::WeakItems { items: weak }));
-    if !problem.layout.floats() {
-        return notes;
-    }
+    Ok(notes)
+}
 
-    let intercepts = parameters.intercepts.iter().map(Vec::len).sum();
-    if Evidence::new(problem.independence, intercepts, problem.sample_size).bic() <= evidence.bic() {
-        notes.push(Note::NoStructure);
-    }
-    let (loadings, before) = (parameters.standardised_loadings(), notes.len());
-    for k in 0..size {
-        if (0..items).filter(|item| loadings[(*item, k)].abs() > 0.15 && !doubts.weak.contains(item)).count()
-            < 2
-        {
+/// Signs that there are more traits than the data hold.
+fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> Vec<Note> {
+    let loadings = parameters.standardised_loadings();
+    let clusters = parameters.clusters();
+    // Beside a trait that every item is given, as in a bifactor model, another need be no item's main one.
+    let has_general = (0..loadings.ncols()).any(|k| problem.layout.pattern.column(k).all(|entry| entry == Entry::Free));
+    let mut notes = Vec::new();
+    for (k, column) in loadings.column_iter().enumerate() {
+        let is_clear = |(item, loading): &(usize, &f64)| loading.abs() > CLEAR_LOADING && !doubts.weak.contains(item);
+        if column.iter().enumerate().filter(is_clear).count() < 2 {
             notes.push(Note::EmptyTrait { index: k });
+        } else if !clusters.contains(&Some(k)) && !has_general {
+            notes.push(Note::NoMainItem { index: k });
         }
-        let merged = (0..k).filter(|&l| parameters.covariance[(k, l)].abs() > 0.88);
+        let merged = (0..k).filter(|&l| parameters.covariance[(k, l)].abs() > SAME_TRAIT);
         notes.extend(merged.map(|first| Note::MergedTraits { first, second: k }));
     }
-    // A superfluous trait can also hide as a mixture of the others: a direction that no item follows.
-    let root = spectral(&parameters.covariance, f64::sqrt);
-    let (explained, directions) = eigen(&(&root * loadings.tr_mul(&loadings) * &root));
-    if notes.len() == before && explained[size - 1] < 0.25 {
-        notes.push(Note::EmptyTrait {
-            index: arg_max(directions.column(size - 1).iter().map(|weight| weight.abs())),
-        });
+    let precisions = definite_inverse(&parameters.covariance).0.diagonal();
+    let index = arg_max(precisions.iter().copied());
+    let correlation = (1.0 - precisions[index].recip()).max(0.0).sqrt();
+    if notes.is_empty() && correlation > DEPENDENT_TRAIT {
+        notes.push(Note::DependentTrait { index, correlation });
     }
     notes
+}
+
+/// Pairs of traits whose main items no chain of persons links. Disconnected forms have their own note.
+fn unlinked_traits(problem: &Problem, parameters: &Parameters) -> Vec<Note> {
+    let is_searched = problem.layout.pattern.count(|entry| entry == Entry::Penalised) > 0;
+    let is_disconnected = problem.notes.iter().any(|note| matches!(note, Note::DisconnectedForms { .. }));
+    if problem.correlations.has_every_pair() || !is_searched || is_disconnected {
+        return Vec::new();
+    }
+    let clusters = parameters.clusters();
+    let is_unlinked = |&(first, second): &(usize, usize)| {
+        let is_member = |item: &usize| clusters[*item] == Some(first) || clusters[*item] == Some(second);
+        let mut unreached: Vec<usize> = (0..clusters.len()).filter(is_member).collect();
+        let mut frontier = Vec::from_iter(unreached.pop());
+        while let Some(item) = frontier.pop() {
+            frontier.extend(unreached.extract_if(.., |other| problem.correlations.is_seen(item, *other)));
+        }
+        !unreached.is_empty()
+    };
+    let pairs = (0..parameters.n_traits()).flat_map(|second| (0..second).map(move |first| (first, second)));
+    let unlinked = pairs.filter(is_unlinked).take(MOST_UNLINKED);
+    unlinked.map(|(first, second)| Note::UnlinkedTraits { first, second }).collect()
 }

@@ -2,31 +2,24 @@
 //!
 //! [`explore`] and [`confirm`] cover the usual jobs. [`Estimator`] lets you choose every part.
 
-mod duplicates;
-mod em;
+mod calls;
 mod estimator;
 mod fit;
-mod fitting;
 mod flags;
-mod identification;
-mod layout;
 mod path;
-mod problem;
-mod search;
 mod stability;
 mod standard_errors;
-mod start;
 mod trait_count;
 
-pub use em::Trace;
-pub use estimator::{Direction, Estimator, Traits};
+pub use estimator::Estimator;
 pub use fit::{Fit, Status};
-pub(crate) use layout::Parameter;
-pub use path::{Path, PathPoint, PathStep};
+pub use path::{Path, PathPoint};
 pub use stability::Stability;
 pub use standard_errors::StandardErrors;
-pub use trait_count::{TraitCount, TraitCounts};
+pub use trait_count::TraitCounts;
 
+pub use crate::engine::{Direction, Search, Trace, Traits};
+pub use crate::search::{Level, PathStep, TraitCount};
 use crate::models::{Mgrm, Pattern};
 use crate::{Responses, Result};
 
@@ -78,7 +71,7 @@ pub fn cluster(responses: &Responses, traits: usize) -> Result<Fit> {
     Estimator::new(Mgrm, traits).cluster(responses)
 }
 
-/// Compares 0, 1, 2, .. traits by BIC, until more stop helping. See [`Estimator::compare_traits`].
+/// Chooses the number of traits, and offers broader and narrower levels. See [`TraitCounts`].
 ///
 /// ```
 /// use sparse_mirt::{compare_traits, simulate::Design};

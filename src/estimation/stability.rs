@@ -6,8 +6,8 @@ use nalgebra::DMatrix;
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rayon::prelude::*;
 
-use super::estimator::Settings;
-use super::{Fit, search};
+use super::{Fit, calls};
+use crate::engine::Settings;
 use crate::error::{check_count, check_limit};
 use crate::kernel::{mix, stream};
 use crate::rotation::best_axes;
@@ -39,7 +39,7 @@ pub struct Stability {
 
 pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usize) -> Result<Stability> {
     check_count("resamples", resamples, limits::REPEATS)?;
-    let fit = search::explore(settings, responses)?;
+    let fit = calls::explore(settings, responses)?;
     let responses = responses.counted()?.into_owned().trust_codes();
     let draws = responses.sample_size().round() as usize;
     check_limit("persons", draws, limits::PERSONS)?;
@@ -51,12 +51,14 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
         let mut settings = settings.clone();
         (settings.seed, settings.monitor) =
             (mix(settings.seed, index as u64), settings.monitor.within("resampling", 0, None));
+        // A resample's own noise would pass for model error.
+        settings.misfit = Some(fit.evidence.misfit);
         let mut weights = vec![0.0; responses.n_persons()];
         (&persons)
             .sample_iter(stream(settings.seed, 0))
             .take(draws)
             .for_each(|person| weights[person] += 1.0);
-        let loadings = match search::explore(&settings, &responses.clone().with_weights(weights)?) {
+        let loadings = match calls::explore(&settings, &responses.clone().with_weights(weights)?) {
             Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => {
                 return Ok(None);
             }

@@ -5,8 +5,8 @@ use std::ops::{ControlFlow, Range};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::layout::scatter;
-use super::{Fit, Parameter};
+use super::Fit;
+use crate::engine::{Parameter, scatter};
 use crate::error::check_limit;
 use crate::kernel::linalg::LargeFactor;
 use crate::kernel::small::add_scaled;

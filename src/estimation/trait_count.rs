@@ -1,57 +1,117 @@
-//! Choosing the number of traits.
+//! The table by which the number of traits is chosen.
 
 use std::fmt;
 use std::ops::Bound;
 
-use super::em::{Goal, Run};
-use super::estimator::Settings;
-use super::identification::most_traits;
-use super::problem::{Problem, Purpose};
-use super::start::Starter;
+use crate::engine::{Problem, Purpose, Settings, most_traits};
 use crate::error::{check_limit, check_option};
-use crate::kernel::small::arg_max;
-use crate::selection::Evidence;
-use crate::{Error, Note, Responses, Result, limits};
+use crate::search::{Comparison, Level, TraitCount, compare_traits};
+use crate::{Error, Note, Responses, Result, limits, notes, text};
 
-/// A comparison of numbers of traits. It prints as a table.
+/// A comparison of numbers of traits. It prints as a table, followed by the levels.
+///
+/// For each number a dense factor model is fitted to the items' correlations, and rotated. A
+/// trait's prominence is what it explains over what is left after it. A number is a level if its
+/// last trait stands out, and every trait is the main one of at least two items. The
+/// [`best`](Self::best) is the clearest level: the one after which the prominence falls most, with
+/// some favour for finer levels. This does not grow with the number of persons, as BIC and
+/// parallel analysis do.
+///
+/// With a [criterion](crate::Estimator::criterion) such as `Bic`, that decides instead, on short
+/// dense fits. So does BIC on the log of an adaptive test, whose correlations mislead.
+///
+/// ```
+/// use sparse_mirt::{compare_traits, simulate::Design};
+///
+/// let counts = compare_traits(&Design::block(500, 5).correlation(0.65).simulate(1)?.responses)?;
+/// assert_eq!(counts.best(), 5);
+/// let row = &counts.rows[5];
+/// assert!(row.rmsea.unwrap() < 0.02);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct TraitCounts {
     /// A row for each number that was tried, in rising order.
     pub rows: Vec<TraitCount>,
+    /// Up to three ways to divide the test, from the broadest. One of them is the best. There are
+    /// none if the data show no structure, or a criterion decided.
+    pub levels: Vec<Level>,
     /// What was dropped or recoded; whether there is no structure; whether the range was too short.
     pub notes: Vec<Note>,
-}
-
-/// How well one number of traits does.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct TraitCount {
-    /// The number of traits. Zero means independent items.
-    pub traits: usize,
-    /// The log-likelihood of a short dense fit on few points. It can be some units below the maximum.
-    pub log_likelihood: f64,
-    /// The dense model's number of parameters.
-    pub n_parameters: usize,
-    /// The criterion, by default BIC.
-    pub criterion: f64,
+    best: usize,
+    by_criterion: bool,
+    item_names: Vec<String>,
 }
 
 impl TraitCounts {
-    /// The number of traits with the lowest criterion. Zero means that the data show no structure.
+    /// The number of traits to use. Zero means that the data show no structure.
     pub fn best(&self) -> usize {
-        self.rows[arg_max(self.rows.iter().map(|row| -row.criterion))].traits
+        self.best
+    }
+
+    /// The table as text: its headings, and then the cells of each row.
+    pub(crate) fn cells(&self) -> ([&'static str; 7], Vec<[String; 7]>) {
+        let number = |value: Option<f64>, digits: usize| value.map_or("-".to_owned(), |value| format!("{value:.digits$}"));
+        let cells = |row: &TraitCount| {
+            let is_offered = self.levels.iter().any(|level| level.traits == row.traits);
+            let verdict = if row.traits == self.best { "best" } else if is_offered { "level" } else { "" };
+            [
+                row.traits.to_string(),
+                number(row.clarity, 1),
+                number(row.eigenvalue, 2),
+                number(row.chance_eigenvalue, 2),
+                number(row.rmsea, 3),
+                format!("{:.0}", row.criterion),
+                verdict.to_owned(),
+            ]
+        };
+        let criterion = if self.by_criterion { "criterion" } else { "BIC" };
+        (["traits", "clarity", "eigenvalue", "by chance", "RMSEA", criterion, ""], self.rows.iter().map(cells).collect())
+    }
+
+    /// How the narrow traits group into the broad ones: a line for each trait, with its depth.
+    ///
+    /// It is empty unless there are several levels.
+    pub(crate) fn tree(&self) -> Vec<(usize, String)> {
+        let mut lines = Vec::new();
+        if self.levels.len() > 1 {
+            for k in 0..self.levels[0].traits {
+                self.add_branch(0, k, &mut lines);
+            }
+        }
+        lines
+    }
+
+    fn add_branch(&self, depth: usize, k: usize, lines: &mut Vec<(usize, String)>) {
+        let level = &self.levels[depth];
+        let members = self.item_names.iter().zip(&level.clusters).filter(|(_, main)| **main == k);
+        let names: Vec<String> = members.map(|(name, _)| text::one_line(name)).collect();
+        lines.push((depth, format!("{} of {}: {}", k + 1, level.traits, notes::some(&names))));
+        if let Some(narrower) = self.levels.get(depth + 1) {
+            for child in (0..narrower.traits).filter(|&child| narrower.parents[child] == k) {
+                self.add_branch(depth + 1, child, lines);
+            }
+        }
     }
 }
 
 impl fmt::Display for TraitCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "traits  log-likelihood  parameters    criterion")?;
-        for TraitCount { traits, log_likelihood, n_parameters, criterion } in &self.rows {
-            let mark = if *traits == self.best() { "  <- best" } else { "" };
-            writeln!(f, "{traits:6}{log_likelihood:16.1}{n_parameters:12}{criterion:13.1}{mark}")?;
+        let (headings, rows) = self.cells();
+        for [traits, numbers @ .., verdict] in std::iter::once(headings.map(str::to_owned)).chain(rows) {
+            let numbers: String = numbers.iter().map(|cell| format!("{cell:>12}")).collect();
+            let mark = if verdict.is_empty() { "" } else { "  <- " };
+            writeln!(f, "{traits:>6}{numbers}{mark}{verdict}")?;
         }
-        crate::text::write_notes(f, &self.notes)
+        let tree = self.tree();
+        if !tree.is_empty() {
+            writeln!(f, "\nHow the narrow traits group into the broad ones")?;
+        }
+        for (depth, line) in tree {
+            writeln!(f, "{}{line}", "    ".repeat(depth))?;
+        }
+        text::write_notes(f, &self.notes)
     }
 }
 
@@ -60,7 +120,29 @@ pub(super) fn compare(
     responses: &Responses,
     range: (Bound<usize>, Bound<usize>),
 ) -> Result<TraitCounts> {
-    let (items, most) = (responses.n_items(), most_traits(responses.n_items()));
+    let (first, last) = checked_range(range, responses.n_items())?;
+    let most = most_traits(responses.n_items()).min(limits::TRAITS);
+    let mut settings = settings.clone();
+    settings.n_traits = 1;
+    settings.pattern = None;
+    settings.traits = None;
+    settings.fixed_items = None;
+    settings.start = None;
+    let problem = Problem::new(&settings, responses, Purpose::Counting)?;
+    let Comparison { rows, levels, best, by_criterion } =
+        compare_traits(&problem, first, last.unwrap_or(most), last.is_none())?;
+
+    let mut notes = problem.notes.clone();
+    notes.extend(problem.is_routed.then_some(Note::RoutedAnswers));
+    notes.extend((best == 0).then_some(Note::NoStructure));
+    let at_edge = (best == first && first > 0) || (Some(best) == last && best < most);
+    notes.extend(at_edge.then_some(Note::GridEdge));
+    let item_names = problem.base.catalogue.names(0..responses.n_items());
+    Ok(TraitCounts { rows, levels, notes, best, by_criterion, item_names })
+}
+
+/// The first number of traits, and the last unless the range is open.
+fn checked_range(range: (Bound<usize>, Bound<usize>), items: usize) -> Result<(usize, Option<usize>)> {
     let first = match range.0 {
         Bound::Included(first) => first,
         Bound::Excluded(before) => before.saturating_add(1),
@@ -72,43 +154,11 @@ pub(super) fn compare(
         Bound::Unbounded => None,
     };
     check_option(end.is_none_or(|end| first < end), "the range of traits", "not empty", range)?;
-    let asked = end.map_or(first, |end| end - 1);
+    let last = end.map(|end| end - 1);
+    let asked = last.unwrap_or(first);
     check_limit("traits", asked, limits::TRAITS)?;
-    if asked > most {
-        return Err(Error::TooManyTraits { traits: asked, items, most });
+    if asked > most_traits(items) {
+        return Err(Error::TooManyTraits { traits: asked, items, most: most_traits(items) });
     }
-    let mut settings = settings.clone();
-    (settings.n_traits, settings.pattern, settings.traits, settings.fixed_items, settings.start) =
-        (1, None, None, None, None);
-    let mut problem = Problem::new(&settings, responses, Purpose::Counting)?;
-    let intercepts: usize = problem.base.intercepts.iter().map(Vec::len).sum();
-
-    let mut table = TraitCounts { rows: Vec::new(), notes: problem.notes.clone() };
-    for traits in first..end.unwrap_or(most.min(limits::TRAITS) + 1) {
-        let log_likelihood =
-            if traits == 0 { problem.independence } else { short_fit(&mut problem, traits)? };
-        let n_parameters = intercepts + items * traits - traits * traits.saturating_sub(1) / 2;
-        let criterion =
-            problem.criterion().score(&Evidence::new(log_likelihood, n_parameters, problem.sample_size))?;
-        table.rows.push(TraitCount { traits, log_likelihood, n_parameters, criterion });
-        if end.is_none() && traits >= table.best() + 2 {
-            break;
-        }
-    }
-    let best = table.best();
-    table.notes.extend((best == 0).then_some(Note::NoStructure));
-    let at_edge = (best == first && first > 0) || (Some(best + 1) == end && best < most);
-    table.notes.extend(at_edge.then_some(Note::GridEdge));
-    Ok(table)
-}
-
-/// A trait costs some hundred units of log-likelihood, so a few rough passes settle the comparison.
-fn short_fit(problem: &mut Problem, traits: usize) -> Result<f64> {
-    problem.make_dense(traits)?;
-    let pattern = problem.layout.pattern.clone();
-    let mut run = Run::new(problem, Starter::new(problem, &pattern).full());
-    let tolerance = 0.01 * problem.base.n_items() as f64 * problem.sample_size.ln();
-    Ok(run
-        .converge_within(&Goal::unpenalised(problem, pattern), problem.scaled(tolerance), 12)?
-        .log_likelihood)
+    Ok((first, last))
 }

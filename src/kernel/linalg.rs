@@ -1,7 +1,11 @@
 //! The dense linear algebra that nalgebra lacks, or does too slowly at thousands of rows.
 
 use nalgebra::{DMatrix, DVector, SymmetricEigen};
+use rand::RngExt;
 use rayon::prelude::*;
+
+use super::small::{Factor, add_scaled};
+use super::{dot, stream};
 
 /// Eigenvalues from the largest down, and their vectors as columns.
 pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
@@ -13,6 +17,55 @@ pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     (eigen.eigenvalues.select_rows(&order), eigen.eigenvectors.select_columns(&order))
+}
+
+/// The largest `count` eigenvalues of a symmetric matrix, and their vectors, by Lanczos' method.
+///
+/// `multiply(vector, product)` sets the matrix's product with a vector. Eigenvalues that stand
+/// clear of the rest are exact. Those in a crowd, as noise gives, come out a little low.
+pub fn leading_eigen(
+    size: usize,
+    count: usize,
+    mut multiply: impl FnMut(&[f64], &mut [f64]),
+) -> (DVector<f64>, DMatrix<f64>) {
+    /// Steps beyond two for each eigenvalue.
+    const SPARE_STEPS: usize = 20;
+    /// A product this short holds only rounding, so the next direction is drawn afresh.
+    const EXHAUSTED: f64 = 1e-6;
+    let steps = size.min(2 * count + SPARE_STEPS);
+    let mut basis: Vec<f64> = Vec::with_capacity(size * steps);
+    let mut reduced = DMatrix::zeros(steps, steps);
+    let mut next = vec![0.0; size];
+    let mut rng = stream(0, 0);
+    for step in 0..steps {
+        while remove_span(&mut next, &basis) < EXHAUSTED {
+            next.fill_with(|| rng.random_range(-1.0..1.0));
+        }
+        let length = remove_span(&mut next, &basis);
+        basis.extend(next.iter().map(|value| value / length));
+        multiply(&basis[step * size..], &mut next);
+        for (earlier, vector) in basis.chunks_exact(size).enumerate().skip(step.saturating_sub(1)) {
+            reduced[(step, earlier)] = dot(vector, &next);
+            reduced[(earlier, step)] = reduced[(step, earlier)];
+        }
+    }
+    let (values, vectors) = eigen(&reduced);
+    (values.rows(0, count).into(), DMatrix::from_vec(size, steps, basis) * vectors.columns(0, count))
+}
+
+/// Takes from `vector` its part along orthonormal vectors that lie end to end. Returns the length left.
+fn remove_span(vector: &mut [f64], basis: &[f64]) -> f64 {
+    for direction in basis.chunks_exact(vector.len()) {
+        add_scaled(vector, -dot(direction, vector), direction);
+    }
+    dot(vector, vector).sqrt()
+}
+
+/// The inverse of a positive definite matrix, and the log of the matrix's determinant.
+pub fn definite_inverse(matrix: &DMatrix<f64>) -> (DMatrix<f64>, f64) {
+    let mut factor = Factor::new(matrix.nrows());
+    factor.set_damped(matrix.as_slice());
+    (DMatrix::from_vec(matrix.nrows(), matrix.nrows(), factor.inverse()), 2.0 * factor.log_determinant())
 }
 
 /// Applies `function` to the eigenvalues of a symmetric matrix.
@@ -80,7 +133,7 @@ impl LargeFactor {
         let mut inverses = Vec::new();
         for start in (0..size).step_by(PANEL) {
             let (width, end) = (PANEL.min(size - start), size.min(start + PANEL));
-            let mut factor = super::small::Factor::new(width);
+            let mut factor = Factor::new(width);
             factor
                 .set(lower.view((start, start), (width, width)).transpose().as_slice())
                 .map_err(|row| start + row)?;

@@ -1,6 +1,6 @@
 //! Vectorised functions of plain slices.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{dispatch, f32x16, f64x8, prelude::*};
 
 use super::level;
 use super::math::{exp, ln};
@@ -73,6 +73,41 @@ pub fn gram<F: Real>(columns: &[F], weights: &[F], out: &mut [f64], stride: usiz
                 }
             }
         }
+    })
+}
+
+/// One round of coordinate descent on a weighted ridge regression. Returns the fall in its squared error.
+///
+/// `weighted` comes in as the weights times the outcome, and leaves as the weights times the
+/// residuals. Its length, which is that of each of the `columns`, is a whole number of vectors.
+pub fn regress_by_coordinates(
+    columns: &[f32],
+    weights: &[f32],
+    ridge: f64,
+    weighted: &mut [f32],
+    coefficients: &mut [f64],
+) -> f64 {
+    #[inline(always)]
+    fn subtract<S: Simd>(simd: S, weighted: &mut [f32], factor: f64, weights: &[f32], column: &[f32]) {
+        let vectors = weights.chunks_exact(f32::LANES).zip(column.chunks_exact(f32::LANES));
+        for (out, (weights, column)) in weighted.chunks_exact_mut(f32::LANES).zip(vectors) {
+            let product = f32x16::from_slice(simd, weights) * f32x16::from_slice(simd, column);
+            product.mul_add(-factor as f32, f32x16::from_slice(simd, out)).store_slice(out);
+        }
+    }
+    dispatch!(level(), simd => {
+        for (column, &coefficient) in columns.chunks_exact(weights.len()).zip(&*coefficients) {
+            subtract(simd, weighted, coefficient, weights, column);
+        }
+        let mut fall = 0.0;
+        for (column, coefficient) in columns.chunks_exact(weights.len()).zip(coefficients) {
+            let curvature = sum_of_products(simd, [weights, column, column]) + ridge;
+            let step = (sum_of_products(simd, [column, weighted]) - ridge * *coefficient) / curvature;
+            subtract(simd, weighted, step, weights, column);
+            *coefficient += step;
+            fall += curvature * step * step;
+        }
+        fall
     })
 }
 

@@ -25,6 +25,7 @@ pub(crate) use forms::LOGIT_SCALE;
 pub use graded::{M2pl, Mgrm};
 pub use parameters::Parameters;
 pub(crate) use parameters::check_trait_values;
+pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};
 pub(crate) use prepared::{Prepared, add_response, sparse_eta};
 pub use terms::{Order, Terms};

@@ -29,6 +29,12 @@ impl Entry {
     }
 }
 
+/// How many of a row's penalised loadings an item has to keep, so as to measure something: 1 or 0.
+pub(crate) fn required_loadings(row: &[Entry]) -> usize {
+    let has_no_other = row.iter().all(|entry| matches!(*entry, Entry::Penalised | Entry::ZERO));
+    usize::from(has_no_other && row.contains(&Entry::Penalised))
+}
+
 /// An [`Entry`] for each item and trait.
 ///
 /// Rows stand for the items in order, or by name once they have [names](Self::with_names).

@@ -8,7 +8,7 @@ use crate::error::check_share;
 /// A row with one loading costs nothing, so a strong penalty gives each item one trait instead of none.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prenet {
-    pub(crate) gamma: f64,
+    gamma: f64,
 }
 
 impl Prenet {
@@ -33,6 +33,13 @@ impl Prenet {
         (0..12).fold(start, |t, _| {
             t - (cubic * t.powi(3) + linear * t - length) / (3.0 * cubic * t * t + linear)
         })
+    }
+}
+
+/// Gamma is 0.1, as in the paper that proposed it for item response models.
+impl Default for Prenet {
+    fn default() -> Self {
+        Self { gamma: 0.1 }
     }
 }
 

@@ -94,7 +94,7 @@ impl<'a> Report<'a> {
         diagnostics.iter_mut().for_each(|diagnostics| diagnostics.monitor = self.monitor.clone());
 
         let mut body =
-            format!("<h1>{title}</h1>\n<p>{}</p>\n", fit.headline().map(|line| escape(&line)).join("<br>"));
+            format!("<h1>{title}</h1>\n<p>{}</p>\n", fit.headline().iter().map(|line| escape(line)).collect::<Vec<_>>().join("<br>"));
         if !fit.notes().is_empty() {
             let notes: String =
                 fit.notes().iter().map(|note| format!("<li>{}</li>\n", escape(&note.to_string()))).collect();
@@ -249,30 +249,34 @@ impl<'a> Report<'a> {
         section("Parameters", explanation, &table(headings, parameters.grouped_items().into_iter().map(row)))
     }
 
-    fn search(&self) -> String {
-        let mut content = String::new();
-        if let Some(counts) = self.trait_counts {
-            let row = |row: &crate::estimation::TraitCount| {
-                let traits = if row.traits == counts.best() {
-                    format!("<b>{} (best)</b>", row.traits)
-                } else {
-                    row.traits.to_string()
-                };
-                vec![
-                    traits,
-                    format!("{:.1}", row.log_likelihood),
-                    row.n_parameters.to_string(),
-                    format!("{:.1}", row.criterion),
-                ]
-            };
-            let table =
-                table(["Traits", "Log-likelihood", "Parameters", "Criterion"], counts.rows.iter().map(row));
-            content += &section("How many traits", "Short dense fits. The lowest criterion is best.", &table);
+    fn trait_counts_section(counts: &TraitCounts) -> String {
+        let (headings, rows) = counts.cells();
+        let mut content = table(headings, rows.into_iter().map(Vec::from));
+        let tree = counts.tree();
+        if !tree.is_empty() {
+            content += "<h3>How the narrow traits group into the broad ones</h3>\n";
         }
+        for (depth, line) in tree {
+            content += &format!("<div style=\"margin-left: {}em\">{}</div>\n", 2 * depth, escape(&line));
+        }
+        let explanation = if counts.rows.iter().any(|row| row.clarity.is_some()) {
+            "The clearest level is best. The rest are second opinions: parallel analysis keeps the eigenvalues \
+             above chance, and both it and BIC find more traits the more persons there are."
+        } else {
+            "Parallel analysis keeps the eigenvalues above chance. A lower criterion is better."
+        };
+        section("How many traits", explanation, &content)
+    }
+
+    fn search(&self) -> String {
+        let mut content = self.trait_counts.map(Self::trait_counts_section).unwrap_or_default();
         if let Some(pictures) = penalty_path(self.fit).zip(criterion_curve(self.fit)) {
-            let penalty = escape(self.fit.penalty().unwrap_or_default());
+            let strength = match self.fit.penalty() {
+                Some(penalty) => format!("The penalty is {}.", escape(penalty)),
+                None => "The strength is the price of a cross-loading.".to_owned(),
+            };
             let explanation = format!(
-                "Denser solutions lie to the left, and sparser ones to the right. The dashed line marks the best on the path. The penalty is {penalty}."
+                "Denser solutions lie to the left, and sparser ones to the right. The dashed line marks the best on the path. {strength}"
             );
             content +=
                 &section("Sparser and denser solutions", &explanation, &plots(<[String; 2]>::from(pictures)));

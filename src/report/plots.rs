@@ -25,7 +25,7 @@ fn path_chart(
     let mark = Some(x(&path[arg_max(path.iter().map(|step| -step.criterion))]));
     Some(Chart {
         title: title.to_owned(),
-        x_label: "log10 of the penalty's strength",
+        x_label: "log10 of the strength",
         y_label,
         series: series(&x),
         mark,
@@ -47,7 +47,7 @@ pub fn penalty_path(fit: &Fit) -> Option<String> {
             .map(line)
             .collect()
     };
-    let chart = path_chart(fit, "Loadings along the penalty path", "slope", lines)?;
+    let chart = path_chart(fit, "Loadings along the path", "slope", lines)?;
     Some(Chart { legend: trait_names(traits), y_includes: vec![0.0], ..chart }.to_svg())
 }
 

@@ -54,3 +54,19 @@ pub(crate) fn best_axes(loadings: &DMatrix<f64>, target: &DMatrix<f64>) -> Vec<(
         .map(|(k, column)| (column, products[(k, column)] < 0.0))
         .collect()
 }
+
+/// The adjusted Rand index of two groupings: 1 if they are the same, and about 0 if they are unrelated.
+pub(crate) fn adjusted_rand<A: Ord, B: Ord>(first: &[A], second: &[B]) -> f64 {
+    fn pairs_alike<T: Ord>(labels: impl Iterator<Item = T>) -> f64 {
+        let mut labels: Vec<T> = labels.collect();
+        labels.sort_unstable();
+        labels.chunk_by(|a, b| a == b).map(|group| (group.len() * (group.len() - 1) / 2) as f64).sum()
+    }
+    let (in_first, in_second) = (pairs_alike(first.iter()), pairs_alike(second.iter()));
+    let in_both = pairs_alike(first.iter().zip(second));
+    if in_both == in_first && in_both == in_second {
+        return 1.0;
+    }
+    let by_chance = in_first * in_second / pairs_alike(first.iter().map(|_| ()));
+    (in_both - by_chance) / ((in_first + in_second) / 2.0 - by_chance)
+}

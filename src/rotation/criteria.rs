@@ -9,6 +9,8 @@ pub(crate) enum Simplicity {
     Varimax,
     Oblimin(f64),
     Geomin(f64),
+    /// Oblique equamax, of Crawford and Ferguson's family. It shares the items out evenly among the traits.
+    Equamax,
     /// For a partly known pattern: its zeros should be small, and its penalised entries sparse.
     Target(Pattern),
 }
@@ -27,6 +29,14 @@ impl Simplicity {
                 let sums = work.column_sum();
                 let mut others = work.map_with_location(|item, _, square| sums[item] - square);
                 others.column_iter_mut().for_each(|mut column| column.add_scalar_mut(-gamma * column.mean()));
+                (work.dot(&others) / 4.0, others.component_mul(loadings))
+            }
+            Self::Equamax => {
+                let kappa = traits as f64 / (2 * items) as f64;
+                let (of_items, of_traits) = (work.column_sum(), work.row_sum());
+                let others = work.map_with_location(|item, k, square| {
+                    (1.0 - kappa) * of_items[item] + kappa * of_traits[k] - square
+                });
                 (work.dot(&others) / 4.0, others.component_mul(loadings))
             }
             Self::Geomin(delta) => {

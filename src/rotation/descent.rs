@@ -9,6 +9,9 @@ use super::Simplicity;
 use crate::kernel::linalg::{nearest_orthogonal, standardise};
 use crate::kernel::stream;
 
+/// The tolerance of a rotation that only gives a start, or only sorts the items.
+pub(crate) const ROUGH_ROTATION: f64 = 3e-4;
+
 /// New axes, and how simple the loadings are on them.
 #[derive(Clone, Debug)]
 pub(crate) struct Axes {
@@ -103,6 +106,13 @@ pub(crate) fn descend(
     axes
 }
 
+/// The present axes for start 0, and else random orthogonal ones.
+pub(crate) fn numbered_start(size: usize, seed: u64, start: usize) -> DMatrix<f64> {
+    let mut rng = stream(seed, start as u64);
+    let random = || nearest_orthogonal(&DMatrix::from_fn(size, size, |_, _| rng.sample(StandardNormal)));
+    (start > 0).then(random).flatten().unwrap_or_else(|| DMatrix::identity(size, size))
+}
+
 /// The best descent from the present axes and from random orthogonal ones.
 pub(crate) fn best_of_starts(
     loadings: &DMatrix<f64>,
@@ -112,15 +122,7 @@ pub(crate) fn best_of_starts(
     seed: u64,
     tolerance: f64,
 ) -> Axes {
-    let size = loadings.ncols();
-    let run = |start: usize| {
-        let mut rng = stream(seed, start as u64);
-        let random = DMatrix::from_fn(size, size, |_, _| rng.sample(StandardNormal));
-        let directions = nearest_orthogonal(&random)
-            .filter(|_| start > 0)
-            .unwrap_or_else(|| DMatrix::identity(size, size));
-        descend(loadings, simplicity, oblique, directions, tolerance)
-    };
+    let run = |start| descend(loadings, simplicity, oblique, numbered_start(loadings.ncols(), seed, start), tolerance);
     (0..starts.max(1))
         .into_par_iter()
         .map(run)

@@ -18,9 +18,9 @@ mod align;
 mod criteria;
 mod descent;
 
-pub(crate) use align::{assign, best_axes};
+pub(crate) use align::{adjusted_rand, assign, best_axes};
 pub(crate) use criteria::{Simplicity, entry_cost};
-pub(crate) use descent::{best_of_starts, descend};
+pub(crate) use descent::{Axes, ROUGH_ROTATION, best_of_starts, descend, numbered_start};
 
 use crate::error::{check_count, check_option, check_positive};
 use crate::{Parameters, Result, limits};

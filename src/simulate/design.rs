@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
 use rand::seq::{SliceRandom, index};
+use rand_distr::StandardNormal;
 
 use crate::error::{check_count, check_limit, check_option};
 use crate::kernel::{Stream, stream};
@@ -48,7 +49,10 @@ pub struct Design {
     correlation: f64,
     /// Without a range, the prenet paper's ladder.
     main: Option<Range<f64>>,
+    cross: Range<f64>,
     intercepts: Range<f64>,
+    reversed: f64,
+    minor_traits: usize,
     order: ItemOrder,
     gaps: Gaps,
 }
@@ -79,7 +83,10 @@ impl Design {
             categories: 2,
             correlation: 0.3,
             main,
+            cross: 0.6..1.2,
             intercepts,
+            reversed: 0.0,
+            minor_traits: 0,
             order: ItemOrder::Shuffled,
             gaps: Gaps::None,
         }
@@ -96,6 +103,20 @@ impl Design {
                 .intercepts(0.0..0.0)
                 .order(ItemOrder::ByTrait)
         }
+    }
+
+    /// Items that follow no factor model exactly, as real ones do not.
+    ///
+    /// It is [`block`](Self::block) with eight items a trait, two of which also load U(0.8, 1.3) on
+    /// another, and 30% of the items reversed. Besides, each item has a random row of length 1.2 on
+    /// 50 minor independent traits. [`Simulated`] holds the main traits only.
+    pub fn rough(persons: usize, traits: usize) -> Self {
+        Self { cross: 0.8..1.3, reversed: 0.3, minor_traits: 50, ..Self::block(persons, traits).items_per_trait(8, 2) }
+    }
+
+    /// The share of the items whose loadings are negative, chosen at random.
+    pub fn reversed(self, share: f64) -> Self {
+        Self { reversed: share, ..self }
     }
 
     /// The number of items for each trait, and how many of them have a cross-loading.
@@ -141,6 +162,7 @@ impl Design {
         check_count("items", items, limits::ITEMS)?;
         check_limit("categories", self.categories, limits::CATEGORIES)?;
         check_option(self.categories >= 2, "the number of categories", "at least 2", self.categories)?;
+        check_option((0.0..=1.0).contains(&self.reversed), "the share reversed", "from 0 to 1", self.reversed)?;
         let fits = match self.gaps {
             Gaps::None => true,
             Gaps::Answers(answers) => (1..=items).contains(&answers),
@@ -151,7 +173,8 @@ impl Design {
         let parameters = self.parameters(&mut stream(seed, 0))?;
         let traits = super::traits(&parameters, self.persons, seed)?;
         let block = |block: usize, of: usize| block * items / of..(block + 1) * items / of;
-        let responses = super::answers(&parameters, &traits, seed, |person, rng, chosen| match self.gaps {
+        let (whole, all_traits) = self.with_minor_traits(&parameters, &traits, &mut stream(seed, 3));
+        let responses = super::answers(&whole, &all_traits, seed, |person, rng, chosen| match self.gaps {
             Gaps::None => chosen.extend(0..items),
             Gaps::Answers(answers) => chosen.extend(index::sample(rng, items, answers)),
             Gaps::AnyTwoBlocks(blocks) => {
@@ -162,6 +185,23 @@ impl Design {
             }
         })?;
         Ok(Simulated { responses, parameters, traits })
+    }
+
+    /// The items and the persons' traits, with the minor traits after the main ones.
+    fn with_minor_traits(&self, main: &Parameters, traits: &DMatrix<f64>, rng: &mut Stream) -> (Parameters, DMatrix<f64>) {
+        const MINOR_LENGTH: f64 = 1.2;
+        let size = self.traits + self.minor_traits;
+        let mut extended = |matrix: &DMatrix<f64>| {
+            let entry = |row, k| if k < self.traits { matrix[(row, k)] } else { rng.sample(StandardNormal) };
+            DMatrix::from_fn(matrix.nrows(), size, entry)
+        };
+        let mut loadings = extended(&main.loadings);
+        for mut row in loadings.columns_range_mut(self.traits..).row_iter_mut() {
+            row *= MINOR_LENGTH / row.norm();
+        }
+        // Answers are drawn at given traits, so their distribution plays no part.
+        let whole = Parameters { loadings, mean: DVector::zeros(size), covariance: DMatrix::identity(size, size), ..main.clone() };
+        (whole, extended(traits))
     }
 
     fn parameters(&self, rng: &mut Stream) -> Result<Parameters> {
@@ -184,7 +224,7 @@ impl Design {
             loadings[(item, main)] =
                 self.main.as_ref().map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
             if place < self.crossing && size > 1 {
-                loadings[(item, (main + rng.random_range(1..size)) % size)] = uniform(&(0.6..1.2), rng);
+                loadings[(item, (main + rng.random_range(1..size)) % size)] = uniform(&self.cross, rng);
             }
             let (own, last) = (uniform(&self.intercepts, rng), self.categories - 2);
             intercepts.push(
@@ -192,6 +232,9 @@ impl Design {
                     .map(|m| if last == 0 { own } else { own + 2.0 - 4.0 * m as f64 / last as f64 })
                     .collect(),
             );
+        }
+        for item in index::sample(rng, rows.len(), (self.reversed * rows.len() as f64).round() as usize) {
+            loadings.row_mut(item).apply(|loading| *loading = 0.0 - *loading);
         }
         Parameters::new(Mgrm, loadings, intercepts)?
             .with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))

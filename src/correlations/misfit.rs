@@ -1,0 +1,122 @@
+//! How far the correlations are from a dense factor model, in units of their sampling noise.
+//!
+//! The noise of a latent correlation depends on the items' thresholds, on the other correlations
+//! and on the gaps. So it is measured: a random half of the persons differs from the whole by as
+//! much as the whole differs from the population.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::{Correlations, Dense};
+use crate::Responses;
+use crate::kernel::stream;
+
+/// Halves are drawn until they hold this many pairs of items in all, which gives the noise to about 5%.
+const ENOUGH_PAIRS: usize = 1000;
+const MOST_HALVES: usize = 8;
+/// With fewer persons than this behind a pair, a half of them says nothing about its noise.
+const LEAST_PERSONS: f64 = 10.0;
+/// The normal deviate past which a misfit is taken to be real: a one-sided test at 1%.
+const SIGNIFICANT: f64 = 2.33;
+
+/// Draws of the sampling noise in a set of correlations.
+#[derive(Debug)]
+pub struct Noise<'a> {
+    correlations: &'a Correlations,
+    /// Each is weighted, and laid out as the correlations are.
+    draws: Vec<Vec<f32>>,
+}
+
+/// A dense model's chi-square over its degrees of freedom.
+#[derive(Clone, Copy, Debug)]
+pub struct Misfit {
+    pub ratio: f64,
+    /// The error for each degree of freedom that the model would leave if it were true.
+    pub noise: f64,
+    /// The standard deviation of the ratio's logarithm, if the model is true.
+    spread: f64,
+}
+
+impl Misfit {
+    /// The ratio, or 1 if chance explains it.
+    pub fn beyond_chance(self) -> f64 {
+        if self.ratio.ln() > SIGNIFICANT * self.spread { self.ratio } else { 1.0 }
+    }
+}
+
+impl<'a> Noise<'a> {
+    /// The halves do not depend on a fit's seed, so that every seed judges by the same criterion.
+    pub fn new(correlations: &'a Correlations, responses: &Responses) -> Self {
+        let draw = |index: usize| {
+            let mut rng = stream(0, index as u64);
+            // A row that counts many persons loses or gains their square root, not all of them.
+            let reweigh = |&weight: &f64| weight + weight.min(weight.sqrt()) * if rng.random() { 1.0 } else { -1.0 };
+            let weights: Vec<f64> = responses.weights().iter().map(reweigh).collect();
+            difference(&Correlations::new(responses, &weights), correlations)
+        };
+        let pairs = correlations.seen_pairs.max(1);
+        let persons_per_seen_pair =
+            correlations.persons_per_pair * (correlations.items * (correlations.items - 1) / 2) as f64 / pairs as f64;
+        let halves = if persons_per_seen_pair < LEAST_PERSONS { 0 } else { ENOUGH_PAIRS.div_ceil(pairs) };
+        Self { correlations, draws: (0..halves.min(MOST_HALVES)).into_par_iter().map(draw).collect() }
+    }
+
+    /// The model's error, over the error that it would leave if it were true.
+    ///
+    /// It is `None` where the model leaves nothing to test, or the noise cannot be measured.
+    pub fn misfit(&self, dense: &Dense) -> Option<Misfit> {
+        let df = dense.degrees_of_freedom(self.correlations);
+        if df < 1.0 || self.draws.is_empty() {
+            return None;
+        }
+        let error_if_true = |draw: &Vec<f32>| {
+            let mut target = self.correlations.weighted_fit(&dense.loadings);
+            for (value, noise) in target.iter_mut().zip(draw) {
+                *value += noise;
+            }
+            Dense::fit(self.correlations, &target, dense.loadings.clone()).error
+        };
+        let draws = self.draws.len() as f64;
+        let expected = self.draws.iter().map(error_if_true).sum::<f64>() / draws;
+        let spread = (2.0 / df * (1.0 + 1.0 / draws)).sqrt();
+        (expected > 0.0).then(|| Misfit { ratio: dense.error / expected, noise: expected / df, spread })
+    }
+}
+
+/// The half's correlations less the whole's, with the whole's weights.
+fn difference(half: &Correlations, whole: &Correlations) -> Vec<f32> {
+    let entry = |at: usize| {
+        let correlation = half.weighted[at] / half.weights[at].max(f32::MIN_POSITIVE);
+        whole.weights[at] * correlation - whole.weighted[at]
+    };
+    (0..whole.weights.len()).map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::correlations::PrincipalAxes;
+    use crate::simulate::{Design, Gaps};
+
+    fn mean_ratio(design: &Design, traits: usize) -> f64 {
+        let ratio = |seed| {
+            let responses = design.simulate(seed).unwrap().responses;
+            let correlations = Correlations::new(&responses, responses.weights());
+            let dense = PrincipalAxes::new(&correlations, traits).fit(traits);
+            Noise::new(&correlations, &responses).misfit(&dense).unwrap().ratio
+        };
+        (0..10).map(ratio).sum::<f64>() / 10.0
+    }
+
+    #[test]
+    fn a_true_model_has_a_ratio_near_one_whatever_the_items_and_gaps() {
+        let plain = Design::block(2000, 3);
+        let floor = plain.clone().main_loadings(3.0..4.0).intercepts(-5.0..-4.0);
+        let booklets = plain.clone().gaps(Gaps::AnyTwoBlocks(5));
+        for design in [plain.clone().categories(5), plain.clone().correlation(0.65), floor, booklets] {
+            let ratio = mean_ratio(&design, 3);
+            assert!((0.8..1.15).contains(&ratio), "{design:?}: {ratio}");
+        }
+        assert!(mean_ratio(&plain, 2) > 3.0);
+    }
+}

@@ -1,0 +1,73 @@
+//! What one fit maximises.
+
+use std::sync::Arc;
+
+use crate::Parameters;
+use crate::engine::layout::Layout;
+use crate::engine::problem::Problem;
+use crate::models::{Entry, Pattern};
+use crate::optimizers::{Rules, Shrinkage};
+use crate::penalties::Penalty;
+
+/// A penalty, adapted to each item if it depends on a pilot fit.
+#[derive(Debug)]
+pub struct ItemPenalties {
+    pub shared: Arc<dyn Penalty>,
+    adapted: Vec<Option<Box<dyn Penalty>>>,
+}
+
+impl ItemPenalties {
+    pub fn new(shared: Arc<dyn Penalty>, pilots: impl IntoIterator<Item = Vec<f64>>) -> Self {
+        Self { adapted: pilots.into_iter().map(|pilot| shared.adapted(&pilot)).collect(), shared }
+    }
+
+    pub fn of(&self, item: usize) -> &dyn Penalty {
+        self.adapted.get(item).and_then(Option::as_deref).unwrap_or(&*self.shared)
+    }
+}
+
+/// The log-likelihood over the estimated parameters, less the priors and perhaps a penalty.
+#[derive(Clone, Debug)]
+pub struct Goal<'a> {
+    pub problem: &'a Problem<'a>,
+    pub layout: Layout,
+    /// With its strength, on the scale of the mean log-likelihood.
+    pub penalty: Option<(&'a ItemPenalties, f64)>,
+}
+
+impl<'a> Goal<'a> {
+    pub fn unpenalised(problem: &'a Problem, pattern: Pattern) -> Self {
+        Self { problem, layout: problem.layout.with_pattern(pattern), penalty: None }
+    }
+
+    pub fn penalised(problem: &'a Problem, penalties: &'a ItemPenalties, strength: f64) -> Self {
+        Self { problem, layout: problem.layout.clone(), penalty: Some((penalties, strength)) }
+    }
+
+    pub fn rules(&self, item: usize) -> Rules<'_> {
+        let (entries, optimizer) = (self.layout.pattern.row(item), &*self.problem.settings.optimizer);
+        let in_force = self.penalty.filter(|_| entries.contains(&Entry::Penalised));
+        let shrinkage = in_force.map(|(penalties, strength)| {
+            Shrinkage::new(penalties.of(item), optimizer, strength, self.problem.sample_size)
+        });
+        Rules { entries, ridge: self.problem.ridge, shrinkage }
+    }
+
+    /// Whether every rotation of the traits is as good.
+    pub fn is_rotatable(&self) -> bool {
+        self.layout.is_dense() && self.penalty.is_none_or(|(_, strength)| strength == 0.0)
+    }
+
+    /// What the priors and the penalty take from the log-likelihood.
+    pub fn cost(&self, parameters: &Parameters) -> f64 {
+        let items: f64 =
+            (0..parameters.n_items()).map(|item| self.rules(item).cost(&parameters.item_vector(item))).sum();
+        let prior = self.problem.correlation_prior();
+        items
+            - if prior > 0.0 {
+                prior / 2.0 * parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln()
+            } else {
+                0.0
+            }
+    }
+}

@@ -1,0 +1,164 @@
+//! The estimation loop: place points for each person, then update each item and the traits.
+//!
+//! With fixed points the updates converge, and are accelerated. With a Gibbs chain they wander
+//! about the answer, and are averaged.
+
+mod anderson;
+mod deterministic;
+mod goal;
+mod item_models;
+mod population;
+mod scale;
+mod stochastic;
+mod trace;
+
+pub use goal::{Goal, ItemPenalties};
+pub use trace::Trace;
+
+use super::problem::Problem;
+use super::settings::Traits;
+use crate::kernel::small::largest;
+use crate::samplers::{Centres, Chain, Integrator, Points};
+use crate::{Parameters, Result};
+
+/// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
+#[derive(Clone, Debug)]
+pub struct Run<'a> {
+    pub problem: &'a Problem<'a>,
+    pub parameters: Parameters,
+    pub centres: Centres,
+    pub points: Points,
+    level: usize,
+    /// The parameters at which the centres were last brought up to date.
+    centred_at: Option<Parameters>,
+    /// The moments of the persons in each cell, from which the items' curvatures come, and where they were taken.
+    cell_moments: Option<(Parameters, Vec<f64>)>,
+    chain: Option<Chain>,
+    /// Passes over the data so far.
+    pub iterations: usize,
+}
+
+/// How a fit ended.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub converged: bool,
+    /// What the first step was worth, in log-likelihood.
+    pub first_gain: f64,
+    /// The log-likelihood on the fit's own points, with what the last step was worth.
+    pub log_likelihood: f64,
+    /// The same, less priors and penalties.
+    pub objective: f64,
+    pub trace: Option<Trace>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(problem: &'a Problem, parameters: Parameters) -> Self {
+        let centres = Centres::new(problem.responses.n_persons(), problem.n_traits());
+        Self {
+            problem,
+            parameters,
+            centres,
+            points: problem.coarsest.clone(),
+            level: problem.first_level,
+            centred_at: None,
+            cell_moments: None,
+            chain: None,
+            iterations: 0,
+        }
+    }
+
+    /// Goes on from other parameters, whose traits may lie on other axes.
+    pub fn restart(&mut self, parameters: Parameters) {
+        self.parameters = parameters;
+        self.centres.forget();
+        (self.centred_at, self.cell_moments) = (None, None);
+    }
+
+    /// The furthest that any item parameter has moved since `then`.
+    fn drift_since(&self, then: &Parameters) -> f64 {
+        let intercepts = self.parameters.intercepts.iter().flatten().zip(then.intercepts.iter().flatten());
+        largest(
+            self.parameters
+                .loadings
+                .iter()
+                .zip(&then.loadings)
+                .chain(intercepts)
+                .map(|(now, then)| now - then),
+        )
+    }
+
+    /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
+    fn integrator(&mut self) -> Integrator {
+        let mut integrator = Integrator::new(&self.parameters, &self.points);
+        let scale_moves = self.problem.layout.traits == Traits::Free;
+        integrator.recentre =
+            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > 0.25);
+        if integrator.recentre {
+            self.centred_at = Some(self.parameters.clone());
+        }
+        integrator
+    }
+
+    /// Moves to the sampler's next level, and says whether it has one.
+    fn refine_points(&mut self) -> Result<bool> {
+        let Some(points) = self.problem.settings.points(self.level + 1)? else { return Ok(false) };
+        (self.points, self.level) = (points, self.level + 1);
+        Ok(true)
+    }
+
+    /// A finished fit by the user's sampler.
+    pub fn estimate(&mut self, goal: &Goal) -> Result<Outcome> {
+        match self.points.chain {
+            Some(gibbs) => self.wander(goal, gibbs),
+            None => self.maximise(goal),
+        }
+    }
+
+    /// Converges on ever finer points, until they stop moving the estimates.
+    ///
+    /// A run that has already climbed stays on its level, so that the fits of a path share their points.
+    pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
+        let problem = self.problem;
+        if self.level > problem.first_level || problem.settings.points(self.level + 1)?.is_none() {
+            return self.converge(goal, problem.tolerance(&self.points));
+        }
+        let limit = self.iterations + self.max_iterations();
+        self.converge_within(
+            goal,
+            problem.tolerance(&self.points).max(problem.scaled(0.1)),
+            self.max_iterations().div_ceil(2),
+        )?;
+        self.climb(goal, limit)
+    }
+
+    /// The part of `maximise` that follows a rough fit. It ends by the time of `limit` iterations.
+    pub fn climb(&mut self, goal: &Goal, limit: usize) -> Result<Outcome> {
+        let problem = self.problem;
+        // Finer points move the estimates by the error of the coarser, which is several times their own.
+        let parameters = goal.layout.parameters(&self.parameters).len() as f64;
+        let negligible = if self.points.is_rule() { 1e-3 } else { problem.scaled(0.01 * parameters + 0.5) };
+        let mut refined = self.refine_points()?;
+        loop {
+            let left = limit.saturating_sub(self.iterations).max(1);
+            let last = !refined || problem.settings.points(self.level + 1)?.is_none();
+            let outcome = self.converge_within(
+                goal,
+                problem.tolerance(&self.points),
+                if last { left } else { left.div_ceil(2) },
+            )?;
+            if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
+                return Ok(outcome);
+            }
+            refined = self.refine_points()?;
+        }
+    }
+
+    /// Converges on the present points.
+    pub fn converge(&mut self, goal: &Goal, tolerance: f64) -> Result<Outcome> {
+        self.converge_within(goal, tolerance, self.max_iterations())
+    }
+
+    pub fn max_iterations(&self) -> usize {
+        self.problem.settings.max_iterations.unwrap_or(500)
+    }
+}

@@ -1,0 +1,123 @@
+//! Whether the data could ever tell one set of parameters from another.
+
+use nalgebra::DMatrix;
+use rand::RngExt;
+
+use super::layout::{Layout, Parameter};
+use super::settings::Traits;
+use crate::kernel::linalg::LargeFactor;
+use crate::kernel::stream;
+use crate::models::Entry;
+use crate::{Error, Parameters, Result};
+
+/// The most traits whose dense loadings the correlations of this many items determine.
+///
+/// This is Ledermann's bound: no more parameters than pairs of items.
+pub fn most_traits(items: usize) -> usize {
+    (1..items).take_while(|&traits| (items - traits).pow(2) >= items + traits).count()
+}
+
+pub fn check(layout: &Layout, base: &Parameters) -> Result<()> {
+    let (pattern, items, traits) = (&layout.pattern, base.n_items(), base.n_traits());
+    let open = pattern.count(|entry| entry == Entry::Penalised) > 0;
+    if layout.floats() && (pattern.count(Entry::is_fixed) == 0 || items < 3) && traits > most_traits(items) {
+        return Err(Error::TooManyTraits { traits, items, most: most_traits(items) });
+    }
+    if layout.is_dense() {
+        return Ok(());
+    }
+    for k in 0..traits {
+        let measuring = pattern.column(k).filter(|&entry| entry != Entry::ZERO).count();
+        let needed = if layout.floats() { 2 + usize::from(layout.traits == Traits::Independent) } else { 1 };
+        if measuring < needed {
+            return Err(Error::unidentified(format!(
+                "trait {} has {measuring} items, and needs at least {needed}",
+                k + 1
+            )));
+        }
+        let anchored = pattern
+            .column(k)
+            .zip(&layout.fixed_intercepts)
+            .any(|(entry, &fixed)| fixed > 0 && entry != Entry::ZERO);
+        if layout.traits == Traits::Free && !anchored {
+            return Err(Error::unidentified(format!(
+                "no fixed item measures trait {}, so it has no scale",
+                k + 1
+            )));
+        }
+        let zeros = pattern.column(k).filter(|entry| *entry != Entry::Free).count();
+        if layout.traits == Traits::Correlated && layout.floats() && zeros < traits - 1 {
+            return Err(Error::unidentified(format!(
+                "correlated traits need {} zero loadings each, and trait {} has {zeros}; add zeros, or make the traits independent",
+                traits - 1,
+                k + 1
+            )));
+        }
+    }
+    // A penalty or a search supplies zeros of its own.
+    if open { Ok(()) } else { check_rank(layout, base) }
+}
+
+/// At random values, no parameter may change the items' covariances in a way that others can undo.
+fn check_rank(layout: &Layout, base: &Parameters) -> Result<()> {
+    let (items, size) = base.loadings.shape();
+    let mut list = layout.parameters(base);
+    list.retain(|parameter| matches!(parameter, Parameter::Loading { .. } | Parameter::Covariance { .. }));
+    // Many items with one row of the pattern tell no more than a few do, and cost far more.
+    let mut kept: Vec<usize> = Vec::new();
+    for item in 0..items {
+        let row = layout.pattern.row(item);
+        let enough = 2 * layout.pattern.estimated(item).len() + 1;
+        if kept.iter().filter(|&&other| layout.pattern.row(other) == row).take(enough + 2).count()
+            < enough + 2
+        {
+            kept.push(item);
+        }
+    }
+    list.retain(|parameter| !matches!(parameter, Parameter::Loading { item, .. } if kept.binary_search(item).is_err()));
+    crate::error::check_limit("different free loadings", list.len(), crate::limits::MATRIX_ROWS)?;
+
+    let (mut generic, mut rng) = (base.clone(), stream(0, 0));
+    for &parameter in &list {
+        match parameter {
+            Parameter::Loading { .. } => {
+                parameter.set(&mut generic, rng.random_range(0.3..2.0) * [1.0, -1.0][rng.random_range(0..2)])
+            }
+            Parameter::Covariance { k, l } if k != l => {
+                parameter.set(&mut generic, rng.random_range(0.2..0.9) / (size as f64).sqrt())
+            }
+            _ => {}
+        }
+    }
+    // Each parameter changes the covariances by x y' + y x', for two of these columns.
+    let loadings = generic.loadings.select_rows(&kept);
+    let mut columns = DMatrix::zeros(kept.len(), 2 * size + kept.len());
+    columns.columns_mut(0, size).copy_from(&loadings);
+    columns.columns_mut(size, size).copy_from(&(&loadings * &generic.covariance));
+    columns.columns_range_mut(2 * size..).fill_with_identity();
+    let pair = |parameter: &Parameter| match *parameter {
+        Parameter::Loading { item, k } => (size + k, 2 * size + kept.partition_point(|&other| other < item)),
+        Parameter::Covariance { k, l } => (k, l),
+        _ => (0, 0),
+    };
+    let pairs: Vec<(usize, usize)> = list.iter().map(pair).collect();
+    let products = columns.transpose() * &columns;
+    // An item's own variance is not observed, unless the item is fixed.
+    let hidden = |row: usize| f64::from(layout.fixed_intercepts[kept[row]] == 0);
+    let diagonals = DMatrix::from_fn(kept.len(), pairs.len(), |row, at| {
+        hidden(row) * columns[(row, pairs[at].0)] * columns[(row, pairs[at].1)]
+    });
+    let mut gram = diagonals.transpose() * &diagonals * -2.0;
+    for (first, &(x, y)) in pairs.iter().enumerate() {
+        for (second, &(u, v)) in pairs[..=first].iter().enumerate() {
+            gram[(first, second)] +=
+                products[(x, u)] * products[(y, v)] + products[(x, v)] * products[(y, u)];
+        }
+    }
+    LargeFactor::new(gram).map(drop).map_err(|at| {
+        Error::unidentified(format!(
+            "{} can be traded against other parameters; add zeros or items",
+            list[at].describe(base)
+        ))
+    })
+}

@@ -1,0 +1,24 @@
+//! The engine of every fit: the checked problem, the estimation loop and penalty paths.
+//!
+//! It is given its starts and its patterns, and knows of no search.
+
+mod draft;
+mod duplicates;
+mod em;
+mod identification;
+mod layout;
+mod multistart;
+mod path;
+mod problem;
+mod settings;
+mod steepness;
+
+pub use draft::{Axes, Draft};
+pub use em::{Goal, Outcome, Run, Trace};
+pub use identification::most_traits;
+pub(crate) use layout::{Layout, Parameter, scatter};
+pub use multistart::best_start;
+pub use path::{Course, PointDraft};
+pub use problem::{Problem, Purpose};
+pub use settings::{Direction, Search, Settings, Traits};
+pub use steepness::unbounded_items;

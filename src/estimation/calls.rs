@@ -1,0 +1,109 @@
+//! What each of the estimator's calls does: it sets a problem, runs a search or the engine, and makes a fit.
+
+use super::{Fit, Path};
+use crate::engine::{Draft, Goal, Problem, Purpose, Search, Settings, best_start};
+use crate::error::check_option;
+use crate::models::{Entry, Pattern};
+use crate::samplers::Assessor;
+use crate::search::{Crossing, Doubts, Starter, search_subsets, trace, without_small_loadings};
+use crate::{Note, Responses, Result};
+
+pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
+    let search = settings.search.unwrap_or(if settings.penalty.is_some() { Search::Path } else { Search::Subsets });
+    let is_unused = search == Search::Subsets && settings.penalty.is_some();
+    check_option(!is_unused, "the search", "Path when a penalty is given", search)?;
+    let problem = Problem::new(settings, responses, Purpose::Search)?;
+    let mut fit = match search {
+        Search::Subsets => by_subsets(&problem, Crossing::Allowed)?,
+        Search::Path => by_path(&problem)?,
+    };
+    if let Some(least) = settings.min_loading {
+        fit = pruned(&problem, fit, least)?;
+    }
+    fit.notes.extend(problem.is_routed.then_some(Note::RoutedAnswers));
+    Ok(fit)
+}
+
+pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
+    by_subsets(&Problem::new(settings, responses, Purpose::Search)?, Crossing::Forbidden)
+}
+
+fn by_subsets(problem: &Problem, crossing: Crossing) -> Result<Fit> {
+    let found = search_subsets(problem, crossing)?;
+    let evidence = found.judge.evidence(found.draft.log_likelihood.value, &found.draft.pattern);
+    Ok(Fit {
+        path: found.neighbours,
+        search: Some(Search::Subsets),
+        misfit: found.judge.allowance(),
+        ..Fit::new(found.draft, evidence, &found.doubts)?
+    })
+}
+
+fn by_path(problem: &Problem) -> Result<Fit> {
+    let traced = trace(problem, problem.settings.grid.clone(), problem.settings.refit.unwrap_or(true))?;
+    let criterion = traced.judge.criterion.clone();
+    Path::new(traced)?.select(&*criterion)
+}
+
+/// `found` without its cross-loadings below `least`.
+fn pruned(problem: &Problem, found: Fit, least: f64) -> Result<Fit> {
+    let Some((draft, doubts)) = without_small_loadings(problem, &found.parameters, least)? else {
+        return Ok(found);
+    };
+    let mut evidence = problem.evidence(draft.log_likelihood.value, &draft.pattern);
+    evidence.misfit = found.evidence.misfit;
+    evidence.information = found.evidence.information;
+    let mut fit = Fit::new(draft, evidence, &doubts)?;
+    let of_the_search = |note: &&Note| matches!(note, Note::NearTie { .. } | Note::GridEdge);
+    fit.notes.extend(found.notes.iter().filter(of_the_search).cloned());
+    fit.iterations += found.iterations;
+    Ok(Fit { path: found.path, penalty: found.penalty, search: found.search, misfit: found.misfit, ..fit })
+}
+
+pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
+    check_no_search(settings)?;
+    let problem = Problem::new(settings, responses, Purpose::Penalised)?;
+    let refit = settings.refit.unwrap_or(problem.coarsest.chain.is_none());
+    Path::new(trace(&problem, settings.grid.clone(), refit)?)
+}
+
+pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
+    check_no_search(settings)?;
+    check_option(
+        settings.penalty.is_some() == settings.strength.is_some(),
+        "the strength",
+        "given exactly when a penalty is, or else use `fit_path`",
+        settings.strength,
+    )?;
+    match settings.strength.filter(|&strength| strength > 0.0) {
+        Some(strength) => {
+            let problem = Problem::new(settings, responses, Purpose::Penalised)?;
+            Ok(Path::new(trace(&problem, Some(vec![strength]), false)?)?.into_first())
+        }
+        None => unpenalised(&Problem::new(settings, responses, Purpose::Unpenalised)?),
+    }
+}
+
+fn unpenalised(problem: &Problem) -> Result<Fit> {
+    // Zeros that only fix the rotation slow EM down, so they are put in afterwards.
+    let mut pattern = problem.layout.pattern.clone();
+    if problem.layout.triangular_zeros().is_some() {
+        pattern = Pattern::build(pattern.n_items(), pattern.n_traits(), |_, _| Entry::Free);
+    }
+    let starter = Starter::new(problem, &pattern)?;
+    let start = starter.given()?.unwrap_or_else(|| starter.full());
+    let goal = Goal::unpenalised(problem, pattern);
+    let mut run = best_start(start, problem, &goal)?;
+    let outcome = run.estimate(&goal)?;
+    let mut draft = Draft::new(&mut run, goal.layout.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
+    draft.orient_alone();
+    let evidence = problem.evidence(draft.log_likelihood.value, &draft.pattern);
+    Fit::new(draft, evidence, &Doubts::default())
+}
+
+/// Refuses the options that only `explore` reads.
+fn check_no_search(settings: &Settings) -> Result<()> {
+    let expected = "left out, except for `explore`";
+    check_option(settings.search.is_none(), "the search", expected, settings.search)?;
+    check_option(settings.min_loading.is_none(), "the smallest loading", expected, settings.min_loading)
+}

@@ -1,0 +1,204 @@
+//! The starts that follow from a dense model of the correlations.
+
+use std::borrow::Cow;
+
+use nalgebra::DMatrix;
+
+use super::routed;
+use crate::correlations::{Correlations, Dense, Noise, PrincipalAxes, Sketch, Terms, clusters};
+use crate::engine::{Problem, Traits};
+use crate::kernel::Stream;
+use crate::kernel::small::arg_max;
+use crate::models::{Entry, Pattern};
+use crate::rotation::{Axes, ROUGH_ROTATION, Simplicity, assign, best_of_starts, descend, entry_cost, numbered_start};
+use crate::{Parameters, Result};
+
+/// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several starts.
+pub(super) const GEOMIN: Simplicity = Simplicity::Geomin(0.02);
+const GEOMIN_STARTS: usize = 4;
+/// Starts do not depend on the user's seed, so that it cannot decide between structures.
+pub(super) const START_SEED: u64 = 0;
+/// With zeros alone to go by a target has few optima, but with sparsity too it has many.
+const SPARSE_TARGET_STARTS: usize = 8;
+
+/// Makes starts for one problem.
+pub struct Starter<'a> {
+    pub(super) problem: &'a Problem<'a>,
+    /// The problem's pattern, with its fixed loadings standardised.
+    pub(super) pattern: Pattern,
+    pub(super) correlated: bool,
+    /// The items' own, or those of the pilot if there is one.
+    pub(super) correlations: Cow<'a, Correlations>,
+    dense: Dense,
+    /// A dense fit of the answers themselves, where their correlations mislead.
+    pilot: Option<Parameters>,
+}
+
+impl<'a> Starter<'a> {
+    pub fn new(problem: &'a Problem, pattern: &Pattern) -> Result<Self> {
+        let standardised = problem.base.standardised_loadings();
+        let entry = |item: usize, k: usize| match pattern.row(item)[k] {
+            Entry::Fixed(_) => Entry::Fixed(standardised[(item, k)]),
+            entry => entry,
+        };
+        let traits = pattern.n_traits();
+        let mut correlations = Cow::Borrowed(&*problem.correlations);
+        let mut dense = PrincipalAxes::new(&correlations, traits).fit(traits);
+        // A start or fixed items give the traits their directions.
+        let is_unguided = problem.settings.start.is_none() && problem.settings.fixed_items.is_none();
+        let pilot = (problem.is_routed && is_unguided).then(|| routed::pilot(problem, &dense)).transpose()?;
+        if let Some(pilot) = &pilot {
+            dense.loadings = pilot.standardised_loadings();
+            correlations = Cow::Owned(correlations.implied_by(&dense.loadings));
+        }
+        Ok(Self {
+            problem,
+            pattern: Pattern::build(pattern.n_items(), traits, entry),
+            correlated: problem.layout.traits != Traits::Independent,
+            correlations,
+            dense,
+            pilot,
+        })
+    }
+
+    /// The model error of the dense model: its chi-square over its degrees of freedom, or else 1.
+    pub fn misfit(&self) -> f64 {
+        let problem = self.problem;
+        let measure = || {
+            let misfit = Noise::new(&problem.correlations, &problem.responses).misfit(&self.dense);
+            misfit.map_or(1.0, |misfit| misfit.beyond_chance())
+        };
+        if problem.is_routed { 1.0 } else { problem.settings.misfit.unwrap_or_else(measure) }
+    }
+
+    /// The user's start, if there is one, with the fixed parameters put in place.
+    pub fn given(&self) -> Result<Option<Parameters>> {
+        let (problem, layout) = (self.problem, &self.problem.layout);
+        let Some(given) = &problem.settings.start else { return Ok(None) };
+        given.check_same_formula(problem.base.model())?;
+        let mut given = given.select_items(problem.base.items().iter().map(|item| item.name()))?;
+        match layout.traits {
+            Traits::Independent if layout.pattern.count(Entry::is_fixed) == 0 => given = given.whitened(),
+            Traits::Independent | Traits::Correlated => given.standardise(),
+            Traits::Free | Traits::Known => {}
+        }
+        let mut start = problem.base.clone();
+        for (own, given) in start.intercepts.iter().zip(&given.intercepts) {
+            crate::error::check_shape("intercepts of an item of the start", own.len(), given.len())?;
+        }
+        layout
+            .parameters(&problem.base)
+            .into_iter()
+            .for_each(|parameter| parameter.set(&mut start, parameter.get(&given)));
+        Ok(Some(start))
+    }
+
+    /// A start in which every loading that may be estimated is in use, turned towards simple structure.
+    pub fn full(&self) -> Parameters {
+        if self.pattern.count(|entry| entry != Entry::Free) == 0 && !self.correlated {
+            return self.parameters(&Sketch::independent(self.dense.loadings.clone()));
+        }
+        let simplest = best_of_starts(&self.dense.loadings, &GEOMIN, self.correlated, GEOMIN_STARTS, START_SEED, ROUGH_ROTATION);
+        let rotated = self.suited(simplest);
+        if self.pattern.count(Entry::is_fixed) == 0 {
+            return self.parameters(&rotated);
+        }
+        let pattern = self.pattern.decided(|_, _| true);
+        let terms = Terms { pattern: &pattern, correlated: self.correlated, price: 0.0 };
+        let [rotated, direct] = [rotated, self.direct()].map(|sketch| sketch.refined(&self.correlations, terms));
+        self.parameters(if direct.cost < rotated.cost { &direct } else { &rotated })
+    }
+
+    /// The dense model rotated to be simple, from the start with this number.
+    pub(super) fn rotated(&self, simplicity: &Simplicity, start: usize) -> Sketch {
+        let directions = numbered_start(self.pattern.n_traits(), START_SEED, start);
+        self.suited(descend(&self.dense.loadings, simplicity, self.correlated, directions, ROUGH_ROTATION))
+    }
+
+    /// The dense model on these axes, or on the nearest that suit what is known of the pattern.
+    fn suited(&self, mut axes: Axes) -> Sketch {
+        let dense = &self.dense.loadings;
+        if self.pattern.count(|entry| entry != Entry::Penalised) > 0 {
+            let target = Simplicity::Target(self.pattern.clone());
+            let directions = axes.directions().select_columns(&self.matching(&(dense * &axes.transform)));
+            let matched = descend(dense, &target, self.correlated, directions, ROUGH_ROTATION);
+            let is_sparse = self.pattern.count(|entry| entry == Entry::Penalised) > 0;
+            let starts = if is_sparse { SPARSE_TARGET_STARTS } else { 1 };
+            let other = best_of_starts(dense, &target, self.correlated, starts, START_SEED, ROUGH_ROTATION);
+            axes = if other.value < matched.value { other } else { matched };
+        }
+        Sketch::new(dense * &axes.transform, axes.correlation())
+    }
+
+    /// The column of `loadings` that best suits each column of the pattern.
+    fn matching(&self, loadings: &DMatrix<f64>) -> Vec<usize> {
+        let misfit = |k, column| {
+            self.pattern
+                .column(k)
+                .zip(&loadings.column(column))
+                .map(|(entry, &a)| entry_cost(entry, a).0)
+                .sum()
+        };
+        assign(&DMatrix::from_fn(loadings.ncols(), loadings.ncols(), misfit))
+    }
+
+    pub(super) fn clustered(&self, rng: &mut Stream) -> Sketch {
+        let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
+        let general: Vec<usize> =
+            (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
+        let mut loadings = clusters(&self.correlations, (size - general.len()).max(1), rng)
+            .resize_horizontally(size, 0.0);
+        if !general.is_empty() {
+            let all = clusters(&self.correlations, 1, rng);
+            loadings = DMatrix::from_fn(items, size, |item, k| {
+                0.7 * if k + general.len() < size { loadings[(item, k)] } else { all[item] }
+            });
+        }
+        Sketch::independent(loadings.select_columns(&self.matching(&loadings)))
+    }
+
+    /// Each trait from its own items alone, signed by their correlations with one of them.
+    fn direct(&self) -> Sketch {
+        let (correlations, (items, size)) = (&*self.correlations, self.problem.base.loadings.shape());
+        let purity = |item: usize| {
+            (self.pattern.row(item).iter().filter(|&&entry| entry != Entry::ZERO).count() as f64).recip()
+        };
+        let mut loadings = DMatrix::zeros(items, size);
+        for k in 0..size {
+            let merit = |(item, entry)| match entry {
+                Entry::Fixed(value) => 100.0 * value.abs(),
+                _ => purity(item) * correlations.strength(item),
+            };
+            let pivot = arg_max(self.pattern.column(k).enumerate().map(merit));
+            let direction =
+                if let Entry::Fixed(value) = self.pattern.row(pivot)[k] { value.signum() } else { 1.0 };
+            for (item, entry) in self.pattern.column(k).enumerate() {
+                let guess =
+                    (0.6 * purity(item)).copysign(direction * f64::from(correlations.row(pivot).1[item]));
+                loadings[(item, k)] = if let Entry::Fixed(value) = entry { value } else { guess };
+            }
+        }
+        Sketch::independent(loadings)
+    }
+
+    pub(super) fn parameters(&self, sketch: &Sketch) -> Parameters {
+        let (base, layout) = (&self.problem.base, &self.problem.layout);
+        let mut guess = base.clone();
+        guess.covariance = sketch.correlation.clone();
+        guess.load_with(&sketch.loadings);
+        if let Some(pilot) = &self.pilot {
+            guess.intercepts.clone_from(&pilot.intercepts);
+        }
+        // Fixed items may have put the traits on a scale of their own.
+        let sd = base.covariance.diagonal().map(f64::sqrt);
+        guess.substitute(&-base.mean.component_div(&sd), &DMatrix::from_diagonal(&sd.map(f64::recip)));
+        guess.covariance = sketch.correlation.component_mul(&(&sd * sd.transpose()));
+        let mut start = base.clone();
+        layout
+            .parameters(base)
+            .into_iter()
+            .for_each(|parameter| parameter.set(&mut start, parameter.get(&guess)));
+        start
+    }
+}
+

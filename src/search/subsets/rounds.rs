@@ -1,0 +1,58 @@
+//! Changes a pattern for as long as that lowers the criterion.
+
+use super::choice::Choice;
+use super::visit::{Crossing, Visit};
+use crate::Result;
+use crate::engine::Run;
+use crate::search::judge::Judge;
+
+/// A search nearly always ends within a few rounds.
+const MOST_ROUNDS: usize = 25;
+
+/// A change that promises less than this is within the error of the rough fits, and is not tried.
+const LEAST_GAIN: f64 = 0.5;
+
+/// The rules of one search.
+#[derive(Clone, Copy)]
+pub(super) struct Rounds<'a> {
+    pub judge: &'a Judge<'a>,
+    pub crossing: Crossing,
+}
+
+impl Rounds<'_> {
+    /// The deviance below which a difference decides nothing. With no cross-loadings to price,
+    /// the likelihood alone decides, and all of it counts.
+    pub fn unit(self) -> f64 {
+        if self.crossing == Crossing::Allowed { self.judge.allowance() } else { 1.0 }
+    }
+
+    /// The best pattern that the rounds reach from `best`, with the run left at its fit.
+    pub fn improve(self, run: &mut Run, mut best: Visit) -> Result<Visit> {
+        for _ in 0..MOST_ROUNDS {
+            match self.better_than(run, &best)? {
+                Some(better) => best = better,
+                None => break,
+            }
+        }
+        run.parameters = best.parameters.clone();
+        Ok(best)
+    }
+
+    /// The models see each item alone, so changes that each look good can clash. Then fewer are made.
+    fn better_than(self, run: &mut Run, visit: &Visit) -> Result<Option<Visit>> {
+        let choice = Choice::new(self.judge, visit, self.crossing);
+        let present = visit.score(self.judge)?;
+        let least_gain = LEAST_GAIN * self.unit() / self.judge.allowance();
+        let (mut pattern, mut expected) = choice.best()?;
+        while pattern != visit.pattern && expected < present - least_gain {
+            run.parameters = choice.start_for(&pattern);
+            let tried = Visit::fitted(run, pattern, self.unit())?;
+            if std::env::var("DBG").is_ok() { eprintln!("  round it {} {:.2} -> {:.2} n={}", run.iterations, present, tried.score(self.judge)?, tried.pattern.count(|e| !e.is_fixed())); }
+            if tried.score(self.judge)? < present {
+                return Ok(Some(tried));
+            }
+            (pattern, expected) = choice.half_of(&tried.pattern)?;
+        }
+        Ok(None)
+    }
+}

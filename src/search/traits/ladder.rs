@@ -1,0 +1,123 @@
+//! Dense models of the correlations with 0, 1, 2, .. traits, fitted as far as they are asked for.
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::correlations::{Correlations, Dense, Misfit, Noise, PrincipalAxes, Sketch};
+use crate::engine::{Problem, most_traits};
+use crate::rotation::{ROUGH_ROTATION, Simplicity, best_of_starts};
+
+/// A trait stands out if its prominence is this many times that of the largest that noise makes up.
+const TIMES_CHANCE: f64 = 1.5;
+/// Under model error it must also pass this, which the largest of many minor traits reaches.
+const ABOVE_MODEL_ERROR: f64 = 5.0;
+
+/// The dense model for one number of traits.
+#[derive(Clone, Debug)]
+pub(super) struct Rung {
+    pub dense: Dense,
+    pub misfit: Option<Misfit>,
+    /// What the last trait explains over what is left after it, each for a degree of freedom.
+    /// It stops growing with N once the model's error outweighs the noise.
+    pub prominence: f64,
+    /// The prominence of the largest trait that noise makes up.
+    pub by_chance: f64,
+    /// Each item's main trait under equamax, which comes closest to how tests are keyed.
+    pub main_traits: Vec<usize>,
+}
+
+pub(super) struct Ladder<'a> {
+    problem: &'a Problem<'a>,
+    axes: PrincipalAxes<'a>,
+    noise: Noise<'a>,
+    /// From `lowest` traits up.
+    rungs: Vec<Rung>,
+    lowest: usize,
+    highest: usize,
+}
+
+impl<'a> Ladder<'a> {
+    /// For judging `first..=last` traits, which takes one more on either side.
+    pub fn new(problem: &'a Problem<'a>, first: usize, last: usize) -> Self {
+        let highest = most_traits(problem.base.n_items()).min(last + 1);
+        let (axes, noise) = rayon::join(
+            || PrincipalAxes::new(&problem.correlations, highest),
+            || Noise::new(&problem.correlations, &problem.responses),
+        );
+        Self { problem, axes, noise, rungs: Vec::new(), lowest: first.saturating_sub(1), highest }
+    }
+
+    /// Fits the rungs up to this many traits, if the items can determine so many.
+    pub fn climb_to(&mut self, traits: usize) -> Result<()> {
+        while self.lowest + self.rungs.len() <= traits.min(self.highest) {
+            let next = self.lowest + self.rungs.len();
+            self.problem.settings.monitor.report("counting the traits", next, None)?;
+            let batch = next..(next + rayon::current_num_threads()).min(self.highest + 1);
+            let fitted: Vec<Rung> = batch.into_par_iter().map(|traits| self.fit(traits)).collect();
+            for mut rung in fitted {
+                if let Some(below) = self.rungs.last() {
+                    rung.prominence = rung.prominence_over(below, &self.problem.correlations);
+                }
+                self.rungs.push(rung);
+            }
+        }
+        Ok(())
+    }
+
+    fn fit(&self, traits: usize) -> Rung {
+        let dense = self.axes.fit(traits);
+        let main_traits = main_traits(&dense, &Simplicity::Equamax);
+        // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons than items.
+        let shape = self.problem.base.n_items() as f64 / self.problem.sample_size;
+        let by_chance = (2.0 + shape.sqrt()).powi(2) / 2.0;
+        Rung { misfit: self.noise.misfit(&dense), prominence: 0.0, by_chance, main_traits, dense }
+    }
+
+    /// A rung that has been climbed to.
+    pub fn rung(&self, traits: usize) -> &Rung {
+        &self.rungs[traits - self.lowest]
+    }
+
+    /// The prominence of a trait that has been climbed to, or 0 if the items cannot determine so many.
+    pub fn prominence(&self, traits: usize) -> f64 {
+        if traits <= self.highest { self.rung(traits).prominence } else { 0.0 }
+    }
+}
+
+/// Each item's main trait after an oblique rotation.
+pub(super) fn main_traits(dense: &Dense, simplicity: &Simplicity) -> Vec<usize> {
+    let mut loadings = dense.loadings.clone();
+    if loadings.ncols() > 1 {
+        loadings *= best_of_starts(&loadings, simplicity, true, 1, 0, ROUGH_ROTATION).transform;
+    }
+    Sketch::independent(loadings).main_traits()
+}
+
+/// How many items have each trait for their main one.
+pub(super) fn sizes(main_traits: &[usize], traits: usize) -> Vec<usize> {
+    (0..traits).map(|k| main_traits.iter().filter(|&&main| main == k).count()).collect()
+}
+
+impl Rung {
+    fn prominence_over(&self, below: &Self, correlations: &Correlations) -> f64 {
+        let gain = (below.dense.error - self.dense.error).max(0.0);
+        // By chance less than the noise can be left. Where that is not measured, 1 is above it.
+        let noise = self.misfit.map_or(1.0, |misfit| misfit.noise);
+        let df = self.dense.degrees_of_freedom(correlations);
+        let left = if df < 1.0 { noise } else { noise.max(self.dense.error / df) };
+        gain / (self.dense.n_loadings() - below.dense.n_loadings()) as f64 / left
+    }
+
+    pub fn traits(&self) -> usize {
+        self.dense.loadings.ncols()
+    }
+
+    /// Whether the model is known to miss by more than noise.
+    pub fn has_model_error(&self) -> bool {
+        self.misfit.is_some_and(|misfit| misfit.beyond_chance() > 1.0)
+    }
+
+    pub fn stands_out(&self) -> bool {
+        self.prominence > TIMES_CHANCE * self.by_chance && (self.prominence > ABOVE_MODEL_ERROR || !self.has_model_error())
+    }
+}
