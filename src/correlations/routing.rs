@@ -3,11 +3,11 @@
 //! There two items are seen together only by persons of about one ability, so their correlation
 //! is near zero or has the wrong sign. What tells a person's place is which items they were given.
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::latent::standard_scores;
 use crate::Responses;
-use crate::kernel::linalg::leading_eigen;
+use crate::kernel::linalg::{eigen, leading_eigen};
 
 /// Routing shows most on the items that everyone starts with, so only the most answered are examined.
 const ITEMS_EXAMINED: usize = 30;
@@ -16,6 +16,8 @@ const ITEMS_EXAMINED: usize = 30;
 const LEAST_SHIFT: f64 = 0.1;
 /// The squared shifts must also be this many times what chance gives.
 const TIMES_CHANCE: f64 = 2.0;
+/// Axes that are computed beyond one for each trait and one for its square.
+const SPARE_AXES: usize = 2;
 
 /// Whether the answer to one item foretells which other items a person was given.
 pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
@@ -55,12 +57,45 @@ pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
     squares > TIMES_CHANCE * by_chance && squares - by_chance > LEAST_SHIFT.powi(2) * total
 }
 
+/// The mean place of the persons in each cell, on this many axes along which they were routed.
+///
+/// The leading axes of a correspondence analysis hold the traits, but also their squares: the
+/// horseshoe, which would fold a trait in two. So each axis in turn is what is largest once the
+/// earlier ones, their squares and their products are taken out.
+pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
+    if std::env::var("RAW").is_ok() { return correspondence_axes(responses, counts, axes); }
+    let total: f64 = counts.iter().sum();
+    let roots = DVector::from_iterator(counts.len(), counts.iter().map(|count| (count / total).sqrt()));
+    // With its rows times the roots of their shares, plain inner products are weighted ones.
+    let mut left = correspondence_axes(responses, counts, 2 * axes + SPARE_AXES);
+    for mut column in left.column_iter_mut() {
+        column.component_mul_assign(&roots);
+    }
+    let mut removed = vec![roots.clone()];
+    let mut places = DMatrix::zeros(counts.len(), axes);
+    for k in 0..axes {
+        let largest = &left * eigen(&left.tr_mul(&left)).1.column(0);
+        places.set_column(k, &largest.zip_map(&roots, |value, root| value / root.max(f64::MIN_POSITIVE)));
+        let products = (0..=k).map(|l| largest.component_mul(&places.column(l)));
+        for mut direction in std::iter::once(largest.clone()).chain(products) {
+            for earlier in &removed {
+                direction -= earlier * earlier.dot(&direction);
+            }
+            if let Some(direction) = direction.try_normalize(1e-9) {
+                left -= &direction * direction.tr_mul(&left);
+                removed.push(direction);
+            }
+        }
+    }
+    places
+}
+
 /// The mean place of the persons in each cell, on the leading axes of a correspondence analysis.
 ///
 /// A person lies at the mean of their cells, and a cell at the mean of its persons. That uses both
 /// what they were asked and what they answered, and needs no item's direction. The persons' places
 /// are standardised.
-pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
+fn correspondence_axes(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
     let roots: Vec<f64> = counts.iter().map(|count| count.sqrt().max(f64::MIN_POSITIVE)).collect();
     let total: f64 = counts.iter().sum();
     let (values, vectors) = leading_eigen(counts.len(), axes.min(counts.len()), |vector, product| {

@@ -149,15 +149,6 @@ impl<'a> Problem<'a> {
         if in_use { 1.0 / (1.0 / 4.0 + 1.0 / self.sample_size) } else { 0.0 }
     }
 
-    /// The tolerance of a final fit on these points.
-    pub fn tolerance(&self, points: &Points) -> f64 {
-        self.settings.tolerance.unwrap_or(if points.is_rule() {
-            1e-7
-        } else {
-            self.scaled(0.02 + 1e-3 * self.base.n_items() as f64)
-        })
-    }
-
     /// An amount of log-likelihood, raised for huge samples so that they need no more passes than large ones.
     pub fn scaled(&self, amount: f64) -> f64 {
         amount * (1.0 + self.sample_size / 20_000.0)

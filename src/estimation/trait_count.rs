@@ -13,8 +13,8 @@ use crate::{Error, Note, Responses, Result, limits, notes, text};
 /// For each number a dense factor model is fitted to the items' correlations, and rotated. A
 /// trait's prominence is what it explains over what is left after it. A number is a level if its
 /// last trait stands out, and every trait is the main one of at least two items. The
-/// [`best`](Self::best) is the clearest level: the one after which the prominence falls most, with
-/// some favour for finer levels. This does not grow with the number of persons, as BIC and
+/// [`best`](Self::best) is the clearest level: its clarity is its prominence over that of any
+/// finer level, times its effective number of scales. This does not grow with the number of persons, as BIC and
 /// parallel analysis do.
 ///
 /// With a [criterion](crate::Estimator::criterion) such as `Bic`, that decides instead, on short

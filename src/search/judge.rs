@@ -25,8 +25,13 @@ impl<'a> Judge<'a> {
         Self { problem, criterion, misfit, information: None }
     }
 
-    /// Measures the median information about a second loading, on the items' models at a first fit.
+    /// Measures the median information about a second loading, on the items' models at a fit.
+    ///
+    /// Only the first measurement counts, so that one criterion judges the whole search.
     pub fn measure_information(&mut self, models: &[Local]) {
+        if self.information.is_some() {
+            return;
+        }
         let problem = self.problem;
         let mut values = Vec::new();
         for (item, local) in models.iter().enumerate() {

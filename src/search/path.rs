@@ -28,7 +28,7 @@ pub fn trace<'a>(problem: &'a Problem<'a>, grid: Option<Vec<f64>>, refit: bool) 
     let start = match starter.given()? {
         Some(given) => given,
         None if spares_main && direction == Direction::FromSparse => {
-            starter.sparse(Stakes { price: f64::MAX, margin: 0.0 })?.swap_remove(0)
+            starter.sparse(Stakes { price: f64::MAX, margin: 0.0 })?.swap_remove(0).parameters
         }
         None => starter.full(),
     };

@@ -21,6 +21,9 @@ use crate::kernel::small::largest;
 use crate::samplers::{Centres, Chain, Integrator, Points};
 use crate::{Parameters, Result};
 
+/// Finer points cut the integral's error by at least this factor.
+const FINER_POINTS_GAIN: f64 = 16.0;
+
 /// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
 #[derive(Clone, Debug)]
 pub struct Run<'a> {
@@ -34,6 +37,8 @@ pub struct Run<'a> {
     /// The moments of the persons in each cell, from which the items' curvatures come, and where they were taken.
     cell_moments: Option<(Parameters, Vec<f64>)>,
     chain: Option<Chain>,
+    /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a tolerance.
+    pub slack: f64,
     /// Passes over the data so far.
     pub iterations: usize,
 }
@@ -63,6 +68,7 @@ impl<'a> Run<'a> {
             centred_at: None,
             cell_moments: None,
             chain: None,
+            slack: 0.0,
             iterations: 0,
         }
     }
@@ -120,12 +126,12 @@ impl<'a> Run<'a> {
     pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
         let problem = self.problem;
         if self.level > problem.first_level || problem.settings.points(self.level + 1)?.is_none() {
-            return self.converge(goal, problem.tolerance(&self.points));
+            return self.converge(goal, self.tolerance());
         }
         let limit = self.iterations + self.max_iterations();
         self.converge_within(
             goal,
-            problem.tolerance(&self.points).max(problem.scaled(0.1)),
+            self.tolerance().max(problem.scaled(0.1)),
             self.max_iterations().div_ceil(2),
         )?;
         self.climb(goal, limit)
@@ -137,13 +143,14 @@ impl<'a> Run<'a> {
         // Finer points move the estimates by the error of the coarser, which is several times their own.
         let parameters = goal.layout.parameters(&self.parameters).len() as f64;
         let negligible = if self.points.is_rule() { 1e-3 } else { problem.scaled(0.01 * parameters + 0.5) };
+        let negligible = negligible.max(FINER_POINTS_GAIN * self.slack);
         let mut refined = self.refine_points()?;
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
             let last = !refined || problem.settings.points(self.level + 1)?.is_none();
             let outcome = self.converge_within(
                 goal,
-                problem.tolerance(&self.points),
+                self.tolerance(),
                 if last { left } else { left.div_ceil(2) },
             )?;
             if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
@@ -156,6 +163,14 @@ impl<'a> Run<'a> {
     /// Converges on the present points.
     pub fn converge(&mut self, goal: &Goal, tolerance: f64) -> Result<Outcome> {
         self.converge_within(goal, tolerance, self.max_iterations())
+    }
+
+    /// The tolerance of a final fit on the present points.
+    pub fn tolerance(&self) -> f64 {
+        let problem = self.problem;
+        let items = self.parameters.n_items() as f64;
+        let usual = if self.points.is_rule() { 1e-7 } else { problem.scaled(0.02 + 1e-3 * items) };
+        problem.settings.tolerance.unwrap_or(usual.max(self.slack))
     }
 
     pub fn max_iterations(&self) -> usize {

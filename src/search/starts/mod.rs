@@ -4,5 +4,5 @@ mod routed;
 mod sparse;
 mod starter;
 
-pub use sparse::{SAME_STRUCTURE, Stakes};
+pub use sparse::{SAME_STRUCTURE, Stakes, Start};
 pub use starter::Starter;

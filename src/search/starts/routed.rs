@@ -4,7 +4,8 @@ use nalgebra::DMatrix;
 
 use crate::correlations::{Dense, positions};
 use crate::engine::{Goal, Problem, Run};
-use crate::{Parameters, Result};
+use crate::kernel::linalg::eigen;
+use crate::{Parameters, Result, limits};
 
 /// Every item starts with a row of slopes of this length. Only its direction is known.
 const SLOPE: f64 = 1.2;
@@ -14,18 +15,34 @@ const MOST_PASSES: usize = 40;
 
 /// The better of two dense fits: from where the persons were routed, and from the correlations.
 pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Parameters> {
-    let problem = problem.dense(problem.n_traits())?;
-    let goal = Goal::unpenalised(&problem, problem.layout.pattern.clone());
-    let fitted = |start: Parameters| {
-        let mut run = Run::new(&problem, start);
-        let outcome = run.converge_within(&goal, problem.scaled(TOLERANCE), MOST_PASSES)?;
-        if std::env::var("DBG").is_ok() { eprintln!("pilot {} it {}", outcome.objective, run.iterations); }
-        Ok::<_, crate::Error>((outcome.objective, run.parameters))
-    };
-    let mut correlated = problem.base.clone();
+    let traits = problem.n_traits();
+    let spare: usize = std::env::var("SPARE").map_or(2, |s| s.parse().unwrap());
+    let roomy = problem.dense((traits + spare).min(limits::TRAITS))?;
+    let unfolded = fitted(&roomy, from_routes(&roomy))?.1;
+
+    let dense = problem.dense(traits)?;
+    let mut narrowed = dense.base.clone();
+    narrowed.loadings = &unfolded.loadings * leading_directions(&roomy, &unfolded).columns(0, traits);
+    narrowed.intercepts = unfolded.intercepts;
+    let mut correlated = dense.base.clone();
     correlated.load_with(&from_correlations.loadings);
-    let (routed, correlated) = (fitted(from_routes(&problem))?, fitted(correlated)?);
+    let (routed, correlated) = (fitted(&dense, narrowed)?, fitted(&dense, correlated)?);
     Ok(if routed.0 > correlated.0 { routed.1 } else { correlated.1 })
+}
+
+/// A rough dense fit, with its objective.
+fn fitted(dense: &Problem, start: Parameters) -> Result<(f64, Parameters)> {
+    let goal = Goal::unpenalised(dense, dense.layout.pattern.clone());
+    let mut run = Run::new(dense, start);
+    let outcome = run.converge_within(&goal, dense.scaled(TOLERANCE), std::env::var("PASSES").map_or(MOST_PASSES, |s| s.parse().unwrap()))?;
+    Ok((outcome.objective, run.parameters))
+}
+
+/// Directions in trait space, from the one that most answers depend on.
+fn leading_directions(dense: &Problem, fit: &Parameters) -> DMatrix<f64> {
+    let root_count = |item: usize| dense.counts[fit.catalogue.cells(item)].iter().sum::<f64>().sqrt();
+    let weighted = fit.standardised_loadings().map_with_location(|item, _, loading| root_count(item) * loading);
+    eigen(&weighted.tr_mul(&weighted)).1
 }
 
 /// Each item points from the persons who answered it low to those who answered it high.

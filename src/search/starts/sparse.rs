@@ -34,6 +34,14 @@ pub struct Stakes {
     pub margin: f64,
 }
 
+/// Sparse parameters to search from.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub parameters: Parameters,
+    /// How far its cost on the correlations is above the best start's.
+    pub excess: f64,
+}
+
 /// One way to group the items, with its best sketch.
 struct Grouping {
     sketch: Sketch,
@@ -43,7 +51,7 @@ struct Grouping {
 
 impl Starter<'_> {
     /// The best few sparse starts that group the items differently, from the best.
-    pub fn sparse(&self, stakes: Stakes) -> Result<Vec<Parameters>> {
+    pub fn sparse(&self, stakes: Stakes) -> Result<Vec<Start>> {
         let terms = Terms { pattern: &self.pattern, correlated: self.correlated, price: stakes.price };
         let size = (self.pattern.n_items() * self.pattern.n_traits()) as f64;
         let most = if self.correlations.is_complete { MOST_IF_COMPLETE } else { MOST_WITH_GAPS };
@@ -61,9 +69,10 @@ impl Starter<'_> {
                 break;
             }
         }
-        let limit = found[0].sketch.cost + stakes.margin;
-        let close = 1 + found[1..].iter().take_while(|other| other.sketch.cost <= limit).count();
-        Ok(found[..close.min(KEPT)].iter().map(|grouping| self.parameters(&grouping.sketch)).collect())
+        let excess = |grouping: &Grouping| grouping.sketch.cost - found[0].sketch.cost;
+        let close = 1 + found[1..].iter().take_while(|other| excess(other) <= stakes.margin).count();
+        let start = |grouping: &Grouping| Start { parameters: self.parameters(&grouping.sketch), excess: excess(grouping) };
+        Ok(found[..close.min(KEPT)].iter().map(start).collect())
     }
 
     /// An attempt rotates the dense model, clusters the items afresh, or relabels a known sketch.

@@ -16,6 +16,8 @@ use crate::{Parameters, Result};
 /// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several starts.
 pub(super) const GEOMIN: Simplicity = Simplicity::Geomin(0.02);
 const GEOMIN_STARTS: usize = 4;
+/// A rotation that a sparse start comes from has to settle, or rounding decides where that start leads.
+const SETTLED_ROTATION: f64 = 1e-5;
 /// Starts do not depend on the user's seed, so that it cannot decide between structures.
 pub(super) const START_SEED: u64 = 0;
 /// With zeros alone to go by a target has few optima, but with sparsity too it has many.
@@ -112,7 +114,7 @@ impl<'a> Starter<'a> {
     /// The dense model rotated to be simple, from the start with this number.
     pub(super) fn rotated(&self, simplicity: &Simplicity, start: usize) -> Sketch {
         let directions = numbered_start(self.pattern.n_traits(), START_SEED, start);
-        self.suited(descend(&self.dense.loadings, simplicity, self.correlated, directions, ROUGH_ROTATION))
+        self.suited(descend(&self.dense.loadings, simplicity, self.correlated, directions, SETTLED_ROTATION))
     }
 
     /// The dense model on these axes, or on the nearest that suit what is known of the pattern.

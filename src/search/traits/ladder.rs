@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::correlations::{Correlations, Dense, Misfit, Noise, PrincipalAxes, Sketch};
-use crate::engine::{Problem, most_traits};
+use crate::engine::Problem;
 use crate::rotation::{ROUGH_ROTATION, Simplicity, best_of_starts};
 
 /// A trait stands out if its prominence is this many times that of the largest that noise makes up.
@@ -20,8 +20,8 @@ pub(super) struct Rung {
     /// What the last trait explains over what is left after it, each for a degree of freedom.
     /// It stops growing with N once the model's error outweighs the noise.
     pub prominence: f64,
-    /// The prominence of the largest trait that noise makes up.
-    pub by_chance: f64,
+    /// The prominence that it needs, to stand out.
+    pub bar: f64,
     /// Each item's main trait under equamax, which comes closest to how tests are keyed.
     pub main_traits: Vec<usize>,
 }
@@ -37,19 +37,18 @@ pub(super) struct Ladder<'a> {
 }
 
 impl<'a> Ladder<'a> {
-    /// For judging `first..=last` traits, which takes one more on either side.
+    /// For judging `first..=last` traits, which takes the rung below them too.
     pub fn new(problem: &'a Problem<'a>, first: usize, last: usize) -> Self {
-        let highest = most_traits(problem.base.n_items()).min(last + 1);
         let (axes, noise) = rayon::join(
-            || PrincipalAxes::new(&problem.correlations, highest),
+            || PrincipalAxes::new(&problem.correlations, last),
             || Noise::new(&problem.correlations, &problem.responses),
         );
-        Self { problem, axes, noise, rungs: Vec::new(), lowest: first.saturating_sub(1), highest }
+        Self { problem, axes, noise, rungs: Vec::new(), lowest: first.saturating_sub(1), highest: last }
     }
 
-    /// Fits the rungs up to this many traits, if the items can determine so many.
+    /// Fits the rungs up to this many traits.
     pub fn climb_to(&mut self, traits: usize) -> Result<()> {
-        while self.lowest + self.rungs.len() <= traits.min(self.highest) {
+        while self.lowest + self.rungs.len() <= traits {
             let next = self.lowest + self.rungs.len();
             self.problem.settings.monitor.report("counting the traits", next, None)?;
             let batch = next..(next + rayon::current_num_threads()).min(self.highest + 1);
@@ -67,20 +66,18 @@ impl<'a> Ladder<'a> {
     fn fit(&self, traits: usize) -> Rung {
         let dense = self.axes.fit(traits);
         let main_traits = main_traits(&dense, &Simplicity::Equamax);
+        let misfit = self.noise.misfit(&dense);
         // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons than items.
         let shape = self.problem.base.n_items() as f64 / self.problem.sample_size;
         let by_chance = (2.0 + shape.sqrt()).powi(2) / 2.0;
-        Rung { misfit: self.noise.misfit(&dense), prominence: 0.0, by_chance, main_traits, dense }
+        let has_model_error = misfit.is_some_and(|misfit| misfit.beyond_chance() > 1.0);
+        let bar = (TIMES_CHANCE * by_chance).max(if has_model_error { ABOVE_MODEL_ERROR } else { 0.0 });
+        Rung { dense, misfit, prominence: 0.0, bar, main_traits }
     }
 
     /// A rung that has been climbed to.
     pub fn rung(&self, traits: usize) -> &Rung {
         &self.rungs[traits - self.lowest]
-    }
-
-    /// The prominence of a trait that has been climbed to, or 0 if the items cannot determine so many.
-    pub fn prominence(&self, traits: usize) -> f64 {
-        if traits <= self.highest { self.rung(traits).prominence } else { 0.0 }
     }
 }
 
@@ -112,12 +109,12 @@ impl Rung {
         self.dense.loadings.ncols()
     }
 
-    /// Whether the model is known to miss by more than noise.
-    pub fn has_model_error(&self) -> bool {
-        self.misfit.is_some_and(|misfit| misfit.beyond_chance() > 1.0)
+    /// Its chi-square over df, or 1 if that is unknown or within chance.
+    pub fn model_error(&self) -> f64 {
+        self.misfit.map_or(1.0, Misfit::beyond_chance)
     }
 
     pub fn stands_out(&self) -> bool {
-        self.prominence > TIMES_CHANCE * self.by_chance && (self.prominence > ABOVE_MODEL_ERROR || !self.has_model_error())
+        self.prominence > self.bar
     }
 }

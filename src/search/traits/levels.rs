@@ -8,9 +8,6 @@ use crate::rotation::Simplicity;
 const FEWEST_ITEMS: usize = 2;
 /// A model whose chi-square over df is below this leaves too little for many more traits.
 const NEARLY_FITS: f64 = 1.2;
-/// How much finer levels are favoured, because too few traits do more harm than too many. On 25
-/// real questionnaires, powers from 1.2 to 1.5 agree best with the keys.
-const FAVOUR_FOR_DETAIL: f64 = 1.5;
 const MOST_LEVELS: usize = 3;
 /// Another level is offered only if it has this share of the best one's clarity.
 const LEAST_CLARITY: f64 = 0.25;
@@ -35,27 +32,37 @@ pub struct Level {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate<'a> {
     pub rung: &'a Rung,
-    pub clarity: f64,
-    /// Its last trait's prominence over the next one's.
-    fall: f64,
+    /// The effective number of its scales.
+    scales: f64,
 }
 
 impl<'a> Candidate<'a> {
     /// It is `None` unless the last trait stands out, and every trait makes a scale.
     ///
     /// One trait is no candidate, because it stands out most wherever traits correlate.
-    pub fn new(rung: &'a Rung, next_prominence: f64) -> Option<Self> {
+    pub fn new(rung: &'a Rung) -> Option<Self> {
         let traits = rung.traits();
         if traits < 2 || !rung.stands_out() || smallest_scale(&rung.main_traits, traits) < FEWEST_ITEMS {
             return None;
         }
         // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
         let unforced = main_traits(&rung.dense, &Simplicity::Oblimin(0.0));
-        if smallest_scale(&unforced, traits) < FEWEST_ITEMS {
-            return None;
-        }
-        let fall = rung.prominence / next_prominence.max(rung.by_chance);
-        Some(Self { rung, clarity: fall * effective_scales(&sizes(&unforced, traits)).powf(FAVOUR_FOR_DETAIL), fall })
+        let has_only_scales = smallest_scale(&unforced, traits) >= FEWEST_ITEMS;
+        has_only_scales.then(|| Self { rung, scales: effective_scales(&sizes(&unforced, traits)) })
+    }
+
+    /// How many times its last trait outshines that of every finer candidate, and the bar, times its scales.
+    ///
+    /// That factor favours the finer of two levels, because too few traits do more harm than too many.
+    pub fn clarity(self, all: &[Self]) -> f64 {
+        let finer = all.iter().filter(|other| other.rung.traits() > self.rung.traits());
+        self.scales * self.rung.prominence / finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max)
+    }
+
+    /// Whether it is only a step on the way to the next number of traits.
+    fn is_step(self, all: &[Self]) -> bool {
+        let next = all.iter().find(|other| other.rung.traits() == self.rung.traits() + 1);
+        next.is_some_and(|next| next.rung.prominence > self.rung.prominence)
     }
 }
 
@@ -63,10 +70,10 @@ fn smallest_scale(main_traits: &[usize], traits: usize) -> usize {
     sizes(main_traits, traits).into_iter().min().unwrap_or(usize::MAX)
 }
 
-/// The exponential of the sizes' entropy. A pair of items that splits off a long scale adds little to it.
+/// The inverse of Simpson's index. A pair of items that splits off a long scale adds little to it.
 fn effective_scales(sizes: &[usize]) -> f64 {
     let items = sizes.iter().sum::<usize>() as f64;
-    sizes.iter().map(|&size| size as f64 / items).map(|share| -share * share.ln()).sum::<f64>().exp()
+    sizes.iter().map(|&size| (size as f64 / items).powi(2)).sum::<f64>().recip()
 }
 
 /// Whether a candidate may lie at this rung or a little above it.
@@ -74,18 +81,18 @@ fn effective_scales(sizes: &[usize]) -> f64 {
 /// Among many traits that are alike, none stands out until the last. So it is promise enough that
 /// the scales have items to spare, and that the model does not fit yet.
 pub(super) fn is_promising(rung: &Rung) -> bool {
-    let may_miss = rung.misfit.is_some_and(|misfit| misfit.beyond_chance() > NEARLY_FITS);
+    let may_miss = rung.model_error() > NEARLY_FITS;
     rung.traits() == 0 || rung.stands_out() || (may_miss && smallest_scale(&rung.main_traits, rung.traits()) > FEWEST_ITEMS)
 }
 
 /// The clearest candidate, followed by the other levels that are worth offering.
 pub(super) fn offered<'a>(candidates: &[Candidate<'a>]) -> Vec<&'a Rung> {
     let mut by_clarity = candidates.to_vec();
-    by_clarity.sort_by(|a, b| b.clarity.total_cmp(&a.clarity));
+    by_clarity.sort_by(|a, b| b.clarity(candidates).total_cmp(&a.clarity(candidates)));
     let Some((best, others)) = by_clarity.split_first() else { return Vec::new() };
+    let least = LEAST_CLARITY * best.clarity(candidates);
     let mut chosen = vec![best.rung];
-    // With no fall after it, a candidate is only a step on the way to the next.
-    for other in others.iter().filter(|other| other.fall > 1.0 && other.clarity > LEAST_CLARITY * best.clarity) {
+    for other in others.iter().filter(|other| other.clarity(candidates) > least && !other.is_step(candidates)) {
         let is_apart = |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
         if chosen.len() < MOST_LEVELS && chosen.iter().all(is_apart) {
             chosen.push(other.rung);

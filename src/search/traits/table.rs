@@ -89,7 +89,7 @@ fn by_criterion(problem: &Problem, criterion: &dyn Criterion, first: usize, last
 fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Result<Comparison> {
     let mut ladder = Ladder::new(problem, first, last);
     let last = if is_open { end_of_promise(&mut ladder, first, last)? } else { last };
-    ladder.climb_to(last + 1)?;
+    ladder.climb_to(last)?;
     let judge = |traits: usize| {
         let rung = ladder.rung(traits);
         let log_likelihood = if traits > 0 && problem.correlations.is_complete {
@@ -97,15 +97,17 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
         } else {
             short_fit(problem, traits)?
         };
-        let candidate = Candidate::new(rung, ladder.prominence(traits + 1));
-        let clarity = candidate.map(|candidate| candidate.clarity);
-        Ok((TraitCount { clarity, ..row(problem, rung, log_likelihood, &Bic)? }, candidate))
+        Ok((row(problem, rung, log_likelihood, &Bic)?, Candidate::new(rung)))
     };
     let judged = (first..last + 1).into_par_iter().with_max_len(1).map(judge).collect::<Result<Vec<_>>>()?;
-    let (rows, candidates): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
+    let (mut rows, candidates): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
+    let candidates: Vec<Candidate> = candidates.into_iter().flatten().collect();
+    for candidate in &candidates {
+        rows[candidate.rung.traits() - first].clarity = Some(candidate.clarity(&candidates));
+    }
 
-    let mut offered = levels::offered(&candidates.into_iter().flatten().collect::<Vec<_>>());
-    let has_one = first <= 1 && last >= 1 && (ladder.rung(0).has_model_error() || ladder.rung(1).stands_out());
+    let mut offered = levels::offered(&candidates);
+    let has_one = first <= 1 && last >= 1 && (ladder.rung(0).model_error() > 1.0 || ladder.rung(1).stands_out());
     if offered.is_empty() && has_one {
         offered.push(ladder.rung(1));
     }
