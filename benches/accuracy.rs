@@ -70,10 +70,14 @@ impl Target {
         let reaches = |value: f64, least: f64| value >= least - 1e-9;
         match self {
             Self::Cer(least) => (format!("CER {least}"), reaches(measured.cer, least)),
-            Self::Perfect(least) => (format!("{:.0}% perfect", 100.0 * least), reaches(measured.perfect, least)),
+            Self::Perfect(least) => {
+                (format!("{:.0}% perfect", 100.0 * least), reaches(measured.perfect, least))
+            }
             Self::Mse(most) => (format!("MSE {most}"), measured.mse <= most),
             Self::TimesOracle(most) => (format!("{most} x"), measured.mse <= most * measured.oracle_mse),
-            Self::RightTraits(least) => (format!("K {:.0}%", 100.0 * least), reaches(measured.right_traits, least)),
+            Self::RightTraits(least) => {
+                (format!("K {:.0}%", 100.0 * least), reaches(measured.right_traits, least))
+            }
         }
     }
 }
@@ -114,7 +118,8 @@ fn main() -> Result<ExitCode> {
         let traits = design.simulate(0)?.parameters.n_traits();
         let runs = options.runs.unwrap_or(if traits >= 10 { 20 } else { 100 }).max(1);
         let mean = measure(&design, first..first + runs)?;
-        let (words, met): (Vec<String>, Vec<bool>) = targets(name).iter().map(|target| target.judge(&mean)).unzip();
+        let (words, met): (Vec<String>, Vec<bool>) =
+            targets(name).iter().map(|target| target.judge(&mean)).unzip();
         let met = !met.contains(&false);
         all_met &= met;
         println!(

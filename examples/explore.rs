@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use sparse_mirt::models::Mgrm;
-use sparse_mirt::report::{self, Report};
 use sparse_mirt::penalties::{L1, Prenet};
+use sparse_mirt::report::{self, Report};
 use sparse_mirt::selection::{Bic, ExtendedBic};
 use sparse_mirt::{Estimator, Result, samplers::Gibbs, simulate::Design};
 

@@ -44,6 +44,8 @@ pub enum Note {
     UnlinkedTraits { first: usize, second: usize },
     /// Another structure is within `gap` of this one on the criterion. In it these items have another main trait.
     NearTie { items: Vec<String>, gap: f64 },
+    /// Items that load about equally on two traits, so that their main trait is a near tie.
+    DividedItems { items: Vec<String> },
     /// Earlier answers chose the later items, as in an adaptive test. The items' correlations
     /// mislead there, so no model error could be measured or allowed for.
     RoutedAnswers,
@@ -111,7 +113,11 @@ impl fmt::Display for Note {
                 write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
             }
             Self::NoMainItem { index } => {
-                write!(f, "Trait {} is the main trait of no item; try fewer traits.", index + 1)
+                write!(
+                    f,
+                    "Trait {} is the main trait of no item. It may be a way of answering, or one trait too many.",
+                    index + 1
+                )
             }
             Self::DependentTrait { index, correlation } => write!(
                 f,
@@ -129,6 +135,13 @@ impl fmt::Display for Note {
                 "A near tie: another structure is within {gap:.1} on the criterion. In it these items have another main trait: {}.",
                 some(items)
             ),
+            Self::DividedItems { items } => {
+                write!(
+                    f,
+                    "A near tie for the main trait of these items, which load about equally on two: {}.",
+                    some(items)
+                )
+            }
             Self::RoutedAnswers => write!(
                 f,
                 "Earlier answers chose the later items, as in an adaptive test, so model error was not measured."

@@ -52,7 +52,8 @@ impl Keyed {
     /// The adjusted Rand index with the key, over the items that are on exactly one scale.
     pub fn agreement<T: Ord>(&self, clusters: &[T]) -> Result<f64> {
         let rows = self.key.row_iter().zip(clusters).filter(|(row, _)| row.sum() == 1.0);
-        let (keyed, found): (Vec<usize>, Vec<&T>) = rows.map(|(row, found)| (row.transpose().imax(), found)).unzip();
+        let (keyed, found): (Vec<usize>, Vec<&T>) =
+            rows.map(|(row, found)| (row.transpose().imax(), found)).unzip();
         Ok(metrics::adjusted_rand_index(&keyed, &found)?)
     }
 }

@@ -43,7 +43,8 @@ struct Verdicts {
 
 impl Verdicts {
     fn add(&mut self, what: &str, measured: impl Display, target: &str, met: bool) {
-        self.rows.push(format!("| {what} | {measured} | {target} | {} |", if met { "met" } else { "**missed**" }));
+        self.rows
+            .push(format!("| {what} | {measured} | {target} | {} |", if met { "met" } else { "**missed**" }));
         self.misses += usize::from(!met);
     }
 }

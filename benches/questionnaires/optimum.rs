@@ -27,7 +27,9 @@ fn explored(test: &Keyed, seed: u64) -> Result<Fit> {
 /// The least agreement between two runs, and the least between two of which neither notes a near tie.
 fn least_agreement(test: &Keyed, fits: &[Fit]) -> Result<(f64, f64)> {
     let names = || test.responses.items().iter().map(|item| item.name());
-    let is_noted = |fit: &Fit| fit.notes().iter().any(|note| matches!(note, Note::NearTie { .. }));
+    let is_noted = |fit: &Fit| {
+        fit.notes().iter().any(|note| matches!(note, Note::NearTie { .. } | Note::DividedItems { .. }))
+    };
     let (mut least, mut least_unnoted) = (1f64, 1f64);
     for (at, first) in fits.iter().enumerate() {
         for second in &fits[..at] {
@@ -45,7 +47,8 @@ fn least_agreement(test: &Keyed, fits: &[Fit]) -> Result<(f64, f64)> {
 
 /// How far the criterion falls if a search starts from this answer.
 fn restart_gain(test: &Keyed, fit: &Fit) -> Result<f64> {
-    let again = Estimator::new(Mgrm, test.n_scales()).start(fit.parameters().clone()).explore(&test.responses)?;
+    let again =
+        Estimator::new(Mgrm, test.n_scales()).start(fit.parameters().clone()).explore(&test.responses)?;
     if metrics::recovery(again.loadings(), fit.loadings())?.cer == 1.0 {
         return Ok(0.0);
     }
@@ -55,7 +58,9 @@ fn restart_gain(test: &Keyed, fit: &Fit) -> Result<f64> {
 }
 
 pub fn report(tests: &[Keyed], verdicts: &mut Verdicts) -> Result<()> {
-    println!("\n| Test | ARI, told K | `cluster` less the key | Least ARI of two runs | The same, with no note | A restart gains |");
+    println!(
+        "\n| Test | ARI, told K | `cluster` less the key | Least ARI of two runs | The same, with no note | A restart gains |"
+    );
     println!("|{}", "---|".repeat(6));
     let (mut below_key, mut unsteady, mut unfinished) = (0, 0, 0);
     for test in tests {

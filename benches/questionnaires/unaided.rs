@@ -94,7 +94,8 @@ pub fn report(tests: &[Keyed], rscript: Option<&Path>, verdicts: &mut Verdicts) 
     if rscript.is_some() {
         let theirs = mean(&|row| row.ega.as_ref().map_or(0.0, |(_, agreement)| *agreement));
         verdicts.add("EGA's mean ARI", format!("{theirs:.3}"), "below ours", theirs < agreement);
-        let ratio = mean(&|row| row.ega.as_ref().map_or(0.0, |(ega, _)| (ega.seconds / row.seconds).ln())).exp();
+        let ratio =
+            mean(&|row| row.ega.as_ref().map_or(0.0, |(ega, _)| (ega.seconds / row.seconds).ln())).exp();
         verdicts.add("EGA's time over ours, geometric mean", format!("{ratio:.1}"), "10", ratio >= 10.0);
     }
     if let Some(test) = tests.iter().find(|test| test.name == "ipip50") {
@@ -103,7 +104,12 @@ pub fn report(tests: &[Keyed], rscript: Option<&Path>, verdicts: &mut Verdicts) 
             chosen.push(compare_traits(&test.responses.select_persons(0..persons)?)?.best());
         }
         let is_steady = chosen.iter().all(|&a| chosen.iter().all(|&b| a.abs_diff(b) <= 1));
-        verdicts.add("K on ipip50's first 1,000, 3,000 and all rows", format!("{chosen:?}"), "within one", is_steady);
+        verdicts.add(
+            "K on ipip50's first 1,000, 3,000 and all rows",
+            format!("{chosen:?}"),
+            "within one",
+            is_steady,
+        );
     }
     Ok(())
 }

@@ -35,7 +35,8 @@ impl<'a> PrincipalAxes<'a> {
     pub fn new(correlations: &'a Correlations, traits: usize) -> Self {
         let items = correlations.items;
         // Scaling by each item's largest weight leaves correlations, shrunk where few saw the pair.
-        let scale = |item| f64::from(correlations.row(item).0.iter().fold(1e-6f32, |a, &b| a.max(b))).powf(-0.5);
+        let scale =
+            |item| f64::from(correlations.row(item).0.iter().fold(1e-6f32, |a, &b| a.max(b))).powf(-0.5);
         let scales: Vec<f64> = (0..items).map(scale).collect();
         let communalities: Vec<f64> = (0..items).map(|item| correlations.strength(item).powi(2)).collect();
         let mut scaled = vec![0f32; correlations.stride];
@@ -80,7 +81,8 @@ impl Dense {
                 let length = inner(&row, &row);
                 residuals.copy_from_slice(&target[item * correlations.stride..][..correlations.stride]);
                 let weights = correlations.row(item).0;
-                let own_gain = regress_by_coordinates(columns.as_slice(), weights, RIDGE, &mut residuals, &mut row);
+                let own_gain =
+                    regress_by_coordinates(columns.as_slice(), weights, RIDGE, &mut residuals, &mut row);
                 // An item that is held at the bound is offered the same gain at every sweep.
                 let is_held = length > 0.999 * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
                 gain += if is_held { 0.0 } else { own_gain };

@@ -121,7 +121,8 @@ impl Correlations {
                 let weight = count * (coefficients[item][0] * coefficients[other][0]).powi(2);
                 if weight as f32 > 0.0 {
                     weights[other] = weight as f32;
-                    weighted[other] = (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32;
+                    weighted[other] =
+                        (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32;
                 }
                 if observed.abs() > CLOSE && count >= CLOSE_PERSONS {
                     close.push((item, other, count));

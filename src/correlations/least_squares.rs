@@ -63,7 +63,9 @@ fn error_and_gradient(sketch: &Sketch, correlations: &Correlations) -> (f64, DMa
     let mut error = 0.0;
     for (item, pull) in pulls.as_mut_slice().chunks_exact_mut(traits).enumerate() {
         fitted.fill(0.0);
-        for (&loading, column) in loadings.row(item).iter().zip(structure.as_slice().chunks_exact(fitted.len())) {
+        for (&loading, column) in
+            loadings.row(item).iter().zip(structure.as_slice().chunks_exact(fitted.len()))
+        {
             if loading != 0.0 {
                 for (fitted, with_trait) in fitted.iter_mut().zip(column) {
                     *fitted += loading * with_trait;

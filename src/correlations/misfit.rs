@@ -50,13 +50,15 @@ impl<'a> Noise<'a> {
         let draw = |index: usize| {
             let mut rng = stream(0, index as u64);
             // A row that counts many persons loses or gains their square root, not all of them.
-            let reweigh = |&weight: &f64| weight + weight.min(weight.sqrt()) * if rng.random() { 1.0 } else { -1.0 };
+            let reweigh =
+                |&weight: &f64| weight + weight.min(weight.sqrt()) * if rng.random() { 1.0 } else { -1.0 };
             let weights: Vec<f64> = responses.weights().iter().map(reweigh).collect();
             difference(&Correlations::new(responses, &weights), correlations)
         };
         let pairs = correlations.seen_pairs.max(1);
-        let persons_per_seen_pair =
-            correlations.persons_per_pair * (correlations.items * (correlations.items - 1) / 2) as f64 / pairs as f64;
+        let persons_per_seen_pair = correlations.persons_per_pair
+            * (correlations.items * (correlations.items - 1) / 2) as f64
+            / pairs as f64;
         let halves = if persons_per_seen_pair < LEAST_PERSONS { 0 } else { ENOUGH_PAIRS.div_ceil(pairs) };
         Self { correlations, draws: (0..halves.min(MOST_HALVES)).into_par_iter().map(draw).collect() }
     }

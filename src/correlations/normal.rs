@@ -74,10 +74,12 @@ pub fn dense_gain(dense: &Dense, correlations: &Correlations) -> f64 {
 
 impl<'a> Model<'a> {
     fn new(sketch: &Sketch, correlations: &'a Correlations) -> Self {
-        let loadings = sketch.loadings.transpose().map_with_location(|_, item, a| a * correlations.fidelity[item]);
+        let loadings =
+            sketch.loadings.transpose().map_with_location(|_, item, a| a * correlations.fidelity[item]);
         let explained = (&sketch.correlation * &loadings).component_mul(&loadings).row_sum();
         let correlation = keep_definite(sketch.correlation.clone(), LEAST_EIGENVALUE);
-        let mut model = Self { correlations, loadings, uniquenesses: vec![1.0; correlations.items], correlation };
+        let mut model =
+            Self { correlations, loadings, uniquenesses: vec![1.0; correlations.items], correlation };
         for (item, explained) in explained.iter().enumerate() {
             model.set_uniqueness(item, 1.0 - explained);
         }
@@ -173,7 +175,8 @@ impl<'a> Model<'a> {
     fn deviance(&self, estimates: &Estimates) -> f64 {
         let (precision, log_uncertainty) = definite_inverse(&estimates.uncertainty);
         let own: f64 = self.uniquenesses.iter().map(|variance| variance.ln() + variance.recip()).sum();
-        let shared = definite_inverse(&self.correlation).1 - log_uncertainty - precision.dot(&estimates.spread);
+        let shared =
+            definite_inverse(&self.correlation).1 - log_uncertainty - precision.dot(&estimates.spread);
         self.correlations.persons_per_pair * (own + shared)
     }
 }

@@ -43,7 +43,8 @@ impl Scored<'_> {
             }
             products
         };
-        let merge = |a: Products, b: Products| Products { sums: a.sums + b.sums, counts: a.counts + b.counts };
+        let merge =
+            |a: Products, b: Products| Products { sums: a.sums + b.sums, counts: a.counts + b.counts };
         // Each block has its own sums, so wide tables get few blocks.
         let smallest_block = (items * items / 100).max(2 * BATCH);
         fold_blocks(persons, smallest_block, &mut [], &block, &merge)

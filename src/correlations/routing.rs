@@ -53,7 +53,6 @@ pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
             total += count;
         }
     }
-    if std::env::var("DBG").is_ok() { eprintln!("shift {} chance {}", ((squares - by_chance) / total).sqrt(), squares / by_chance); }
     squares > TIMES_CHANCE * by_chance && squares - by_chance > LEAST_SHIFT.powi(2) * total
 }
 
@@ -63,7 +62,6 @@ pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
 /// horseshoe, which would fold a trait in two. So each axis in turn is what is largest once the
 /// earlier ones, their squares and their products are taken out.
 pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
-    if std::env::var("RAW").is_ok() { return correspondence_axes(responses, counts, axes); }
     let total: f64 = counts.iter().sum();
     let roots = DVector::from_iterator(counts.len(), counts.iter().map(|count| (count / total).sqrt()));
     // With its rows times the roots of their shares, plain inner products are weighted ones.

@@ -7,8 +7,8 @@ use nalgebra::DMatrix;
 use super::curves::{Curves, WithSlopes};
 use super::pairs::Observed;
 use super::{Diagnostics, moment_covariance, upper_tail};
-use crate::error::check_limit;
 use crate::engine::Parameter;
+use crate::error::check_limit;
 use crate::kernel::linalg::LargeFactor;
 use crate::{Error, Parameters, Result, limits};
 

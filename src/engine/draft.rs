@@ -81,7 +81,12 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// The estimates that `run` has reached.
-    pub fn new(run: &mut Run<'a>, pattern: Pattern, outcome: Outcome, assessor: &mut Assessor) -> Result<Self> {
+    pub fn new(
+        run: &mut Run<'a>,
+        pattern: Pattern,
+        outcome: Outcome,
+        assessor: &mut Assessor,
+    ) -> Result<Self> {
         Ok(Self {
             log_likelihood: assess(run, assessor, &outcome)?,
             problem: run.problem,

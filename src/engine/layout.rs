@@ -129,11 +129,7 @@ impl Parameter {
 }
 
 /// Parameters of the same shape as `like` that hold these values, and zero elsewhere.
-pub fn scatter(
-    like: &Parameters,
-    list: &[Parameter],
-    values: impl IntoIterator<Item = f64>,
-) -> Parameters {
+pub fn scatter(like: &Parameters, list: &[Parameter], values: impl IntoIterator<Item = f64>) -> Parameters {
     let mut holder = like.clone();
     let scalars = holder.loadings.iter_mut().chain(&mut holder.mean).chain(&mut holder.covariance);
     scalars.chain(holder.intercepts.iter_mut().flatten()).for_each(|value| *value = 0.0);

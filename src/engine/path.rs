@@ -67,7 +67,12 @@ impl<'a> Course<'a> {
     }
 
     /// The fits from the largest strength down, all on the axes of the one with the best BIC.
-    pub fn follow(&self, mut grid: Vec<f64>, direction: Direction, refit: bool) -> Result<Vec<PointDraft<'a>>> {
+    pub fn follow(
+        &self,
+        mut grid: Vec<f64>,
+        direction: Direction,
+        refit: bool,
+    ) -> Result<Vec<PointDraft<'a>>> {
         let problem = self.problem;
         grid.sort_by(|a, b| if direction == Direction::FromSparse { b.total_cmp(a) } else { a.total_cmp(b) });
         let goal = |strength| Goal::penalised(problem, &self.penalties, strength);
@@ -105,7 +110,8 @@ fn refitted<'a>(
 }
 
 fn orient_alike(points: &mut [PointDraft]) {
-    let judged: Vec<&Draft> = points.iter().map(|point| point.refit.as_ref().unwrap_or(&point.penalised)).collect();
+    let judged: Vec<&Draft> =
+        points.iter().map(|point| point.refit.as_ref().unwrap_or(&point.penalised)).collect();
     let bic = |draft: &Draft| draft.problem.evidence(draft.log_likelihood.value, &draft.pattern).bic();
     let best = judged[arg_max(judged.iter().map(|draft| -bic(draft)))];
     let axes = Axes::of(best.problem, &best.parameters, &best.pattern);

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::settings::{Settings, Traits};
 use super::layout::Layout;
-use crate::correlations::{Correlations, is_routed};
+use super::settings::{Settings, Traits};
 use super::{duplicates, identification};
+use crate::correlations::{Correlations, is_routed};
 use crate::data::Catalogue;
 use crate::error::{check_count, check_limit, check_option, check_positive, check_shape, check_strength};
 use crate::models::{Entry, Pattern, check_categories, required_loadings};

@@ -131,4 +131,3 @@ impl Settings {
         Ok(points)
     }
 }
-

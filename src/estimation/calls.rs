@@ -9,7 +9,8 @@ use crate::search::{Crossing, Doubts, Starter, search_subsets, trace, without_sm
 use crate::{Note, Responses, Result};
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    let search = settings.search.unwrap_or(if settings.penalty.is_some() { Search::Path } else { Search::Subsets });
+    let search =
+        settings.search.unwrap_or(if settings.penalty.is_some() { Search::Path } else { Search::Subsets });
     let is_unused = search == Search::Subsets && settings.penalty.is_some();
     check_option(!is_unused, "the search", "Path when a penalty is given", search)?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
@@ -95,7 +96,8 @@ fn unpenalised(problem: &Problem) -> Result<Fit> {
     let goal = Goal::unpenalised(problem, pattern);
     let mut run = best_start(start, problem, &goal)?;
     let outcome = run.estimate(&goal)?;
-    let mut draft = Draft::new(&mut run, goal.layout.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
+    let mut draft =
+        Draft::new(&mut run, goal.layout.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
     draft.orient_alone();
     let evidence = problem.evidence(draft.log_likelihood.value, &draft.pattern);
     Fit::new(draft, evidence, &Doubts::default())

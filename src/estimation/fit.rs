@@ -7,9 +7,9 @@ use nalgebra::DMatrix;
 
 use super::flags;
 use crate::engine::{Draft, Layout, Search, Trace, Traits};
-use crate::search::{Doubts, PathStep};
 use crate::models::{Entry, Pattern};
 use crate::scoring::{Scorer, Scores};
+use crate::search::{Doubts, PathStep};
 use crate::selection::Evidence;
 use crate::{Error, Note, Parameters, Responses, Result, text};
 

@@ -35,8 +35,11 @@ pub(super) fn notes(draft: &Draft, evidence: &Evidence, doubts: &Doubts) -> Resu
     if let Some((items, gap)) = &doubts.near_tie {
         notes.push(Note::NearTie { items: parameters.catalogue.names(items.iter().copied()), gap: *gap });
     }
+    let divided = parameters.catalogue.names(doubts.divided.iter().copied());
+    notes.extend((!divided.is_empty()).then_some(Note::DividedItems { items: divided }));
     let error = draft.log_likelihood.error;
-    notes.extend((error > tolerance(draft.log_likelihood.value)).then_some(Note::InexactLikelihood { error }));
+    notes
+        .extend((error > tolerance(draft.log_likelihood.value)).then_some(Note::InexactLikelihood { error }));
     Ok(notes)
 }
 
@@ -44,11 +47,14 @@ fn item_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> Re
     let items = 0..parameters.n_items();
     let variances = parameters.eta_variances();
     let is_suspect = |item: &usize| {
-        problem.layout.fixed_intercepts[*item] == 0 && (variances[*item] > VERY_STEEP || doubts.held.contains(item))
+        problem.layout.fixed_intercepts[*item] == 0
+            && (variances[*item] > VERY_STEEP || doubts.held.contains(item))
     };
     let suspects: Vec<usize> = items.clone().filter(is_suspect).collect();
     let runaway = parameters.catalogue.names(unbounded_items(problem, parameters, &suspects)?);
-    let weak = parameters.catalogue.names(items.filter(|item| doubts.weak.contains(item) || variances[*item] == 0.0));
+    let weak = parameters
+        .catalogue
+        .names(items.filter(|item| doubts.weak.contains(item) || variances[*item] == 0.0));
     let mut notes = Vec::new();
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
     notes.extend((!weak.is_empty()).then_some(Note::WeakItems { items: weak }));
@@ -60,10 +66,12 @@ fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> V
     let loadings = parameters.standardised_loadings();
     let clusters = parameters.clusters();
     // Beside a trait that every item is given, as in a bifactor model, another need be no item's main one.
-    let has_general = (0..loadings.ncols()).any(|k| problem.layout.pattern.column(k).all(|entry| entry == Entry::Free));
+    let has_general =
+        (0..loadings.ncols()).any(|k| problem.layout.pattern.column(k).all(|entry| entry == Entry::Free));
     let mut notes = Vec::new();
     for (k, column) in loadings.column_iter().enumerate() {
-        let is_clear = |(item, loading): &(usize, &f64)| loading.abs() > CLEAR_LOADING && !doubts.weak.contains(item);
+        let is_clear =
+            |(item, loading): &(usize, &f64)| loading.abs() > CLEAR_LOADING && !doubts.weak.contains(item);
         if column.iter().enumerate().filter(is_clear).count() < 2 {
             notes.push(Note::EmptyTrait { index: k });
         } else if !clusters.contains(&Some(k)) && !has_general {

@@ -19,8 +19,8 @@ pub use standard_errors::StandardErrors;
 pub use trait_count::TraitCounts;
 
 pub use crate::engine::{Direction, Search, Trace, Traits};
-pub use crate::search::{Level, PathStep, TraitCount};
 use crate::models::{Mgrm, Pattern};
+pub use crate::search::{Level, PathStep, TraitCount};
 use crate::{Responses, Result};
 
 /// Finds which item measures which of `traits` correlated traits, with no anchors or tuning.

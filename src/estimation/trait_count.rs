@@ -52,10 +52,18 @@ impl TraitCounts {
 
     /// The table as text: its headings, and then the cells of each row.
     pub(crate) fn cells(&self) -> ([&'static str; 7], Vec<[String; 7]>) {
-        let number = |value: Option<f64>, digits: usize| value.map_or("-".to_owned(), |value| format!("{value:.digits$}"));
+        let number = |value: Option<f64>, digits: usize| {
+            value.map_or("-".to_owned(), |value| format!("{value:.digits$}"))
+        };
         let cells = |row: &TraitCount| {
             let is_offered = self.levels.iter().any(|level| level.traits == row.traits);
-            let verdict = if row.traits == self.best { "best" } else if is_offered { "level" } else { "" };
+            let verdict = if row.traits == self.best {
+                "best"
+            } else if is_offered {
+                "level"
+            } else {
+                ""
+            };
             [
                 row.traits.to_string(),
                 number(row.clarity, 1),
@@ -67,7 +75,10 @@ impl TraitCounts {
             ]
         };
         let criterion = if self.by_criterion { "criterion" } else { "BIC" };
-        (["traits", "clarity", "eigenvalue", "by chance", "RMSEA", criterion, ""], self.rows.iter().map(cells).collect())
+        (
+            ["traits", "clarity", "eigenvalue", "by chance", "RMSEA", criterion, ""],
+            self.rows.iter().map(cells).collect(),
+        )
     }
 
     /// How the narrow traits group into the broad ones: a line for each trait, with its depth.

@@ -17,7 +17,10 @@ pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
 pub use fused::{Logit, Nodes, Tally};
 pub use real::{Lanes, Real};
-pub use slices::{add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project, regress_by_coordinates, smoothed_terms};
+pub use slices::{
+    add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project, regress_by_coordinates,
+    smoothed_terms,
+};
 
 #[cfg(test)]
 thread_local! {

@@ -93,8 +93,10 @@ impl<'a> Report<'a> {
         let mut diagnostics = self.responses.map(|responses| Diagnostics::new(fit, responses)).transpose()?;
         diagnostics.iter_mut().for_each(|diagnostics| diagnostics.monitor = self.monitor.clone());
 
-        let mut body =
-            format!("<h1>{title}</h1>\n<p>{}</p>\n", fit.headline().iter().map(|line| escape(line)).collect::<Vec<_>>().join("<br>"));
+        let mut body = format!(
+            "<h1>{title}</h1>\n<p>{}</p>\n",
+            fit.headline().iter().map(|line| escape(line)).collect::<Vec<_>>().join("<br>")
+        );
         if !fit.notes().is_empty() {
             let notes: String =
                 fit.notes().iter().map(|note| format!("<li>{}</li>\n", escape(&note.to_string()))).collect();

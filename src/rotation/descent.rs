@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 
 use super::Simplicity;
-use crate::kernel::linalg::{nearest_orthogonal, standardise};
+use crate::kernel::linalg::{definite_inverse, nearest_orthogonal, standardise};
 use crate::kernel::stream;
 
 /// The tolerance of a rotation that only gives a start, or only sorts the items.
@@ -36,11 +36,9 @@ impl Axes {
     ) -> Option<Self> {
         let transform = if oblique {
             directions.column_iter_mut().for_each(|mut column| column /= column.norm());
-            directions
-                .clone()
-                .try_inverse()
+            let inverse_correlation = definite_inverse(&directions.tr_mul(&directions)).0;
+            Some(&directions * inverse_correlation)
                 .filter(|inverse| inverse.iter().all(|value| value.abs() < 1e3))?
-                .transpose()
         } else {
             directions = nearest_orthogonal(&directions)?;
             directions.clone()
@@ -122,7 +120,9 @@ pub(crate) fn best_of_starts(
     seed: u64,
     tolerance: f64,
 ) -> Axes {
-    let run = |start| descend(loadings, simplicity, oblique, numbered_start(loadings.ncols(), seed, start), tolerance);
+    let run = |start| {
+        descend(loadings, simplicity, oblique, numbered_start(loadings.ncols(), seed, start), tolerance)
+    };
     (0..starts.max(1))
         .into_par_iter()
         .map(run)

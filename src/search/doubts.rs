@@ -14,6 +14,8 @@ pub struct Doubts {
     pub weak: Vec<usize>,
     /// Steep items that the prior has moved by over a standard error.
     pub held: Vec<usize>,
+    /// Items that load about equally on two traits.
+    pub divided: Vec<usize>,
     /// The items that a rival structure puts on another trait, and how far that is on the criterion.
     pub near_tie: Option<(Vec<usize>, f64)>,
 }

@@ -40,7 +40,9 @@ impl<'a> Judge<'a> {
                 let open = profile.outside();
                 profile.sweep.toggle(open[arg_max(open.iter().map(|&v| local.at[profile.places[v]].abs()))]);
             }
-            values.extend(profile.outside().into_iter().map(|v| profile.sweep.entry(v, v) / problem.sample_size));
+            values.extend(
+                profile.outside().into_iter().map(|v| profile.sweep.entry(v, v) / problem.sample_size),
+            );
         }
         values.sort_by(f64::total_cmp);
         self.information = values.get(values.len() / 2).map(|median| median.max(f64::MIN_POSITIVE));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::judge::Judge;
-use super::starts::{Starter, Stakes};
+use super::starts::{Stakes, Starter};
 use crate::Result;
 use crate::engine::{Course, Direction, PointDraft, Problem};
 use crate::optimizers::spares_main_loading;

@@ -36,7 +36,10 @@ fn drop_smallest(problem: &Problem, parameters: &mut Parameters, least: f64) -> 
     for (item, main) in parameters.clusters().into_iter().enumerate() {
         let entries = problem.layout.pattern.row(item);
         let is_small = |&k: &usize| {
-            Some(k) != main && entries[k] == Entry::Penalised && sizes[(item, k)] > 0.0 && sizes[(item, k)] < least
+            Some(k) != main
+                && entries[k] == Entry::Penalised
+                && sizes[(item, k)] > 0.0
+                && sizes[(item, k)] < least
         };
         let small = (0..entries.len()).filter(is_small);
         if let Some(k) = small.min_by(|&k, &l| sizes[(item, k)].total_cmp(&sizes[(item, l)])) {

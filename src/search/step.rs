@@ -30,4 +30,3 @@ impl PathStep {
         self.loadings.iter().filter(|&&a| a != 0.0).count()
     }
 }
-

@@ -111,7 +111,12 @@ impl Design {
     /// another, and 30% of the items reversed. Besides, each item has a random row of length 1.2 on
     /// 50 minor independent traits. [`Simulated`] holds the main traits only.
     pub fn rough(persons: usize, traits: usize) -> Self {
-        Self { cross: 0.8..1.3, reversed: 0.3, minor_traits: 50, ..Self::block(persons, traits).items_per_trait(8, 2) }
+        Self {
+            cross: 0.8..1.3,
+            reversed: 0.3,
+            minor_traits: 50,
+            ..Self::block(persons, traits).items_per_trait(8, 2)
+        }
     }
 
     /// The share of the items whose loadings are negative, chosen at random.
@@ -162,7 +167,12 @@ impl Design {
         check_count("items", items, limits::ITEMS)?;
         check_limit("categories", self.categories, limits::CATEGORIES)?;
         check_option(self.categories >= 2, "the number of categories", "at least 2", self.categories)?;
-        check_option((0.0..=1.0).contains(&self.reversed), "the share reversed", "from 0 to 1", self.reversed)?;
+        check_option(
+            (0.0..=1.0).contains(&self.reversed),
+            "the share reversed",
+            "from 0 to 1",
+            self.reversed,
+        )?;
         let fits = match self.gaps {
             Gaps::None => true,
             Gaps::Answers(answers) => (1..=items).contains(&answers),
@@ -188,7 +198,12 @@ impl Design {
     }
 
     /// The items and the persons' traits, with the minor traits after the main ones.
-    fn with_minor_traits(&self, main: &Parameters, traits: &DMatrix<f64>, rng: &mut Stream) -> (Parameters, DMatrix<f64>) {
+    fn with_minor_traits(
+        &self,
+        main: &Parameters,
+        traits: &DMatrix<f64>,
+        rng: &mut Stream,
+    ) -> (Parameters, DMatrix<f64>) {
         const MINOR_LENGTH: f64 = 1.2;
         let size = self.traits + self.minor_traits;
         let mut extended = |matrix: &DMatrix<f64>| {
@@ -200,7 +215,12 @@ impl Design {
             row *= MINOR_LENGTH / row.norm();
         }
         // Answers are drawn at given traits, so their distribution plays no part.
-        let whole = Parameters { loadings, mean: DVector::zeros(size), covariance: DMatrix::identity(size, size), ..main.clone() };
+        let whole = Parameters {
+            loadings,
+            mean: DVector::zeros(size),
+            covariance: DMatrix::identity(size, size),
+            ..main.clone()
+        };
         (whole, extended(traits))
     }
 

@@ -21,6 +21,8 @@ use crate::kernel::small::largest;
 use crate::samplers::{Centres, Chain, Integrator, Points};
 use crate::{Parameters, Result};
 
+/// Persons are centred again once some parameter has moved this far.
+const STALE_CENTRES: f64 = 0.4;
 /// Finer points cut the integral's error by at least this factor.
 const FINER_POINTS_GAIN: f64 = 16.0;
 
@@ -98,7 +100,7 @@ impl<'a> Run<'a> {
         let mut integrator = Integrator::new(&self.parameters, &self.points);
         let scale_moves = self.problem.layout.traits == Traits::Free;
         integrator.recentre =
-            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > 0.25);
+            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
         if integrator.recentre {
             self.centred_at = Some(self.parameters.clone());
         }
@@ -148,11 +150,8 @@ impl<'a> Run<'a> {
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
             let last = !refined || problem.settings.points(self.level + 1)?.is_none();
-            let outcome = self.converge_within(
-                goal,
-                self.tolerance(),
-                if last { left } else { left.div_ceil(2) },
-            )?;
+            let outcome =
+                self.converge_within(goal, self.tolerance(), if last { left } else { left.div_ceil(2) })?;
             if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
                 return Ok(outcome);
             }

@@ -56,7 +56,8 @@ impl Run<'_> {
         self.iterations += 1;
         let no_loadings = vec![Vec::new(); self.parameters.n_items()];
         let integrator = self.integrator();
-        let pass = Pass { integrator: &integrator, responses: &problem.responses, seed: problem.settings.seed };
+        let pass =
+            Pass { integrator: &integrator, responses: &problem.responses, seed: problem.settings.seed };
         let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false);
         let (mean, mut covariance) = mean_and_covariance(&sums.moments, problem.n_traits());
         if problem.layout.traits == Traits::Independent {

@@ -52,11 +52,7 @@ impl Trace {
     }
 
     /// Puts every iterate on the axes that the estimate is reported on, and finds the errors there.
-    pub(crate) fn turned(
-        self,
-        list: Vec<Parameter>,
-        turn: impl Fn(&Parameters) -> Parameters,
-    ) -> Self {
+    pub(crate) fn turned(self, list: Vec<Parameter>, turn: impl Fn(&Parameters) -> Parameters) -> Self {
         let mut series = Series::new(list, Gibbs::default().burn_in(self.burn_in).window(self.window()));
         self.iterates.iter().for_each(|iterate| series.record(turn(iterate)));
         series.finish().1

@@ -9,6 +9,8 @@ use crate::{Parameters, Result, limits};
 
 /// Every item starts with a row of slopes of this length. Only its direction is known.
 const SLOPE: f64 = 1.2;
+/// With too few traits a block of items can stay the wrong way round. Through these spare ones it can turn.
+const SPARE_TRAITS: usize = 2;
 /// A start with items the wrong way round ends hundreds of units lower, so rough fits tell them apart.
 const TOLERANCE: f64 = 0.5;
 const MOST_PASSES: usize = 40;
@@ -16,8 +18,7 @@ const MOST_PASSES: usize = 40;
 /// The better of two dense fits: from where the persons were routed, and from the correlations.
 pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Parameters> {
     let traits = problem.n_traits();
-    let spare: usize = std::env::var("SPARE").map_or(2, |s| s.parse().unwrap());
-    let roomy = problem.dense((traits + spare).min(limits::TRAITS))?;
+    let roomy = problem.dense((traits + SPARE_TRAITS).min(limits::TRAITS))?;
     let unfolded = fitted(&roomy, from_routes(&roomy))?.1;
 
     let dense = problem.dense(traits)?;
@@ -34,14 +35,15 @@ pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Para
 fn fitted(dense: &Problem, start: Parameters) -> Result<(f64, Parameters)> {
     let goal = Goal::unpenalised(dense, dense.layout.pattern.clone());
     let mut run = Run::new(dense, start);
-    let outcome = run.converge_within(&goal, dense.scaled(TOLERANCE), std::env::var("PASSES").map_or(MOST_PASSES, |s| s.parse().unwrap()))?;
+    let outcome = run.converge_within(&goal, dense.scaled(TOLERANCE), MOST_PASSES)?;
     Ok((outcome.objective, run.parameters))
 }
 
 /// Directions in trait space, from the one that most answers depend on.
 fn leading_directions(dense: &Problem, fit: &Parameters) -> DMatrix<f64> {
     let root_count = |item: usize| dense.counts[fit.catalogue.cells(item)].iter().sum::<f64>().sqrt();
-    let weighted = fit.standardised_loadings().map_with_location(|item, _, loading| root_count(item) * loading);
+    let weighted =
+        fit.standardised_loadings().map_with_location(|item, _, loading| root_count(item) * loading);
     eigen(&weighted.tr_mul(&weighted)).1
 }
 

@@ -5,7 +5,9 @@ use rayon::prelude::*;
 
 use super::starter::{GEOMIN, START_SEED, Starter};
 use crate::correlations::{Sketch, Terms};
-use crate::kernel::stream;
+use crate::kernel::small::arg_max;
+use crate::kernel::{Stream, stream};
+use crate::models::Entry;
 use crate::rotation::{Simplicity, adjusted_rand, best_axes};
 use crate::{Parameters, Result};
 
@@ -19,6 +21,8 @@ const BUDGET: f64 = 3e7;
 /// Gaps leave far more optima than a complete table has.
 const MOST_WITH_GAPS: usize = 400;
 const MOST_IF_COMPLETE: usize = 16;
+/// Some attempts first pay these multiples of the price. That sheds loadings which only prop each other up.
+const DEARER: [f64; 3] = [2.0, 4.0, 1.4];
 /// The most starts that are handed on.
 const KEPT: usize = 3;
 
@@ -61,7 +65,6 @@ impl Starter<'_> {
             self.problem.settings.monitor.report("trying starts", made - BATCH, None)?;
             let attempt = |index| self.attempt(index, &found, terms);
             let batch: Vec<Grouping> = (made - BATCH..made).into_par_iter().map(attempt).collect();
-            if std::env::var("DBG").is_ok() { eprintln!("  att {:.1?}", batch.iter().map(|g| g.sketch.cost / stakes.margin * 12.0).collect::<Vec<_>>()); }
             for grouping in batch {
                 record(&mut found, grouping);
             }
@@ -71,28 +74,58 @@ impl Starter<'_> {
         }
         let excess = |grouping: &Grouping| grouping.sketch.cost - found[0].sketch.cost;
         let close = 1 + found[1..].iter().take_while(|other| excess(other) <= stakes.margin).count();
-        let start = |grouping: &Grouping| Start { parameters: self.parameters(&grouping.sketch), excess: excess(grouping) };
+        let start = |grouping: &Grouping| Start {
+            parameters: self.parameters(&grouping.sketch),
+            excess: excess(grouping),
+        };
         Ok(found[..close.min(KEPT)].iter().map(start).collect())
     }
 
-    /// An attempt rotates the dense model, clusters the items afresh, or relabels a known sketch.
+    /// The attempt with this number. Odd ones begin from rotations, and even ones mostly from clusters.
     fn attempt(&self, index: usize, found: &[Grouping], terms: Terms) -> Grouping {
+        let independent =
+            |start: Sketch| Grouping { sketch: start.refined(&self.correlations, terms), repeats: 1 };
         let mut rng = stream(START_SEED, index as u64);
-        let (start, repeats) = match index {
-            0 => (self.rotated(&GEOMIN, 0), 1),
-            2 => (self.rotated(&Simplicity::Equamax, 0), 1),
-            _ if index % 2 == 1 && index < MOST_IF_COMPLETE && index > 1 => (self.rotated(&GEOMIN, index), 1),
-            _ => {
-                // Half of the relabellings are of the best sketch.
-                let known = found.get(rng.random_range(0..=KEPT) * rng.random_range(0..2));
-                let known = known.filter(|_| index >= 2 * BATCH && !index.is_multiple_of(BATCH));
-                match known.and_then(|known| known.sketch.relabelled(&self.correlations, &mut rng)) {
-                    Some(relabelled) => (relabelled, 0),
-                    None => (self.clustered(&mut rng), 1),
-                }
+        match index {
+            0 => independent(self.rotated(&GEOMIN, 0)),
+            1 if terms.price == f64::MAX => Grouping { sketch: self.as_rotated(terms), repeats: 0 },
+            2 => independent(self.rotated(&Simplicity::Equamax, 0)),
+            3..MOST_IF_COMPLETE if index % 2 == 1 => {
+                let dearer = Terms { price: terms.price * DEARER[index / 2 % DEARER.len()], ..terms };
+                independent(self.rotated(&GEOMIN, index).refined(&self.correlations, dearer))
+            }
+            _ => match self.relabelling(index, found, &mut rng) {
+                Some(start) => Grouping { repeats: 0, ..independent(start) },
+                None => independent(self.clustered(&mut rng)),
+            },
+        }
+    }
+
+    /// After two batches, three attempts in four relabel a known sketch, if gaps leave room for that.
+    fn relabelling(&self, index: usize, found: &[Grouping], rng: &mut Stream) -> Option<Sketch> {
+        if index < 2 * BATCH || index.is_multiple_of(BATCH) {
+            return None;
+        }
+        let rank = if rng.random() { 0 } else { rng.random_range(0..=KEPT) };
+        found.get(rank)?.sketch.relabelled(&self.correlations, rng)
+    }
+
+    /// Each item on its main trait under equamax, and nowhere else.
+    ///
+    /// Where traits correlate highly, the correlations would move a few items that the answers would not.
+    fn as_rotated(&self, terms: Terms) -> Sketch {
+        let rotated = self.rotated(&Simplicity::Equamax, 0);
+        let size_if_open = |item: usize, k: usize| {
+            if self.pattern.row(item)[k] == Entry::Penalised {
+                rotated.loadings[(item, k)].abs()
+            } else {
+                -1.0
             }
         };
-        Grouping { sketch: start.refined(&self.correlations, terms), repeats }
+        let main_trait = |item: usize| arg_max((0..self.pattern.n_traits()).map(|k| size_if_open(item, k)));
+        let pattern =
+            self.pattern.decided(|item, k| self.problem.required(item) == 1 && k == main_trait(item));
+        rotated.refined(&self.correlations, Terms { pattern: &pattern, ..terms })
     }
 }
 
@@ -117,5 +150,6 @@ fn group_alike(first: &Sketch, second: &Sketch) -> bool {
         second.loadings[(item, axes[main].0)] != 0.0 || first.loadings[(item, main)] == 0.0
     };
     let main_traits = first.main_traits();
-    adjusted_rand(&main_traits, &second.main_traits()) >= SAME_STRUCTURE && main_traits.into_iter().enumerate().all(agrees)
+    adjusted_rand(&main_traits, &second.main_traits()) >= SAME_STRUCTURE
+        && main_traits.into_iter().enumerate().all(agrees)
 }

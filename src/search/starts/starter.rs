@@ -10,7 +10,9 @@ use crate::engine::{Problem, Traits};
 use crate::kernel::Stream;
 use crate::kernel::small::arg_max;
 use crate::models::{Entry, Pattern};
-use crate::rotation::{Axes, ROUGH_ROTATION, Simplicity, assign, best_of_starts, descend, entry_cost, numbered_start};
+use crate::rotation::{
+    Axes, ROUGH_ROTATION, Simplicity, assign, best_of_starts, descend, entry_cost, numbered_start,
+};
 use crate::{Parameters, Result};
 
 /// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several starts.
@@ -100,14 +102,22 @@ impl<'a> Starter<'a> {
         if self.pattern.count(|entry| entry != Entry::Free) == 0 && !self.correlated {
             return self.parameters(&Sketch::independent(self.dense.loadings.clone()));
         }
-        let simplest = best_of_starts(&self.dense.loadings, &GEOMIN, self.correlated, GEOMIN_STARTS, START_SEED, ROUGH_ROTATION);
+        let simplest = best_of_starts(
+            &self.dense.loadings,
+            &GEOMIN,
+            self.correlated,
+            GEOMIN_STARTS,
+            START_SEED,
+            ROUGH_ROTATION,
+        );
         let rotated = self.suited(simplest);
         if self.pattern.count(Entry::is_fixed) == 0 {
             return self.parameters(&rotated);
         }
         let pattern = self.pattern.decided(|_, _| true);
         let terms = Terms { pattern: &pattern, correlated: self.correlated, price: 0.0 };
-        let [rotated, direct] = [rotated, self.direct()].map(|sketch| sketch.refined(&self.correlations, terms));
+        let [rotated, direct] =
+            [rotated, self.direct()].map(|sketch| sketch.refined(&self.correlations, terms));
         self.parameters(if direct.cost < rotated.cost { &direct } else { &rotated })
     }
 
@@ -148,8 +158,8 @@ impl<'a> Starter<'a> {
         let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
         let general: Vec<usize> =
             (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
-        let mut loadings = clusters(&self.correlations, (size - general.len()).max(1), rng)
-            .resize_horizontally(size, 0.0);
+        let mut loadings =
+            clusters(&self.correlations, (size - general.len()).max(1), rng).resize_horizontally(size, 0.0);
         if !general.is_empty() {
             let all = clusters(&self.correlations, 1, rng);
             loadings = DMatrix::from_fn(items, size, |item, k| {
@@ -203,4 +213,3 @@ impl<'a> Starter<'a> {
         start
     }
 }
-

@@ -77,7 +77,8 @@ impl<'a> Choice<'a> {
                 evidence.n_selected += size - self.problem.required(item);
                 evidence.log_likelihood -= (options.subsets[size].deviance - options.present) / 2.0;
             }
-            evidence.n_parameters = (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
+            evidence.n_parameters =
+                (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
             offers.push(Offer { price, sizes, score: self.judge.score_of(&evidence)? });
         }
         Ok(offers)

@@ -10,6 +10,8 @@ use crate::{Parameters, Result};
 
 /// A rival within this much of the criterion is a near tie. Beyond it the evidence is called very strong.
 pub(super) const NEAR_TIE: f64 = 10.0;
+/// Model error leaves a standardised loading uncertain by about this much, however many persons there are.
+const EVEN_LOADINGS: f64 = 0.05;
 /// On the first few points, a deviance is off by at most about this much times the root of N.
 const ROUGH_ERROR: f64 = 0.5;
 
@@ -46,19 +48,35 @@ pub(super) fn best_of(visits: Vec<Visit>, judge: &Judge, run: &mut Run) -> Resul
     if !scored.is_empty() {
         run.restart(best.parameters.clone());
     }
-    let rival = |(score, visit): (f64, Visit)| Rival { parameters: visit.parameters, gap: (score - lowest).abs() };
+    let rival =
+        |(score, visit): (f64, Visit)| Rival { parameters: visit.parameters, gap: (score - lowest).abs() };
     Ok((best, scored.into_iter().map(rival).collect()))
 }
 
 /// The items that the closest different structure puts on other traits, and its gap, if that is a near tie.
-pub(super) fn near_tie(rivals: &[Rival], winner: &Parameters) -> Option<(Vec<usize>, f64)> {
+pub(super) fn near_tie(mut rivals: Vec<Rival>, winner: &Parameters) -> Option<(Vec<usize>, f64)> {
+    rivals.retain(|rival| rival.gap < NEAR_TIE);
     let own = winner.clusters();
-    let aligned = |rival: &Rival| {
-        let mut other = rival.parameters.clone();
-        other.reorder(&best_axes(&other.loadings, &winner.loadings));
-        (other.clusters(), rival.gap)
-    };
-    let close = rivals.iter().filter(|rival| rival.gap < NEAR_TIE).map(aligned);
-    let (theirs, gap) = close.into_iter().find(|(theirs, _)| adjusted_rand(&own, theirs) < SAME_STRUCTURE)?;
-    Some(((0..own.len()).filter(|&item| own[item] != theirs[item]).collect(), gap))
+    rivals.into_iter().find_map(|Rival { mut parameters, gap }| {
+        parameters.reorder(&best_axes(&parameters.loadings, &winner.loadings));
+        Some((moved_items(&own, &parameters.clusters())?, gap))
+    })
+}
+
+/// The items whose two largest loadings are about equal, if they are enough to make another structure.
+pub(super) fn divided_items(winner: &Parameters) -> Vec<usize> {
+    let own = winner.clusters();
+    let mut other = own.clone();
+    for (item, row) in winner.standardised_loadings().abs().row_iter().enumerate() {
+        let is_close =
+            |&k: &usize| Some(k) != own[item] && row[k] > 0.0 && row[k] > row.max() - EVEN_LOADINGS;
+        other[item] = (0..row.len()).find(is_close).or(own[item]);
+    }
+    moved_items(&own, &other).unwrap_or_default()
+}
+
+/// The items on which two groupings differ, if they are different structures.
+fn moved_items(own: &[Option<usize>], other: &[Option<usize>]) -> Option<Vec<usize>> {
+    let moved = (0..own.len()).filter(|&item| own[item] != other[item]);
+    (adjusted_rand(own, other) < SAME_STRUCTURE).then(|| moved.collect())
 }

@@ -47,7 +47,6 @@ impl Rounds<'_> {
         while pattern != visit.pattern && expected < present - least_gain {
             run.parameters = choice.start_for(&pattern);
             let tried = Visit::fitted(run, pattern, self.unit())?;
-            if std::env::var("DBG").is_ok() { eprintln!("  round it {} {:.2} -> {:.2} n={}", run.iterations, present, tried.score(self.judge)?, tried.pattern.count(|e| !e.is_fixed())); }
             if tried.score(self.judge)? < present {
                 return Ok(Some(tried));
             }

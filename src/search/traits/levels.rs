@@ -8,6 +8,8 @@ use crate::rotation::Simplicity;
 const FEWEST_ITEMS: usize = 2;
 /// A model whose chi-square over df is below this leaves too little for many more traits.
 const NEARLY_FITS: f64 = 1.2;
+/// Oblimin has a few local optima, which differ in just the traits that are in doubt.
+const OBLIMIN_STARTS: usize = 3;
 const MOST_LEVELS: usize = 3;
 /// Another level is offered only if it has this share of the best one's clarity.
 const LEAST_CLARITY: f64 = 0.25;
@@ -46,7 +48,7 @@ impl<'a> Candidate<'a> {
             return None;
         }
         // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
-        let unforced = main_traits(&rung.dense, &Simplicity::Oblimin(0.0));
+        let unforced = main_traits(&rung.dense, &Simplicity::Oblimin(0.0), OBLIMIN_STARTS);
         let has_only_scales = smallest_scale(&unforced, traits) >= FEWEST_ITEMS;
         has_only_scales.then(|| Self { rung, scales: effective_scales(&sizes(&unforced, traits)) })
     }
@@ -56,7 +58,8 @@ impl<'a> Candidate<'a> {
     /// That factor favours the finer of two levels, because too few traits do more harm than too many.
     pub fn clarity(self, all: &[Self]) -> f64 {
         let finer = all.iter().filter(|other| other.rung.traits() > self.rung.traits());
-        self.scales * self.rung.prominence / finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max)
+        self.scales * self.rung.prominence
+            / finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max)
     }
 
     /// Whether it is only a step on the way to the next number of traits.
@@ -82,7 +85,9 @@ fn effective_scales(sizes: &[usize]) -> f64 {
 /// the scales have items to spare, and that the model does not fit yet.
 pub(super) fn is_promising(rung: &Rung) -> bool {
     let may_miss = rung.model_error() > NEARLY_FITS;
-    rung.traits() == 0 || rung.stands_out() || (may_miss && smallest_scale(&rung.main_traits, rung.traits()) > FEWEST_ITEMS)
+    rung.traits() == 0
+        || rung.stands_out()
+        || (may_miss && smallest_scale(&rung.main_traits, rung.traits()) > FEWEST_ITEMS)
 }
 
 /// The clearest candidate, followed by the other levels that are worth offering.
@@ -92,8 +97,10 @@ pub(super) fn offered<'a>(candidates: &[Candidate<'a>]) -> Vec<&'a Rung> {
     let Some((best, others)) = by_clarity.split_first() else { return Vec::new() };
     let least = LEAST_CLARITY * best.clarity(candidates);
     let mut chosen = vec![best.rung];
-    for other in others.iter().filter(|other| other.clarity(candidates) > least && !other.is_step(candidates)) {
-        let is_apart = |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
+    for other in others.iter().filter(|other| other.clarity(candidates) > least && !other.is_step(candidates))
+    {
+        let is_apart =
+            |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
         if chosen.len() < MOST_LEVELS && chosen.iter().all(is_apart) {
             chosen.push(other.rung);
         }

@@ -71,7 +71,13 @@ pub fn compare_traits(problem: &Problem, first: usize, last: usize, is_open: boo
     Ok(comparison)
 }
 
-fn by_criterion(problem: &Problem, criterion: &dyn Criterion, first: usize, last: usize, is_open: bool) -> Result<Comparison> {
+fn by_criterion(
+    problem: &Problem,
+    criterion: &dyn Criterion,
+    first: usize,
+    last: usize,
+    is_open: bool,
+) -> Result<Comparison> {
     let mut ladder = Ladder::new(problem, first, last);
     let mut rows = Vec::new();
     let mut best = first;
@@ -107,7 +113,8 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
     }
 
     let mut offered = levels::offered(&candidates);
-    let has_one = first <= 1 && last >= 1 && (ladder.rung(0).model_error() > 1.0 || ladder.rung(1).stands_out());
+    let has_one =
+        first <= 1 && last >= 1 && (ladder.rung(0).model_error() > 1.0 || ladder.rung(1).stands_out());
     if offered.is_empty() && has_one {
         offered.push(ladder.rung(1));
     }
@@ -143,7 +150,9 @@ fn deciding_criterion<'a>(problem: &'a Problem) -> Option<&'a dyn Criterion> {
 fn row(problem: &Problem, rung: &Rung, log_likelihood: f64, criterion: &dyn Criterion) -> Result<TraitCount> {
     let n_parameters = problem.base.intercepts.iter().map(Vec::len).sum::<usize>() + rung.dense.n_loadings();
     let evidence = Evidence::new(log_likelihood, n_parameters, problem.sample_size);
-    let rmsea = rung.misfit.map(|misfit| ((misfit.ratio - 1.0).max(0.0) / problem.correlations.persons_per_pair).sqrt());
+    let rmsea = rung
+        .misfit
+        .map(|misfit| ((misfit.ratio - 1.0).max(0.0) / problem.correlations.persons_per_pair).sqrt());
     Ok(TraitCount {
         traits: rung.traits(),
         clarity: None,
@@ -165,6 +174,7 @@ fn short_fit(problem: &Problem, traits: usize) -> Result<f64> {
     let pattern = dense.layout.pattern.clone();
     let mut run = Run::new(dense, Starter::new(dense, &pattern)?.full());
     let tolerance = SHORT_TOLERANCE * dense.base.n_items() as f64 * dense.sample_size.ln();
-    let outcome = run.converge_within(&Goal::unpenalised(dense, pattern), dense.scaled(tolerance), SHORT_PASSES)?;
+    let outcome =
+        run.converge_within(&Goal::unpenalised(dense, pattern), dense.scaled(tolerance), SHORT_PASSES)?;
     Ok(outcome.log_likelihood)
 }
