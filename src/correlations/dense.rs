@@ -2,11 +2,11 @@
 
 use nalgebra::DMatrix;
 
-use super::Correlations;
 use super::sketch::{MOST_COMMUNALITY, RIDGE};
+use super::{Correlations, clusters};
 use crate::kernel::linalg::leading_eigen;
 use crate::kernel::small::inner;
-use crate::kernel::{dot, regress_by_coordinates};
+use crate::kernel::{dot, regress_by_coordinates, stream};
 
 /// A fit ends when a sweep gains less than this share of the error for one item. A trait that is
 /// only noise gains about four times that error, so gains are then known to well under a percent.
@@ -14,6 +14,10 @@ const SETTLED: f64 = 0.004;
 const MOST_SWEEPS: usize = 100;
 /// A start of zero could never grow, so a trait with no positive eigenvalue starts from this one.
 const LEAST_EIGENVALUE: f64 = 0.05;
+/// With a smaller share of the pairs seen, the eigenvectors can lead to a poor optimum. Some starts
+/// then come from clusters too.
+const MOSTLY_SEEN: f64 = 0.6;
+const CLUSTER_STARTS: u64 = 4;
 
 /// The leading eigenvectors of the correlations, from which dense fits start.
 #[derive(Debug)]
@@ -60,7 +64,17 @@ impl<'a> PrincipalAxes<'a> {
     }
 
     pub fn fit(&self, traits: usize) -> Dense {
-        Dense::fit(self.correlations, &self.correlations.weighted, self.loadings.columns(0, traits).into())
+        let correlations = self.correlations;
+        let fit = |start| Dense::fit(correlations, &correlations.weighted, start);
+        let mut best = fit(self.loadings.columns(0, traits).into());
+        let has_many_unseen = (correlations.seen_pairs as f64) < MOSTLY_SEEN * correlations.n_pairs() as f64;
+        for index in 0..if has_many_unseen && traits > 0 { CLUSTER_STARTS } else { 0 } {
+            let other = fit(clusters(correlations, traits, &mut stream(0, index)));
+            if other.error < best.error {
+                best = other;
+            }
+        }
+        best
     }
 }
 

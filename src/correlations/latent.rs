@@ -203,7 +203,11 @@ impl Correlations {
 
     /// Whether every pair of items was answered by somebody.
     pub fn has_every_pair(&self) -> bool {
-        self.seen_pairs == self.items * (self.items - 1) / 2
+        self.seen_pairs == self.n_pairs()
+    }
+
+    pub(super) fn n_pairs(&self) -> usize {
+        self.items * (self.items - 1) / 2
     }
 
     /// About how strongly an item measures its trait: the root of its largest credible correlation.

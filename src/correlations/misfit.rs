@@ -4,7 +4,7 @@
 //! and on the gaps. So it is measured: a random half of the persons differs from the whole by as
 //! much as the whole differs from the population.
 
-use rand::RngExt;
+use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::{Correlations, Dense};
@@ -18,6 +18,8 @@ const MOST_HALVES: usize = 8;
 const LEAST_PERSONS: f64 = 10.0;
 /// The normal deviate past which a misfit is taken to be real: a one-sided test at 1%.
 const SIGNIFICANT: f64 = 2.33;
+/// The noise is itself measured only to about this share, however many pairs there are.
+const NOISE_BIAS: f64 = 0.05;
 
 /// Draws of the sampling noise in a set of correlations.
 #[derive(Debug)]
@@ -40,7 +42,7 @@ pub struct Misfit {
 impl Misfit {
     /// The ratio, or 1 if chance explains it.
     pub fn beyond_chance(self) -> f64 {
-        if self.ratio.ln() > SIGNIFICANT * self.spread { self.ratio } else { 1.0 }
+        if self.ratio.ln() > SIGNIFICANT * self.spread + NOISE_BIAS { self.ratio } else { 1.0 }
     }
 }
 
@@ -48,17 +50,17 @@ impl<'a> Noise<'a> {
     /// The halves do not depend on a fit's seed, so that every seed judges by the same criterion.
     pub fn new(correlations: &'a Correlations, responses: &Responses) -> Self {
         let draw = |index: usize| {
-            let mut rng = stream(0, index as u64);
+            let mut signs: Vec<f64> =
+                (0..responses.n_persons()).map(|person| [1.0, -1.0][person % 2]).collect();
+            signs.shuffle(&mut stream(0, index as u64));
             // A row that counts many persons loses or gains their square root, not all of them.
-            let reweigh =
-                |&weight: &f64| weight + weight.min(weight.sqrt()) * if rng.random() { 1.0 } else { -1.0 };
-            let weights: Vec<f64> = responses.weights().iter().map(reweigh).collect();
+            let reweigh = |(weight, sign): (&f64, f64)| weight + sign * weight.min(weight.sqrt());
+            let weights: Vec<f64> = responses.weights().iter().zip(signs).map(reweigh).collect();
             difference(&Correlations::new(responses, &weights), correlations)
         };
         let pairs = correlations.seen_pairs.max(1);
-        let persons_per_seen_pair = correlations.persons_per_pair
-            * (correlations.items * (correlations.items - 1) / 2) as f64
-            / pairs as f64;
+        let persons_per_seen_pair =
+            correlations.persons_per_pair * correlations.n_pairs() as f64 / pairs as f64;
         let halves = if persons_per_seen_pair < LEAST_PERSONS { 0 } else { ENOUGH_PAIRS.div_ceil(pairs) };
         Self { correlations, draws: (0..halves.min(MOST_HALVES)).into_par_iter().map(draw).collect() }
     }
@@ -115,7 +117,13 @@ mod tests {
         let plain = Design::block(2000, 3);
         let floor = plain.clone().main_loadings(3.0..4.0).intercepts(-5.0..-4.0);
         let booklets = plain.clone().gaps(Gaps::AnyTwoBlocks(5));
-        for design in [plain.clone().categories(5), plain.clone().correlation(0.65), floor, booklets] {
+        for design in [
+            Design::block(100, 3).items_per_trait(30, 9),
+            plain.clone().categories(5),
+            plain.clone().correlation(0.65),
+            floor,
+            booklets,
+        ] {
             let ratio = mean_ratio(&design, 3);
             assert!((0.8..1.15).contains(&ratio), "{design:?}: {ratio}");
         }

@@ -11,7 +11,6 @@ use fearless_simd::{dispatch, prelude::*};
 use super::level;
 use super::math::{exp, exp2, ln, normal_quantile};
 use super::real::{Lanes, Real, splat};
-use super::small::{add_scaled, packed};
 
 /// Probabilities that can be multiplied before the product's exponent has to be set aside.
 const RUN: usize = 3;
@@ -261,34 +260,36 @@ impl<F: Real> Nodes<F> {
         }))
     }
 
-    /// For each response, adds `weight` times s and the lower triangle of s s' to its row of `sums`,
-    /// where s is E[residual (1, theta)]. `scores` is a buffer.
+    /// For each response, adds `weight` times s and s s' to its item's sums, where s is
+    /// E[residual (1, theta)]. Here a vector's lanes hold the entries of s.
     pub fn add_outer_scores(
         &self,
-        rows: impl Iterator<Item = usize>,
-        responses: usize,
+        items: impl ExactSizeIterator<Item = usize>,
         weight: f64,
-        scores: &mut Vec<f64>,
-        sums: &mut [f64],
+        sums: &mut OuterSums<F>,
     ) {
-        let width = self.traits + 1;
-        scores.resize(responses * width, 0.0);
+        let (width, vectors) = (self.traits + 1, sums.vectors);
+        sums.scores.resize(items.len() * vectors, Lanes::default());
+        let (scores, totals) = (&mut sums.scores[..], &mut sums.totals[..]);
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
             let (weights, weighted) = (&self.weight[..chunks], &self.weighted[..]);
-            for (scores, residual) in scores.chunks_exact_mut(width).zip(self.residual.chunks_exact(chunks)) {
-                scores[0] = contract(simd, residual, weights).reduce_sum().get();
-                for (score, weighted) in scores[1..].iter_mut().zip(weighted.chunks_exact(chunks)) {
-                    *score = contract(simd, residual, weighted).reduce_sum().get();
+            for (scores, residual) in scores.chunks_exact_mut(vectors).zip(self.residual.chunks_exact(chunks)) {
+                scores[0].0.as_mut()[0] = contract(simd, residual, weights).reduce_sum();
+                for (at, weighted) in (1..).zip(weighted.chunks_exact(chunks)) {
+                    scores[at / F::LANES].0.as_mut()[at % F::LANES] = contract(simd, residual, weighted).reduce_sum();
                 }
             }
         }));
-        let length = width + packed(width, 0);
-        dispatch!(level(), _simd => with_common_sizes!(width, 4, 6, |width| {
-            for (row, scores) in rows.zip(scores.chunks_exact(width)) {
-                let (gradient, outer) = sums[row * length..][..width + packed(width, 0)].split_at_mut(width);
-                add_scaled(gradient, weight, scores);
-                for k in 0..width {
-                    add_scaled(&mut outer[packed(k, 0)..][..=k], weight * scores[k], scores);
+        dispatch!(level(), simd => with_common_sizes!(vectors, 1, 2, |vectors| {
+            let length = (width + 1) * vectors;
+            for (item, scores) in items.zip(scores.chunks_exact(vectors)) {
+                let (gradient, outer) = totals[item * length..][..length].split_at_mut(vectors);
+                for (at, (gradient, own)) in gradient.iter_mut().zip(scores).enumerate() {
+                    let weighted = own.load(simd) * F::of(weight);
+                    gradient.store(gradient.load(simd) + weighted);
+                    for k in at * F::LANES..width {
+                        add(simd, &mut outer[k * vectors + at], weighted, scores[k / F::LANES].0.as_ref()[k % F::LANES]);
+                    }
                 }
             }
         }))
@@ -393,6 +394,41 @@ fn multiply<F: Real, S: Simd>(
 #[inline(always)]
 fn add<F: Real, S: Simd>(simd: S, sum: &mut Lanes<F>, values: F::Vector<S>, factor: F) {
     sum.store(values.mul_add(factor, sum.load(simd)));
+}
+
+/// Each item's summed scores in (1, theta), and their summed outer products.
+#[derive(Debug)]
+pub struct OuterSums<F: Real> {
+    width: usize,
+    /// The vectors that hold one row of `width` values.
+    vectors: usize,
+    /// For each item, a row of scores and then `width` rows of products, filled up to the diagonal.
+    totals: Vec<Lanes<F>>,
+    /// The last person's scores, a row a response.
+    scores: Vec<Lanes<F>>,
+}
+
+impl<F: Real> OuterSums<F> {
+    pub fn new(items: usize, traits: usize) -> Self {
+        let (width, vectors) = (traits + 1, (traits + 1).div_ceil(F::LANES));
+        Self {
+            width,
+            vectors,
+            totals: vec![Lanes::default(); items * (width + 1) * vectors],
+            scores: Vec::new(),
+        }
+    }
+
+    /// Item by item, the scores and then the lower triangle of the products.
+    pub fn packed(&self) -> Vec<f64> {
+        let mut packed = Vec::new();
+        for (at, row) in self.totals.chunks_exact(self.vectors).enumerate() {
+            let place = at % (self.width + 1);
+            let values = row.iter().flat_map(|lanes| lanes.0.as_ref()).map(|value| value.get());
+            packed.extend(values.take(if place == 0 { self.width } else { place }));
+        }
+        packed
+    }
 }
 
 /// Which of a cell's scores are summed, and where its item's sums for the traits begin.

@@ -15,7 +15,7 @@ mod tests;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
-pub use fused::{Logit, Nodes, Tally};
+pub use fused::{Logit, Nodes, OuterSums, Tally};
 pub use real::{Lanes, Real};
 pub use slices::{
     add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project, regress_by_coordinates,

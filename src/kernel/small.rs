@@ -115,6 +115,12 @@ impl Factor {
 
     /// Sets the upper triangle of `root` to L'^-1, and all of `inverse` to (L L')^-1.
     pub fn invert(&self, root: &mut [f64], inverse: &mut [f64]) {
+        self.invert_root(root);
+        square(root, self.size, inverse);
+    }
+
+    /// Sets the upper triangle of `root` to L'^-1.
+    pub fn invert_root(&self, root: &mut [f64]) {
         let size = self.size;
         for (k, root) in root.chunks_exact_mut(size).enumerate() {
             root[k] = self.lower[k * size + k];
@@ -123,7 +129,6 @@ impl Factor {
                 root[l] = -inner(&root[k..l], &row[k..]) * row[l];
             }
         }
-        square(root, size, inverse);
     }
 
     /// (L L')^-1, newly allocated.

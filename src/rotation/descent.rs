@@ -36,7 +36,7 @@ impl Axes {
     ) -> Option<Self> {
         let transform = if oblique {
             directions.column_iter_mut().for_each(|mut column| column /= column.norm());
-            let inverse_correlation = definite_inverse(&directions.tr_mul(&directions)).0;
+            let inverse_correlation = definite_inverse(&(directions.transpose() * &directions)).0;
             Some(&directions * inverse_correlation)
                 .filter(|inverse| inverse.iter().all(|value| value.abs() < 1e3))?
         } else {

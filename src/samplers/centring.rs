@@ -55,16 +55,20 @@ impl<F: Real> Centring<F> {
     }
 
     /// Steps until one is shorter than `tolerance`, in squared standard errors. Says if that happened.
+    ///
+    /// Nodes need only the root, so for `Target::Centre` the covariance is left a step behind.
     pub fn converge(&mut self, model: &Prepared, cells: &[u32], target: Target, tolerance: f64) -> bool {
         let converged = (0..100).any(|_| {
             self.differentiate(model, cells, target);
             let length = self.advance(model, cells);
-            if target == Target::Centre {
+            if target == Target::Centre && length >= tolerance {
                 self.invert();
             }
             length < tolerance
         });
-        if target != Target::Centre {
+        if target == Target::Centre {
+            self.factor.invert_root(&mut self.root);
+        } else {
             self.invert();
         }
         converged

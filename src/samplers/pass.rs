@@ -143,14 +143,13 @@ impl Pass<'_> {
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let (mut posterior, mut moments, mut log_likelihood) =
                 (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
-            let mut sums = vec![0.0; self.responses.n_items() * (width + moments.len())];
             for (person, memory) in persons {
                 let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
                 log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
                 posterior.moments(&mut moments);
-                posterior.add_outer_scores(cells, weight, &mut sums);
+                posterior.add_outer_scores(cells, weight);
             }
-            [vec![log_likelihood], sums]
+            [vec![log_likelihood], posterior.outer_sums()]
         };
         let [log_likelihood, sums] = centres.fold(self.responses.n_persons(), block, merge);
         (log_likelihood[0], sums)

@@ -3,7 +3,7 @@
 use super::centring::{Centring, Target};
 use super::{Kind, Points};
 use crate::kernel::small::square;
-use crate::kernel::{Lanes, Logit, Nodes, Real, Tally, dot, mix};
+use crate::kernel::{Lanes, Logit, Nodes, OuterSums, Real, Tally, dot, mix};
 use crate::models::{Order, Parameters, Prepared, Terms};
 
 /// Parameters and points, ready to integrate any number of persons on any number of threads.
@@ -86,8 +86,10 @@ pub(crate) trait Posterior {
     /// A cell's first sum is of its residuals. Under a logit model the second is of the chance of a
     /// higher category, and under any other it is the gradient in the intercept above the cell.
     fn score_sums(&self) -> Vec<f64>;
-    /// Adds the scores in eta and in every loading, and their outer products, to each item's row.
-    fn add_outer_scores(&mut self, cells: &[u32], weight: f64, sums: &mut [f64]);
+    /// Adds the scores in eta and in every loading, and their outer products, to this workspace's sums.
+    fn add_outer_scores(&mut self, cells: &[u32], weight: f64);
+    /// Those sums: for each item the scores, and then the lower triangle of the products.
+    fn outer_sums(&self) -> Vec<f64>;
     fn weights(&self, out: &mut Vec<f64>);
     /// The nodes, trait by trait.
     fn nodes(&self, out: &mut Vec<f64>);
@@ -105,6 +107,7 @@ struct Workspace<'a, F: Real> {
     tables: &'a Tables<F>,
     recentre: bool,
     sums: Vec<Lanes<F>>,
+    outer_sums: Option<OuterSums<F>>,
     centring: Centring<F>,
     nodes: Nodes<F>,
     /// The log of the nodes' volume over the prior's.
@@ -121,6 +124,7 @@ impl<'a, F: Real> Workspace<'a, F> {
             tables,
             recentre: integrator.recentre,
             sums: Vec::new(),
+            outer_sums: None,
             centring: Centring::new(integrator.traits),
             nodes: Nodes::new(integrator.traits, integrator.count),
             log_volume: 0.0,
@@ -144,13 +148,12 @@ impl<F: Real> Posterior for Workspace<'_, F> {
             triangle().zip(&memory[size..]).for_each(|(at, &kept)| centring.root[at] = f64::from(kept));
         }
         if !remembered || self.recentre || cells.is_empty() {
-            if remembered {
-                square(&centring.root, size, &mut centring.covariance);
-            } else {
+            if !remembered {
                 // The first step smooths over the whole prior, so it can look short without being close.
                 centring.start_at_prior(self.model);
                 centring.converge(self.model, cells, Target::Centre, f64::INFINITY);
             }
+            square(&centring.root, size, &mut centring.covariance);
             centring.converge(self.model, cells, Target::Centre, 0.1 * size as f64);
             let values = centring.mean.iter().copied().chain(triangle().map(|at| centring.root[at]));
             memory.iter_mut().zip(values).for_each(|(kept, value)| *kept = value as f32);
@@ -221,15 +224,20 @@ impl<F: Real> Posterior for Workspace<'_, F> {
         self.sums.iter().map(Lanes::sum).collect()
     }
 
-    fn add_outer_scores(&mut self, cells: &[u32], weight: f64, sums: &mut [f64]) {
-        let catalogue = &*self.model.parameters.catalogue;
+    fn add_outer_scores(&mut self, cells: &[u32], weight: f64) {
+        let parameters = &self.model.parameters;
+        let sums = self
+            .outer_sums
+            .get_or_insert_with(|| OuterSums::new(parameters.n_items(), parameters.n_traits()));
         self.nodes.add_outer_scores(
-            cells.iter().map(|&cell| catalogue.item_of(cell)),
-            cells.len(),
+            cells.iter().map(|&cell| parameters.catalogue.item_of(cell)),
             weight,
-            &mut self.eta,
             sums,
         );
+    }
+
+    fn outer_sums(&self) -> Vec<f64> {
+        self.outer_sums.as_ref().map(OuterSums::packed).unwrap_or_default()
     }
 
     fn weights(&self, out: &mut Vec<f64>) {

@@ -43,8 +43,7 @@ impl Run<'_> {
         for _ in 0..iterations {
             settings.monitor.report("fitting", self.iterations, None)?;
             self.iterations += 1;
-            let with_cell_moments =
-                self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > 0.4);
+            let with_cell_moments = self.needs_cell_moments();
             let pass =
                 Pass { integrator: &self.integrator(), responses: &problem.responses, seed: settings.seed };
             let mut sums = pass.gradients(&mut self.centres, &estimated, &problem.counts, with_cell_moments);

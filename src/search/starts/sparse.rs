@@ -68,7 +68,7 @@ impl Starter<'_> {
             for grouping in batch {
                 record(&mut found, grouping);
             }
-            if made >= affordable || found[0].repeats >= REPEATS + made / PATIENCE {
+            if made + BATCH > affordable || found[0].repeats >= REPEATS + made / PATIENCE {
                 break;
             }
         }

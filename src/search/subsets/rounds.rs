@@ -11,15 +11,17 @@ const MOST_ROUNDS: usize = 25;
 
 /// A change that promises less than this is within the error of the rough fits, and is not tried.
 const LEAST_GAIN: f64 = 0.5;
+/// The misfit is known only to about a tenth, which leaves the price of a loading or two this unsure.
+const LEAST_GAIN_UNDER_MISFIT: f64 = 2.0;
 
 /// The rules of one search.
 #[derive(Clone, Copy)]
-pub(super) struct Rounds<'a> {
-    pub judge: &'a Judge<'a>,
+pub(super) struct Rounds<'j, 'a> {
+    pub judge: &'j Judge<'a>,
     pub crossing: Crossing,
 }
 
-impl Rounds<'_> {
+impl Rounds<'_, '_> {
     /// The deviance below which a difference decides nothing. With no cross-loadings to price,
     /// the likelihood alone decides, and all of it counts.
     pub fn unit(self) -> f64 {
@@ -42,7 +44,8 @@ impl Rounds<'_> {
     fn better_than(self, run: &mut Run, visit: &Visit) -> Result<Option<Visit>> {
         let choice = Choice::new(self.judge, visit, self.crossing);
         let present = visit.score(self.judge)?;
-        let least_gain = LEAST_GAIN * self.unit() / self.judge.allowance();
+        let least_gain =
+            if self.unit() > 1.0 { LEAST_GAIN_UNDER_MISFIT } else { LEAST_GAIN / self.judge.allowance() };
         let (mut pattern, mut expected) = choice.best()?;
         while pattern != visit.pattern && expected < present - least_gain {
             run.parameters = choice.start_for(&pattern);

@@ -65,7 +65,7 @@ impl<'a> Ladder<'a> {
 
     fn fit(&self, traits: usize) -> Rung {
         let dense = self.axes.fit(traits);
-        let main_traits = main_traits(&dense, &Simplicity::Equamax, 1);
+        let main_traits = main_traits(&dense, &Simplicity::Equamax);
         let misfit = self.noise.misfit(&dense);
         // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons than items.
         let shape = self.problem.base.n_items() as f64 / self.problem.sample_size;
@@ -82,10 +82,10 @@ impl<'a> Ladder<'a> {
 }
 
 /// Each item's main trait after an oblique rotation.
-pub(super) fn main_traits(dense: &Dense, simplicity: &Simplicity, starts: usize) -> Vec<usize> {
+pub(super) fn main_traits(dense: &Dense, simplicity: &Simplicity) -> Vec<usize> {
     let mut loadings = dense.loadings.clone();
     if loadings.ncols() > 1 {
-        loadings *= best_of_starts(&loadings, simplicity, true, starts, 0, ROUGH_ROTATION).transform;
+        loadings *= best_of_starts(&loadings, simplicity, true, 1, 0, ROUGH_ROTATION).transform;
     }
     Sketch::independent(loadings).main_traits()
 }

@@ -8,8 +8,8 @@ use crate::rotation::Simplicity;
 const FEWEST_ITEMS: usize = 2;
 /// A model whose chi-square over df is below this leaves too little for many more traits.
 const NEARLY_FITS: f64 = 1.2;
-/// Oblimin has a few local optima, which differ in just the traits that are in doubt.
-const OBLIMIN_STARTS: usize = 3;
+/// Among many traits a rotation leaves a stray one by luck, which should not clear the way for a broader level.
+const TRAITS_PER_STRAY: usize = 10;
 const MOST_LEVELS: usize = 3;
 /// Another level is offered only if it has this share of the best one's clarity.
 const LEAST_CLARITY: f64 = 0.25;
@@ -30,36 +30,47 @@ pub struct Level {
     pub parents: Vec<usize>,
 }
 
-/// A number of traits that divides the test into scales.
+/// A number of traits whose last stands out, and of which all or nearly all make scales.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Candidate<'a> {
     pub rung: &'a Rung,
-    /// The effective number of its scales.
+    division: Division,
+}
+
+/// How a rung's traits divide the items.
+#[derive(Clone, Copy, Debug)]
+struct Division {
+    /// The effective number of scales.
     scales: f64,
+    /// The traits with too few items to be one.
+    strays: usize,
+}
+
+impl Division {
+    fn of(rung: &Rung) -> Self {
+        let strays = |sizes: &[usize]| sizes.iter().filter(|&&size| size < FEWEST_ITEMS).count();
+        // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
+        let even = sizes(&rung.main_traits, rung.traits());
+        let unforced = sizes(&main_traits(&rung.dense, &Simplicity::Oblimin(0.0)), rung.traits());
+        Self { scales: effective_scales(&unforced), strays: strays(&even).max(strays(&unforced)) }
+    }
 }
 
 impl<'a> Candidate<'a> {
-    /// It is `None` unless the last trait stands out, and every trait makes a scale.
-    ///
     /// One trait is no candidate, because it stands out most wherever traits correlate.
     pub fn new(rung: &'a Rung) -> Option<Self> {
-        let traits = rung.traits();
-        if traits < 2 || !rung.stands_out() || smallest_scale(&rung.main_traits, traits) < FEWEST_ITEMS {
-            return None;
-        }
-        // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
-        let unforced = main_traits(&rung.dense, &Simplicity::Oblimin(0.0), OBLIMIN_STARTS);
-        let has_only_scales = smallest_scale(&unforced, traits) >= FEWEST_ITEMS;
-        has_only_scales.then(|| Self { rung, scales: effective_scales(&sizes(&unforced, traits)) })
+        let division = (rung.traits() > 1 && rung.stands_out()).then(|| Division::of(rung))?;
+        (division.strays <= rung.traits() / TRAITS_PER_STRAY).then_some(Self { rung, division })
     }
 
     /// How many times its last trait outshines that of every finer candidate, and the bar, times its scales.
-    ///
     /// That factor favours the finer of two levels, because too few traits do more harm than too many.
-    pub fn clarity(self, all: &[Self]) -> f64 {
+    ///
+    /// A candidate with a stray trait is no level, and has none.
+    pub fn clarity(self, all: &[Self]) -> Option<f64> {
         let finer = all.iter().filter(|other| other.rung.traits() > self.rung.traits());
-        self.scales * self.rung.prominence
-            / finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max)
+        let rival = finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max);
+        (self.division.strays == 0).then(|| self.division.scales * self.rung.prominence / rival)
     }
 
     /// Whether it is only a step on the way to the next number of traits.
@@ -67,10 +78,6 @@ impl<'a> Candidate<'a> {
         let next = all.iter().find(|other| other.rung.traits() == self.rung.traits() + 1);
         next.is_some_and(|next| next.rung.prominence > self.rung.prominence)
     }
-}
-
-fn smallest_scale(main_traits: &[usize], traits: usize) -> usize {
-    sizes(main_traits, traits).into_iter().min().unwrap_or(usize::MAX)
 }
 
 /// The inverse of Simpson's index. A pair of items that splits off a long scale adds little to it.
@@ -82,26 +89,40 @@ fn effective_scales(sizes: &[usize]) -> f64 {
 /// Whether a candidate may lie at this rung or a little above it.
 ///
 /// Among many traits that are alike, none stands out until the last. So it is promise enough that
-/// the scales have items to spare, and that the model does not fit yet.
-pub(super) fn is_promising(rung: &Rung) -> bool {
-    let may_miss = rung.model_error() > NEARLY_FITS;
-    rung.traits() == 0
-        || rung.stands_out()
-        || (may_miss && smallest_scale(&rung.main_traits, rung.traits()) > FEWEST_ITEMS)
+/// the model does not fit yet, if the scales have items to spare or no lower rung has stood out.
+pub(super) fn is_promising(rung: &Rung, has_lower: bool) -> bool {
+    let smallest = sizes(&rung.main_traits, rung.traits()).into_iter().min().unwrap_or(0);
+    let may_hide_more = rung.model_error() > NEARLY_FITS && (smallest > FEWEST_ITEMS || !has_lower);
+    rung.traits() == 0 || (smallest >= FEWEST_ITEMS && (rung.stands_out() || may_hide_more))
+}
+
+/// The level to fall back on where no rung with several traits stands out, as in very thin data.
+///
+/// It is the first rung that fits, if its traits make scales. Failing that, it is one trait.
+pub(super) fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
+    let one = rungs.iter().copied().find(|rung| rung.traits() == 1);
+    let first_fitting = rungs.iter().copied().find(|rung| rung.model_error() == 1.0);
+    match first_fitting {
+        Some(rung) if rung.traits() == 0 => one.filter(|one| one.stands_out()),
+        Some(rung) if rung.traits() > 1 && rung.misfit.is_some() && Division::of(rung).strays == 0 => {
+            Some(rung)
+        }
+        _ => one,
+    }
 }
 
 /// The clearest candidate, followed by the other levels that are worth offering.
 pub(super) fn offered<'a>(candidates: &[Candidate<'a>]) -> Vec<&'a Rung> {
-    let mut by_clarity = candidates.to_vec();
-    by_clarity.sort_by(|a, b| b.clarity(candidates).total_cmp(&a.clarity(candidates)));
-    let Some((best, others)) = by_clarity.split_first() else { return Vec::new() };
-    let least = LEAST_CLARITY * best.clarity(candidates);
+    let with_clarity = |&candidate: &Candidate<'a>| Some((candidate, candidate.clarity(candidates)?));
+    let mut levels: Vec<_> = candidates.iter().filter_map(with_clarity).collect();
+    levels.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let Some(((best, highest), others)) = levels.split_first() else { return Vec::new() };
     let mut chosen = vec![best.rung];
-    for other in others.iter().filter(|other| other.clarity(candidates) > least && !other.is_step(candidates))
-    {
+    for (other, clarity) in others {
         let is_apart =
             |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
-        if chosen.len() < MOST_LEVELS && chosen.iter().all(is_apart) {
+        let is_clear = *clarity > LEAST_CLARITY * highest && !other.is_step(candidates);
+        if chosen.len() < MOST_LEVELS && is_clear && chosen.iter().all(is_apart) {
             chosen.push(other.rung);
         }
     }

@@ -109,14 +109,13 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
     let (mut rows, candidates): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
     let candidates: Vec<Candidate> = candidates.into_iter().flatten().collect();
     for candidate in &candidates {
-        rows[candidate.rung.traits() - first].clarity = Some(candidate.clarity(&candidates));
+        rows[candidate.rung.traits() - first].clarity = candidate.clarity(&candidates);
     }
 
     let mut offered = levels::offered(&candidates);
-    let has_one =
-        first <= 1 && last >= 1 && (ladder.rung(0).model_error() > 1.0 || ladder.rung(1).stands_out());
-    if offered.is_empty() && has_one {
-        offered.push(ladder.rung(1));
+    if offered.is_empty() {
+        offered
+            .extend(levels::fallback(&(first..=last).map(|traits| ladder.rung(traits)).collect::<Vec<_>>()));
     }
     let best = offered.first().map_or(first, |rung| rung.traits());
     Ok(Comparison { rows, levels: levels::nested(offered), best, by_criterion: false })
@@ -125,9 +124,12 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
 /// The number of traits at which an open range ends.
 fn end_of_promise(ladder: &mut Ladder, first: usize, most: usize) -> Result<usize> {
     let mut last_promising = first;
+    let mut has_lower = false;
     for traits in first..most {
         ladder.climb_to(traits)?;
-        if levels::is_promising(ladder.rung(traits)) {
+        let rung = ladder.rung(traits);
+        has_lower |= traits > 1 && rung.stands_out();
+        if levels::is_promising(rung, has_lower) {
             last_promising = traits;
         } else if traits >= last_promising + PATIENCE + traits / PATIENCE_STEP {
             return Ok(traits);
