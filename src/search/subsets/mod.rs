@@ -22,7 +22,6 @@ use super::starts::Starter;
 use super::step::PathStep;
 use crate::Result;
 use crate::engine::{Draft, Goal, Outcome, Problem, Run};
-use crate::models::Pattern;
 use crate::samplers::Assessor;
 
 /// Under model error a fit has converged when a step is worth this share of the log-likelihood,
@@ -41,11 +40,8 @@ pub struct Found<'a> {
 pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Result<Found<'a>> {
     let starter = Starter::new(problem, &problem.layout.pattern)?;
     let mut judge = Judge::new(problem, starter.misfit());
-    let Rough { mut run, pattern, rivals } = match starter.given()? {
-        Some(given) => Rough::fitted(given, Rounds { judge: &judge, crossing })?,
-        None => Rough::searched(&starter, &mut judge, crossing)?,
-    };
-    let (best, outcome) = finish(&mut run, pattern, &mut judge, crossing)?;
+    let Rough { mut run, best, rivals } = rough::search(&starter, &mut judge, crossing)?;
+    let (best, outcome) = finish(&mut run, Rounds { judge: &judge, crossing }, best)?;
 
     let mut assessor = Assessor::new(problem.settings.seed);
     let mut draft = Draft::unshrunk(&mut run, best.pattern.clone(), outcome, &mut assessor)?;
@@ -62,26 +58,25 @@ pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Resul
     Ok(Found { draft, judge, doubts, neighbours })
 }
 
-/// Searches on fine points from the run's rough fit of `pattern`, and leaves it at the final estimates.
-fn finish(
-    run: &mut Run,
-    pattern: Pattern,
-    judge: &mut Judge,
-    crossing: Crossing,
-) -> Result<(Visit, Outcome)> {
+/// Fits the `rough` visit on fine points, searches again there, and leaves the run at the final estimates.
+fn finish(run: &mut Run, rounds: Rounds, rough: Visit) -> Result<(Visit, Outcome)> {
     let problem = run.problem;
-    if (Rounds { judge, crossing }).unit() > 1.0 {
+    let has_model_error = rounds.unit() > 1.0;
+    if has_model_error {
         run.slack = SETTLED_SHARE * problem.independence.abs();
     }
-    let goal = Goal::unpenalised(problem, pattern.clone());
-    let mut outcome = run.climb(&goal, run.iterations + run.max_iterations())?;
-    let first = Visit::new(run, pattern.clone())?;
-    judge.measure_information(&first.models);
-    let best = Rounds { judge, crossing }.improve(run, first)?;
+    let rough_goal = Goal::unpenalised(problem, rough.pattern.clone());
+    let mut outcome = run.climb(&rough_goal, run.iterations + run.max_iterations())?;
+    let mut best = rough;
+    // Beside model error, the error of the first few points is too small to matter to the pattern.
+    if !has_model_error {
+        let fine = Visit::new(run, best.pattern)?;
+        best = rounds.improve(run, fine)?;
+    }
     let goal = Goal::unpenalised(problem, best.pattern.clone());
     if run.points.chain.is_some() {
         outcome = run.estimate(&goal)?;
-    } else if best.pattern != pattern {
+    } else if best.pattern != rough_goal.layout.pattern {
         outcome = run.converge(&goal, run.tolerance())?;
     }
     Ok((best, outcome))

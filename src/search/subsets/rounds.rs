@@ -11,8 +11,10 @@ const MOST_ROUNDS: usize = 25;
 
 /// A change that promises less than this is within the error of the rough fits, and is not tried.
 const LEAST_GAIN: f64 = 0.5;
-/// The misfit is known only to about a tenth, which leaves the price of a loading or two this unsure.
+/// The misfit is known only to about a tenth, and so are the prices. Under model error a change
+/// has to promise this much, and a little more for each cross-loading: about half a percent of its price.
 const LEAST_GAIN_UNDER_MISFIT: f64 = 2.0;
+const LEAST_GAIN_A_LOADING: f64 = 0.05;
 
 /// The rules of one search.
 #[derive(Clone, Copy)]
@@ -40,12 +42,20 @@ impl Rounds<'_, '_> {
         Ok(best)
     }
 
+    /// What a change has to promise on the criterion, to be tried.
+    fn least_gain(self, visit: &Visit) -> f64 {
+        if self.unit() == 1.0 {
+            return LEAST_GAIN / self.judge.allowance();
+        }
+        let selected = self.judge.evidence(visit.log_likelihood, &visit.pattern).n_selected;
+        LEAST_GAIN_UNDER_MISFIT + LEAST_GAIN_A_LOADING * selected as f64
+    }
+
     /// The models see each item alone, so changes that each look good can clash. Then fewer are made.
     fn better_than(self, run: &mut Run, visit: &Visit) -> Result<Option<Visit>> {
         let choice = Choice::new(self.judge, visit, self.crossing);
         let present = visit.score(self.judge)?;
-        let least_gain =
-            if self.unit() > 1.0 { LEAST_GAIN_UNDER_MISFIT } else { LEAST_GAIN / self.judge.allowance() };
+        let least_gain = self.least_gain(visit);
         let (mut pattern, mut expected) = choice.best()?;
         while pattern != visit.pattern && expected < present - least_gain {
             run.parameters = choice.start_for(&pattern);

@@ -33,20 +33,15 @@ impl Visit {
         Ok(Self { parameters: run.parameters.clone(), pattern, models, log_likelihood })
     }
 
-    /// After a rough fit.
+    /// After a rough fit, which can be rougher where only a deviance of `unit` matters.
     pub fn fitted(run: &mut Run, pattern: Pattern, unit: f64) -> Result<Self> {
-        fit_roughly(run, &pattern, unit)?;
-        Self::new(run, pattern)
+        let goal = Goal::unpenalised(run.problem, pattern);
+        let tolerance = run.problem.scaled(ROUGH_TOLERANCE).max(unit - 1.0);
+        run.converge_within(&goal, tolerance, run.max_iterations().min(ROUGH_PASSES))?;
+        Self::new(run, goal.layout.pattern)
     }
 
     pub fn score(&self, judge: &Judge) -> Result<f64> {
         judge.score(self.log_likelihood, &self.pattern)
     }
-}
-
-/// A fit can be rougher where only a deviance of `unit` matters.
-pub(super) fn fit_roughly(run: &mut Run, pattern: &Pattern, unit: f64) -> Result<()> {
-    let goal = Goal::unpenalised(run.problem, pattern.clone());
-    let tolerance = run.problem.scaled(ROUGH_TOLERANCE).max(unit - 1.0);
-    run.converge_within(&goal, tolerance, run.max_iterations().min(ROUGH_PASSES)).map(drop)
 }
