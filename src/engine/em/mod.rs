@@ -21,9 +21,9 @@ use crate::kernel::small::{difference, largest};
 use crate::samplers::{Centres, Chain, Integrator, Points};
 use crate::{Parameters, Result};
 
-/// Persons are centred again once some parameter has moved this far.
-const STALE_CENTRES: f64 = 0.4;
-/// The cells' moments are taken again once the items have moved this far, in root mean square.
+/// Persons are centred again once the items have drifted this far. The cells' moments only set
+/// the steps' lengths, and can be a little older.
+const STALE_CENTRES: f64 = 0.15;
 const STALE_MOMENTS: f64 = 0.2;
 /// Finer points cut the integral's error by at least this factor.
 const FINER_POINTS_GAIN: f64 = 16.0;
@@ -84,26 +84,22 @@ impl<'a> Run<'a> {
         (self.centred_at, self.cell_moments) = (None, None);
     }
 
-    /// How far each item's parameters have moved since `then`, at the most.
-    fn drifts_since(&self, then: &Parameters) -> impl Iterator<Item = f64> {
+    /// How far the items have moved since `then`: the root mean square of each one's largest change.
+    fn drift_since(&self, then: &Parameters) -> f64 {
         let of_item = |item| largest(difference(&self.parameters.item_vector(item), &then.item_vector(item)));
-        (0..then.n_items()).map(of_item)
+        ((0..then.n_items()).map(|item| of_item(item).powi(2)).sum::<f64>() / then.n_items() as f64).sqrt()
     }
 
-    /// The moments only set the steps' lengths, and a few items cannot move them much.
     fn needs_cell_moments(&self) -> bool {
-        self.cell_moments.as_ref().is_none_or(|(then, _)| {
-            let squares: f64 = self.drifts_since(then).map(|drift| drift * drift).sum();
-            squares > STALE_MOMENTS.powi(2) * then.n_items() as f64
-        })
+        self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > STALE_MOMENTS)
     }
 
     /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
     fn integrator(&mut self) -> Integrator {
         let mut integrator = Integrator::new(&self.parameters, &self.points);
         let scale_moves = self.problem.layout.traits == Traits::Free;
-        integrator.recentre = scale_moves
-            || self.centred_at.as_ref().is_none_or(|then| largest(self.drifts_since(then)) > STALE_CENTRES);
+        integrator.recentre =
+            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
         if integrator.recentre {
             self.centred_at = Some(self.parameters.clone());
         }
