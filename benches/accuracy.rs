@@ -4,13 +4,17 @@
 
 mod common;
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use clap::Parser;
-use sparse_mirt::models::Pattern;
+use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::simulate::Design;
-use sparse_mirt::{Result, compare_traits, confirm, explore, metrics};
+use sparse_mirt::{Estimator, Result, compare_traits, confirm, explore, metrics};
+
+/// Without a prior on its slopes a dense fit runs away in small samples, which would not show it at its best.
+const DENSE_PRIOR: f64 = 2.0;
 
 #[derive(Parser)]
 struct Options {
@@ -35,8 +39,9 @@ struct Measured {
     mse: f64,
     oracle_mse: f64,
     right_traits: f64,
-    passes: f64,
     milliseconds: f64,
+    /// The CER and MSE of the dense fit, for each rotation and cut.
+    cuts: BTreeMap<String, (f64, f64)>,
 }
 
 #[derive(Clone, Copy)]
@@ -91,13 +96,18 @@ fn measure(design: &Design, seeds: std::ops::Range<u64>) -> Result<Measured> {
         let started = Instant::now();
         let fit = explore(&data.responses, truth.ncols())?;
         mean.milliseconds += share * 1e3 * started.elapsed().as_secs_f64();
-        mean.passes += share * fit.iterations() as f64;
         let found = metrics::recovery(fit.loadings(), truth)?;
         mean.cer += share * found.cer;
         mean.perfect += share * f64::from(found.cer == 1.0);
         mean.mse += share * found.mse;
         let oracle = confirm(&data.responses, &Pattern::from_loadings(truth)?)?;
         mean.oracle_mse += share * metrics::recovery(oracle.loadings(), truth)?.mse;
+        let dense = Estimator::new(Mgrm, truth.ncols()).slope_prior(DENSE_PRIOR).fit(&data.responses)?;
+        for (name, recovery) in common::cuts::rotated_and_cut(dense.parameters(), truth)? {
+            let (cer, mse) = mean.cuts.entry(name).or_default();
+            *cer += share * recovery.cer;
+            *mse += share * recovery.mse;
+        }
         mean.right_traits += share * f64::from(compare_traits(&data.responses)?.best() == truth.ncols());
     }
     Ok(mean)
@@ -108,8 +118,10 @@ fn main() -> Result<ExitCode> {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs());
     let first = options.first_seed.unwrap_or(now);
     println!("First seed: {first}\n");
-    println!("| Design | Runs | CER | Perfect | MSE | MSE / oracle | Right K | Target | | Passes | ms |");
-    println!("|---|---|---|---|---|---|---|---|---|---|---|");
+    println!(
+        "| Design | Runs | CER | Perfect | MSE | MSE / oracle | Right K | Target | | Best rotation and cut | Its CER | Its MSE | ms |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|---|---|---|");
     let mut all_met = true;
     for (name, design) in common::designs() {
         if !options.names.is_empty() && !options.names.iter().any(|chosen| chosen == name) {
@@ -122,8 +134,10 @@ fn main() -> Result<ExitCode> {
             targets(name).iter().map(|target| target.judge(&mean)).unzip();
         let met = !met.contains(&false);
         all_met &= met;
+        let (cut, (cut_cer, cut_mse)) =
+            mean.cuts.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0)).expect("there are cuts");
         println!(
-            "| `{name}` | {runs} | {:.4} | {:.0}% | {:.4} | {:.2} | {:.0}% | {} | {} | {:.0} | {:.0} |",
+            "| `{name}` | {runs} | {:.4} | {:.0}% | {:.4} | {:.2} | {:.0}% | {} | {} | {cut} | {cut_cer:.4} | {cut_mse:.4} | {:.0} |",
             mean.cer,
             100.0 * mean.perfect,
             mean.mse,
@@ -131,7 +145,6 @@ fn main() -> Result<ExitCode> {
             100.0 * mean.right_traits,
             words.join(", "),
             if met { "met" } else { "**missed**" },
-            mean.passes,
             mean.milliseconds,
         );
     }

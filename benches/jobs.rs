@@ -19,8 +19,7 @@ use sparse_mirt::samplers::{Gibbs, Importance, PolyaGamma};
 use sparse_mirt::scoring::{Method, Scorer};
 use sparse_mirt::simulate::{Design, Gaps};
 use sparse_mirt::{
-    Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression, rotation::Rotation,
-    selection::Bic,
+    Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression, selection::Bic,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -40,7 +39,7 @@ enum Command {
     Write { design: String, seed: u64, folder: PathBuf },
     /// Times one job on such a folder, and prints the result as JSON.
     Time { job: String, folder: PathBuf },
-    /// Prints the CER and MSE of a result's loadings. Dense ones are rotated by oblimin and cut at 0.3.
+    /// Prints the CER and MSE of a result's loadings. Dense ones get the rotation and cut that suit them best.
     Judge { folder: PathBuf, result: PathBuf },
 }
 
@@ -116,6 +115,7 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         (Parameters::load(folder.join("truth.json"))?, Responses::from_csv(folder.join("responses.csv"))?);
     let gibbs = Estimator::new(M2pl, truth.n_traits()).sampler(Gibbs::default());
     match job {
+        "count" => timed(3, 1, |_| Ok(json!({ "traits": sparse_mirt::compare_traits(&responses)?.best() }))),
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);
             timed(5, 1, |seed| {
@@ -200,16 +200,16 @@ fn judge(folder: &Path, result: &Path) -> Result<Value> {
         truth = truth.select_items(names)?;
     }
     let loadings: Vec<Vec<f64>> = serde_json::from_value(result["loadings"].clone())?;
-    let mut loadings = DMatrix::from_row_slice(loadings.len(), truth.n_traits(), &loadings.concat());
-    if result["dense"] == true {
-        let rotated = Rotation::oblimin()
-            .apply(&Parameters::new(Mgrm, loadings, truth.intercepts().to_vec())?)?
-            .parameters;
-        loadings = rotated.loadings().zip_map(&rotated.standardised_loadings(), |a, standardised| {
-            if standardised.abs() > 0.3 { a } else { 0.0 }
-        });
-    }
-    let recovery = metrics::recovery(&loadings, truth.loadings())?;
+    let loadings = DMatrix::from_row_slice(loadings.len(), truth.n_traits(), &loadings.concat());
+    let recovery = if result["dense"] == true {
+        let dense = Parameters::new(Mgrm, loadings, truth.intercepts().to_vec())?;
+        let cuts = common::cuts::rotated_and_cut(&dense, truth.loadings())?
+            .into_iter()
+            .map(|(_, recovery)| recovery);
+        cuts.max_by(|a, b| a.cer.total_cmp(&b.cer)).ok_or("no cuts")?
+    } else {
+        metrics::recovery(&loadings, truth.loadings())?
+    };
     Ok(json!([recovery.cer, recovery.mse]))
 }
 

@@ -5,8 +5,9 @@ mod common;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
+use sparse_mirt::estimation::Search;
 use sparse_mirt::models::Mgrm;
-use sparse_mirt::penalties::{L1, Prenet};
+use sparse_mirt::penalties::L1;
 use sparse_mirt::report::{self, Report};
 use sparse_mirt::selection::{Bic, ExtendedBic};
 use sparse_mirt::{Estimator, Result, samplers::Gibbs, simulate::Design};
@@ -62,6 +63,7 @@ enum Method {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Penalty {
+    /// With its gamma chosen by the criterion.
     Prenet,
     L1,
 }
@@ -102,7 +104,7 @@ fn run(options: Options) -> Result<()> {
         estimator = estimator.sampler(Gibbs::default());
     }
     estimator = match options.penalty {
-        Some(Penalty::Prenet) => estimator.penalty(Prenet::default()),
+        Some(Penalty::Prenet) => estimator.search(Search::Path),
         Some(Penalty::L1) => estimator.penalty(L1),
         None => estimator,
     };

@@ -37,8 +37,8 @@ pub enum Note {
     EmptyTrait { index: usize },
     /// A trait that is no item's main trait.
     NoMainItem { index: usize },
-    /// A trait that the others nearly determine, with this multiple correlation.
-    DependentTrait { index: usize, correlation: f64 },
+    /// A trait that explains little that the others do not.
+    FaintTrait { index: usize },
     /// Two traits whose items fall into sets that no person links, as in some booklets. The data
     /// hardly say which is which from one set to the next, or how the two correlate.
     UnlinkedTraits { first: usize, second: usize },
@@ -119,11 +119,9 @@ impl fmt::Display for Note {
                     index + 1
                 )
             }
-            Self::DependentTrait { index, correlation } => write!(
-                f,
-                "Trait {} is nearly a mixture of the others (multiple correlation {correlation:.2}); try fewer traits.",
-                index + 1
-            ),
+            Self::FaintTrait { index } => {
+                write!(f, "Trait {} explains little that the others do not; try fewer traits.", index + 1)
+            }
             Self::UnlinkedTraits { first, second } => write!(
                 f,
                 "The items of traits {} and {} fall into sets that share no person, so the data can hardly tell the two apart.",
@@ -147,7 +145,7 @@ impl fmt::Display for Note {
                 "Earlier answers chose the later items, as in an adaptive test, so model error was not measured."
             ),
             Self::MergedTraits { first, second } => {
-                write!(f, "Traits {} and {} are nearly the same; try fewer traits.", first + 1, second + 1)
+                write!(f, "Traits {} and {} are hard to tell apart; try fewer traits.", first + 1, second + 1)
             }
             Self::InexactLikelihood { error } => write!(
                 f,

@@ -1,4 +1,6 @@
-//! The named designs that the benchmarks share.
+//! What the benchmarks share: the named designs, and the judging of a dense fit.
+
+pub mod cuts;
 
 use sparse_mirt::simulate::{Design, Gaps, ItemOrder};
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs sparse-mirt and its packaged peers on the same files, and prints time, memory and accuracy.
 
-The peers are installed on first use, under the target folder: R mirt, mirtCAT and glmnet from
+The peers are installed on first use, under the target folder: R mirt, mirtCAT, glmnet and qgraph from
 conda-forge (this needs micromamba), and Python mirt and polyagamma from PyPI.
 """
 
@@ -22,25 +22,25 @@ ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_TH
 
 # name: design, traits, our job, the peer, its job, the target ratio, whether on one thread
 ROWS = {
-    "explore-binary3": ("binary3", 3, "explore", "Python mirt", "dense", 260, False),
-    "explore-graded3": ("graded3", 3, "explore", "Python mirt", "dense", 1000, False),
-    "explore-binary5": ("binary5", 5, "explore", "R mirt MHRM", "dense", 500, False),
-    "explore-bfi": ("bfi", 5, "explore", "R mirt MHRM", "dense", 500, False),
-    "explore-binary10": ("binary10", 10, "explore", "R mirt MHRM", "dense", 500, False),
-    "confirm": ("binary5", 5, "confirm", "R mirt MHRM", "confirm", 1000, False),
-    "stochastic-em": ("binary5", 5, "stochastic-em", "R mirt MHRM", "confirm", 60, False),
-    "path": ("prenet1000", 3, "path", "Python mirt", "path", 50, False),
+    "explore-binary3": ("binary3", 3, "explore", "Python mirt", "dense", 750, False),
+    "explore-graded3": ("graded3", 3, "explore", "Python mirt", "dense", 4000, False),
+    "explore-binary5": ("binary5", 5, "explore", "R mirt MHRM", "dense", 2500, False),
+    "explore-bfi": ("bfi", 5, "explore", "R mirt MHRM", "dense", 2500, False),
+    "explore-binary10": ("binary10", 10, "explore", "R mirt MHRM", "dense", 2500, False),
+    "confirm": ("binary5", 5, "confirm", "R mirt MHRM", "confirm", 3000, False),
+    "stochastic-em": ("binary5", 5, "stochastic-em", "R mirt MHRM", "confirm", 200, False),
+    "path": ("prenet1000", 3, "path", "Python mirt", "path", 200, False),
     "polya-gamma": ("one-item", 3, "polya-gamma", "Python polyagamma", "polya-gamma", 5, True),
     "map": ("binary5", 5, "map", "R mirt", "map", 2000, True),
     "adaptive": ("bank", 3, "adaptive", "R mirtCAT", "adaptive", 2000, True),
-    "lasso": ("one-item", 3, "lasso", "R glmnet", "lasso", 5, True),
+    "lasso": ("one-item", 3, "lasso", "R glmnet", "lasso", 10, True),
 }
 SLOW = ["explore-binary10"]
-SMALL_DESIGNS = ["prenet100", "prenet500", "prenet1000", "binary3", "graded3"]
+OTHERS = ["questionnaires", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("rows", nargs="*", help=f"any of: {', '.join(ROWS)}, scale, rotate-and-cut. The default is all but the last two and {SLOW[0]}")
-parser.add_argument("--bfi", type=Path, help="the path of bfi.csv, without which its row is left out")
+parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *OTHERS])}. The default is all but the last two and {SLOW[0]}")
+parser.add_argument("--data", type=Path, help="the folder with bfi.csv and keyed/keys.json, without which their rows are left out")
 parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated files")
 parser.add_argument("--work", type=Path, default=ROOT / "target" / "peers", help="where peers, files and results are kept")
 parser.add_argument("--reuse-peers", action="store_true", help="take the peers' results from an earlier run")
@@ -62,7 +62,7 @@ def run(command, one_thread=False):
 
 @functools.cache
 def programs():
-    targets = ["--example", "explore", "--example", "confirm", "--bench", "jobs"]
+    targets = ["--example", "explore", "--example", "confirm", "--bench", "jobs", "--bench", "questionnaires"]
     built = subprocess.check_output(["cargo", "build", "--release", "--message-format=json", *targets], cwd=ROOT, text=True)
     artifacts = [message for message in map(json.loads, built.splitlines()) if message.get("executable")]
     # Copies, so that a build during a long run changes nothing.
@@ -75,7 +75,7 @@ def interpreter(language):
     if language == "R":
         prefix = options.work / "r"
         if not prefix.exists():
-            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-glmnet", "r-jsonlite"]
+            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-glmnet", "r-qgraph", "r-igraph", "r-jsonlite"]
             subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
         return [prefix / "bin" / "Rscript", HERE / "peers.R"]
     prefix = options.work / "python"
@@ -90,7 +90,7 @@ def folder_of(design, seed=options.seed):
     folder = options.work / "data" / f"{design}-{seed}"
     if design == "bfi":
         folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(options.bfi, folder / "responses.csv")
+        shutil.copyfile(options.data / "bfi.csv", folder / "responses.csv")
     else:
         run([programs()["jobs"], "write", design, seed, folder])
     return folder
@@ -164,24 +164,31 @@ def scale():
     print(f"\nA pass on one thread takes {duration(ours('pass', folder_of('binary10'), 10, True)['seconds'])} for each answer and point.")
 
 
-def rotate_and_cut(runs=10):
-    table("Design", "Runs", "Our CER", "R mirt's CER", "Our MSE", "R mirt's MSE")
-    for design in SMALL_DESIGNS:
-        folders = [folder_of(design, options.seed + run) for run in range(runs)]
-        pairs = [recovery(ours("explore", folder, 3, repeats=1), folder) + recovery(theirs("R", "dense-em", folder, 3, True), folder) for folder in folders]
-        means = [statistics.mean(column) for column in zip(*pairs)]
-        row(design, runs, *(f"{means[at]:.4f}" for at in (0, 2, 1, 3)))
+def questionnaires():
+    """Prints the tables of real questionnaires and of choosing the number of traits, and says whether all is met."""
+    command = [programs()["questionnaires"], options.data, "--rscript", interpreter("R")[0]]
+    met = subprocess.run(command, check=False).returncode == 0
+    unit = ours("explore", folder_of("binary10"), 10)["seconds"]
+    msscq = statistics.median(run([programs()["explore"], options.data / "keyed" / "msscq.csv"])[1] for _ in range(3))
+    counting = ours("count", folder_of("thirty"), 30)
+    exploring = ours("explore", folder_of("thirty"), 30, repeats=3)["seconds"]
+    table("Job", "Time", "Against", "Ratio", "At most")
+    row("msscq, with K chosen", duration(msscq), f"exploring `binary10`, {duration(unit)}", f"{msscq / unit:.1f}", 15)
+    row(f"Choosing K on `thirty` ({counting['traits']})", duration(counting["seconds"]), f"exploring it, {duration(exploring)}", f"{counting['seconds'] / exploring:.2f}", 1)
+    return met and msscq <= 15 * unit and counting["seconds"] <= exploring
 
 
 chosen = options.rows or [name for name in ROWS if name not in SLOW]
-unknown = set(chosen) - {*ROWS, "scale", "rotate-and-cut"}
+unknown = set(chosen) - {*ROWS, *OTHERS}
 if unknown:
     parser.error(f"no such row: {', '.join(unknown)}")
-timed_rows = [name for name in chosen if name in ROWS and (options.bfi or name != "explore-bfi")]
+if "questionnaires" in chosen and not options.data:
+    parser.error("the questionnaires need --data")
+timed_rows = [name for name in chosen if name in ROWS and (options.data or name != "explore-bfi")]
 programs()
 if timed_rows:
     speed(timed_rows)
 if "scale" in chosen:
     scale()
-if "rotate-and-cut" in chosen:
-    rotate_and_cut()
+if "questionnaires" in chosen and not questionnaires():
+    sys.exit("a target was missed")

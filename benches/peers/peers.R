@@ -26,10 +26,6 @@ result <- switch(job,
     run <- timed(1, mirt(responses, traits, itemtype = type, method = "MHRM", verbose = FALSE))
     list(seconds = run$seconds, loadings = slopes(run$value), dense = TRUE)
   },
-  `dense-em` = {
-    run <- timed(1, mirt(responses, traits, itemtype = type, quadpts = 9, TOL = 1e-3, verbose = FALSE))
-    list(seconds = run$seconds, loadings = slopes(run$value), dense = TRUE)
-  },
   confirm = {
     correlated <- 1 - diag(traits)
     model <- mirt.model(as.matrix(read.csv(in_folder("pattern.csv"))), COV = correlated == 1)

@@ -1,12 +1,19 @@
 //! What each of the estimator's calls does: it sets a problem, runs a search or the engine, and makes a fit.
 
+use std::sync::Arc;
+
 use super::{Fit, Path};
 use crate::engine::{Draft, Goal, Problem, Purpose, Search, Settings, best_start};
 use crate::error::check_option;
+use crate::kernel::small::arg_max;
 use crate::models::{Entry, Pattern};
+use crate::penalties::{Penalty, Prenet};
 use crate::samplers::Assessor;
 use crate::search::{Crossing, Doubts, Starter, search_subsets, trace, without_small_loadings};
 use crate::{Note, Responses, Result};
+
+/// A small gamma suits items with one trait each, and a large one true cross-loadings.
+const PRENET_GAMMAS: [f64; 3] = [0.1, 0.4, 1.0];
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
     let search =
@@ -40,10 +47,25 @@ fn by_subsets(problem: &Problem, crossing: Crossing) -> Result<Fit> {
     })
 }
 
+/// The best fit on the path of the user's penalty, or else on those of prenet.
 fn by_path(problem: &Problem) -> Result<Fit> {
-    let traced = trace(problem, problem.settings.grid.clone(), problem.settings.refit.unwrap_or(true))?;
-    let criterion = traced.judge.criterion.clone();
-    Path::new(traced)?.select(&*criterion)
+    let settings = &*problem.settings;
+    let penalties = match &settings.penalty {
+        Some(penalty) => vec![penalty.clone()],
+        None => PRENET_GAMMAS
+            .iter()
+            .map(|&gamma| Ok(Arc::new(Prenet::new(gamma)?) as _))
+            .collect::<Result<_>>()?,
+    };
+    let mut scored = Vec::new();
+    for penalty in penalties {
+        let traced = trace(problem, penalty, settings.grid.clone(), settings.refit.unwrap_or(true))?;
+        let criterion = traced.judge.criterion.clone();
+        let fit = Path::new(traced)?.select(&*criterion)?;
+        scored.push((criterion.score(fit.evidence())?, fit));
+    }
+    let best = arg_max(scored.iter().map(|(score, _)| -score));
+    Ok(scored.swap_remove(best).1)
 }
 
 /// `found` without its cross-loadings below `least`.
@@ -65,7 +87,7 @@ pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Pat
     check_no_search(settings)?;
     let problem = Problem::new(settings, responses, Purpose::Penalised)?;
     let refit = settings.refit.unwrap_or(problem.coarsest.chain.is_none());
-    Path::new(trace(&problem, settings.grid.clone(), refit)?)
+    Path::new(trace(&problem, penalty(settings), settings.grid.clone(), refit)?)
 }
 
 pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
@@ -79,10 +101,14 @@ pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
     match settings.strength.filter(|&strength| strength > 0.0) {
         Some(strength) => {
             let problem = Problem::new(settings, responses, Purpose::Penalised)?;
-            Ok(Path::new(trace(&problem, Some(vec![strength]), false)?)?.into_first())
+            Ok(Path::new(trace(&problem, penalty(settings), Some(vec![strength]), false)?)?.into_first())
         }
         None => unpenalised(&Problem::new(settings, responses, Purpose::Unpenalised)?),
     }
+}
+
+fn penalty(settings: &Settings) -> Arc<dyn Penalty> {
+    settings.penalty.clone().unwrap_or_else(|| Arc::new(Prenet::default()))
 }
 
 fn unpenalised(problem: &Problem) -> Result<Fit> {

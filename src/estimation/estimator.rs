@@ -91,7 +91,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.search = Some(search))
     }
 
-    /// The penalty. By default a path uses prenet with gamma 0.1.
+    /// The penalty. By default `fit_path` uses prenet with gamma 0.1, and [`Search::Path`] lets the
+    /// criterion choose its gamma from 0.1, 0.4 and 1.
     pub fn penalty(self, penalty: impl Penalty + 'static) -> Self {
         self.with(|settings| settings.penalty = Some(Arc::new(penalty)))
     }

@@ -1,7 +1,7 @@
 //! Reasons to doubt a finished fit.
 
 use crate::engine::{Draft, Problem, unbounded_items};
-use crate::kernel::linalg::definite_inverse;
+use crate::kernel::linalg::{eigen, spectral};
 use crate::kernel::small::arg_max;
 use crate::models::Entry;
 use crate::samplers::tolerance;
@@ -15,8 +15,10 @@ const VERY_STEEP: f64 = 36.0;
 const CLEAR_LOADING: f64 = 0.15;
 /// Two traits that correlate past this are nearly the same.
 const SAME_TRAIT: f64 = 0.88;
-/// A trait whose multiple correlation with the others is past this has a tenth of its variance to itself.
-const DEPENDENT_TRAIT: f64 = 0.95;
+/// A direction in trait space is faint if it explains less than this share of one item's variance in all.
+const FAINT: f64 = 0.25;
+/// A faint trait is nearly the same as another already if they correlate past this.
+const SAME_IF_FAINT: f64 = 0.8;
 /// More pairs of unlinked traits than this are not listed.
 const MOST_UNLINKED: usize = 5;
 
@@ -80,13 +82,26 @@ fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> V
         let merged = (0..k).filter(|&l| parameters.covariance[(k, l)].abs() > SAME_TRAIT);
         notes.extend(merged.map(|first| Note::MergedTraits { first, second: k }));
     }
-    let precisions = definite_inverse(&parameters.covariance).0.diagonal();
-    let index = arg_max(precisions.iter().copied());
-    let correlation = (1.0 - precisions[index].recip()).max(0.0).sqrt();
-    if notes.is_empty() && correlation > DEPENDENT_TRAIT {
-        notes.push(Note::DependentTrait { index, correlation });
+    if notes.is_empty() {
+        notes.extend(faint_trait(parameters));
     }
     notes
+}
+
+/// A superfluous trait can also hide as a mixture of the others: a direction that hardly any item follows.
+fn faint_trait(parameters: &Parameters) -> Option<Note> {
+    let (loadings, last) = (parameters.standardised_loadings(), parameters.n_traits() - 1);
+    let root = spectral(&parameters.covariance, f64::sqrt);
+    let (explained, directions) = eigen(&(&root * loadings.tr_mul(&loadings) * &root));
+    if explained[last] >= FAINT {
+        return None;
+    }
+    let index = arg_max(directions.column(last).iter().map(|weight| weight.abs()));
+    let twin = (0..=last).find(|&k| k != index && parameters.covariance[(k, index)].abs() > SAME_IF_FAINT);
+    Some(match twin {
+        Some(twin) => Note::MergedTraits { first: twin.min(index), second: twin.max(index) },
+        None => Note::FaintTrait { index },
+    })
 }
 
 /// Pairs of traits whose main items no chain of persons links. Disconnected forms have their own note.

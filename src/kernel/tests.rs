@@ -6,7 +6,7 @@ use nalgebra::DMatrix;
 use rand::RngExt;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::linalg::LargeFactor;
+use super::linalg::{LargeFactor, eigen, leading_eigen};
 use super::real::splat;
 use super::*;
 
@@ -132,5 +132,39 @@ fn factors_match_nalgebra_and_name_a_dependent_row() {
         x = x.clone().insert_column(size, 0.0);
         x.set_column(size, &(x.column(0) * 2.0));
         assert_eq!(LargeFactor::new(x.tr_mul(&x)).unwrap_err(), size);
+    }
+}
+
+#[test]
+fn coordinate_descent_reaches_the_weighted_ridge_regression() {
+    let x = DMatrix::from_vec(32, 3, random(96, 1.0, 1));
+    let (outcome, weights) =
+        (DMatrix::from_vec(32, 1, random(32, 1.0, 2)), DMatrix::from_vec(32, 1, random(32, 2.0, 3)).abs());
+    let weighted = weights.component_mul(&outcome);
+    let normal =
+        x.transpose() * DMatrix::from_diagonal(&weights.column(0)) * &x + DMatrix::identity(3, 3) * 0.5;
+    let expected = normal.try_inverse().unwrap() * x.transpose() * &weighted;
+    let [columns, weights, weighted] = [x, weights, weighted].map(|matrix| matrix.cast::<f32>());
+    at_every_level(|| {
+        let mut found = [0.3, -0.2, 0.0];
+        for _ in 0..50 {
+            let mut residuals = weighted.as_slice().to_vec();
+            regress_by_coordinates(columns.as_slice(), weights.as_slice(), 0.5, &mut residuals, &mut found);
+        }
+        assert_abs_diff_eq!(&found[..], expected.as_slice(), epsilon = 1e-5);
+    });
+}
+
+#[test]
+fn lanczos_finds_the_leading_eigenvalues_also_when_they_repeat() {
+    let factors = DMatrix::from_vec(200, 3, random(600, 1.0, 1));
+    let noise = DMatrix::from_vec(200, 200, random(40_000, 0.1, 2)).symmetric_part();
+    for matrix in [&factors * factors.transpose() + noise, DMatrix::identity(10, 10)] {
+        let (values, vectors) = leading_eigen(matrix.nrows(), 3, |vector, product| {
+            product
+                .copy_from_slice((&matrix * DMatrix::from_column_slice(vector.len(), 1, vector)).as_slice());
+        });
+        assert_abs_diff_eq!(values.as_slice(), &eigen(&matrix).0.as_slice()[..3], epsilon = 1e-8);
+        assert!((&matrix * &vectors - &vectors * DMatrix::from_diagonal(&values)).amax() < 1e-6);
     }
 }

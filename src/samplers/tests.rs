@@ -79,6 +79,28 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
     }
 }
 
+/// With one person, the products must be those of the scores themselves. Twenty traits fill several vectors.
+#[test]
+fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
+    for traits in [3, 20] {
+        let data = crate::simulate::Design::block(50, traits).items_per_trait(2, 1).simulate(1).unwrap();
+        let one = data.responses.select_persons([0]).unwrap().with_weights([2.0]).unwrap();
+        let one = one.translated(&data.parameters.catalogue).unwrap();
+        let integrator = Integrator::new(&data.parameters, &Points::quasi_random(traits, 64).unwrap());
+        at_every_level(|| {
+            let pass = Pass { integrator: &integrator, responses: &one, seed: 1 };
+            let sums = pass.outer_scores(&mut Centres::new(1, traits)).1;
+            for item in sums.chunks_exact(sums.len() / one.n_items()) {
+                let (scores, products) = item.split_at(traits + 1);
+                let expected: Vec<f64> =
+                    (0..=traits).flat_map(|k| (0..=k).map(move |l| scores[k] * scores[l] / 2.0)).collect();
+                assert_abs_diff_eq!(products, &expected[..], epsilon = 1e-5);
+                assert!(scores.iter().all(|&score| score != 0.0));
+            }
+        });
+    }
+}
+
 #[test]
 fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
     let (parameters, responses) = problem();

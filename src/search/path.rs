@@ -7,7 +7,7 @@ use super::starts::{Stakes, Starter};
 use crate::Result;
 use crate::engine::{Course, Direction, PointDraft, Problem};
 use crate::optimizers::spares_main_loading;
-use crate::penalties::Prenet;
+use crate::penalties::Penalty;
 
 #[derive(Debug)]
 pub struct Traced<'a> {
@@ -16,10 +16,14 @@ pub struct Traced<'a> {
     pub penalty: String,
 }
 
-/// Fits the user's penalty at each strength of the grid, or of the default one.
-pub fn trace<'a>(problem: &'a Problem<'a>, grid: Option<Vec<f64>>, refit: bool) -> Result<Traced<'a>> {
+/// Fits the penalty at each strength of the grid, or of the default one.
+pub fn trace<'a>(
+    problem: &'a Problem<'a>,
+    penalty: Arc<dyn Penalty>,
+    grid: Option<Vec<f64>>,
+    refit: bool,
+) -> Result<Traced<'a>> {
     let settings = &*problem.settings;
-    let penalty = settings.penalty.clone().unwrap_or_else(|| Arc::new(Prenet::default()));
     let spares_main = spares_main_loading(&*penalty, problem.n_traits());
     let direction =
         settings.direction.unwrap_or(if spares_main { Direction::FromSparse } else { Direction::FromDense });

@@ -120,3 +120,7 @@ pub fn is_finite(fit: &Fit) -> bool {
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }
+
+pub fn cer(fit: &Fit, truth: &Parameters) -> f64 {
+    sparse_mirt::metrics::recovery(fit.loadings(), truth.loadings()).unwrap().cer
+}

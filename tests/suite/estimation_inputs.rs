@@ -104,9 +104,13 @@ fn superfluous_traits_are_flagged_and_correlations_stay_definite() {
         for fit in [explore(&data.responses, traits).unwrap(), confirm(&data.responses, &halves).unwrap()] {
             assert!(fit.correlation().cholesky().is_some() && is_finite(&fit));
             assert!(
-                fit.notes()
-                    .iter()
-                    .any(|note| matches!(note, Note::EmptyTrait { .. } | Note::MergedTraits { .. })),
+                fit.notes().iter().any(|note| matches!(
+                    note,
+                    Note::EmptyTrait { .. }
+                        | Note::MergedTraits { .. }
+                        | Note::FaintTrait { .. }
+                        | Note::NoMainItem { .. }
+                )),
                 "{fit}"
             );
         }

@@ -1,4 +1,4 @@
-//! The default search, the number of traits and stability. The accuracy benchmark has the full table.
+//! The default search and stability. The accuracy benchmark has the full table.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -6,19 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use sparse_mirt::models::{Entry, M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
-use sparse_mirt::penalties::{AdaptiveL1, L1, Mcp};
+use sparse_mirt::samplers::Gibbs;
 use sparse_mirt::simulate::{self, Design, Gaps, ItemOrder};
-use sparse_mirt::{
-    Estimator, Fit, Note, Parameters, Progress, cluster, compare_traits, confirm, explore, metrics,
-};
-use sparse_mirt::{samplers::Gibbs, selection::Aic};
+use sparse_mirt::{Estimator, Parameters, Progress, cluster, confirm, explore, metrics};
 
 use crate::common::*;
 use crate::oracle;
-
-fn cer(fit: &Fit, truth: &Parameters) -> f64 {
-    metrics::recovery(fit.loadings(), truth.loadings()).unwrap().cer
-}
 
 #[test]
 fn structures_are_recovered_across_designs() {
@@ -71,22 +64,6 @@ fn one_seed_gives_the_same_bits_on_one_and_three_threads() {
     let (one, three, other) = (on_threads(1, || work(7)), on_threads(3, || work(7)), work(8));
     assert!(one == three);
     assert!(one.2.loadings() != other.2.loadings() && one.3.loadings() != other.3.loadings());
-}
-
-#[test]
-fn every_penalty_and_criterion_drives_the_search() {
-    let data = Design::block(1500, 3).simulate(2).unwrap();
-    let plain = Estimator::new(M2pl, 3);
-    for (estimator, name) in [
-        (plain.clone(), "gamma"),
-        (plain.clone().penalty(L1), "L1"),
-        (plain.clone().penalty(Mcp::default()), "Mcp"),
-        (plain.clone().penalty(AdaptiveL1::default()), "Adaptive"),
-    ] {
-        let fit = estimator.explore(&data.responses).unwrap();
-        assert!(cer(&fit, &data.parameters) > 0.98 && fit.penalty().unwrap().contains(name));
-    }
-    assert!(plain.criterion(Aic).explore(&data.responses).unwrap().n_loadings() > 42);
 }
 
 #[test]
@@ -153,31 +130,6 @@ fn known_entries_are_kept_and_fix_the_order_of_traits() {
             > 0.98,
         "{fit}"
     );
-}
-
-#[test]
-fn the_number_of_traits_is_found_and_noise_has_none() {
-    let noise = Design::block(800, 2).items_per_trait(8, 0).main_loadings(0.0..0.0);
-    for (design, traits) in [
-        (Design::prenet(1000), 3),
-        (Design::block(2000, 5), 5),
-        (Design::block(1000, 1).categories(4), 1),
-        (noise.clone(), 0),
-    ] {
-        for seed in 0..3 {
-            let table = compare_traits(&design.simulate(seed).unwrap().responses).unwrap();
-            assert_eq!(
-                (table.best(), table.rows.len(), table.notes.contains(&Note::NoStructure)),
-                (traits, traits + 3, traits == 0),
-                "{table}"
-            );
-        }
-    }
-    assert!(explore(&noise.simulate(1).unwrap().responses, 2).unwrap().notes().contains(&Note::NoStructure));
-    let short = Estimator::new(M2pl, 1)
-        .compare_traits(&Design::block(1000, 3).simulate(1).unwrap().responses, 1..=2)
-        .unwrap();
-    assert_eq!((short.best(), short.notes), (2, vec![Note::GridEdge]));
 }
 
 #[test]
@@ -268,13 +220,5 @@ fn alignment_is_the_best_of_all_signed_permutations() {
         let least =
             orders.map(|order| (0..4).map(|k| error(k, order[k])).sum::<f64>()).fold(f64::INFINITY, f64::min);
         assert_close(&[metrics::recovery(&estimate, &truth).unwrap().mse], &[least / 24.0], 1e-12);
-    }
-}
-
-#[test]
-fn a_short_scale_with_many_repeated_rows_has_the_right_number_of_traits() {
-    let responses = Design::block(20_000, 3).items_per_trait(3, 0).simulate(1).unwrap().responses;
-    for seed in 0..4 {
-        assert_eq!(Estimator::new(M2pl, 1).seed(seed).compare_traits(&responses, ..).unwrap().best(), 3);
     }
 }

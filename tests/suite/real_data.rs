@@ -8,7 +8,7 @@ use sparse_mirt::estimation::Status;
 use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::rotation::{Rotation, Scale};
 use sparse_mirt::scoring::{Method, Scorer};
-use sparse_mirt::{Estimator, Fit, Responses, explore, metrics};
+use sparse_mirt::{Estimator, Fit, Note, Responses, cluster, compare_traits, confirm, explore, metrics};
 
 use crate::common::*;
 use crate::oracle;
@@ -186,7 +186,7 @@ fn bfi_has_one_keyed_structure_for_every_seed_and_column_order() {
         }
         let fit =
             Estimator::new(Mgrm, 5).seed(seed).explore(&responses.select_items(order).unwrap()).unwrap();
-        assert!(on_keyed_trait(&fit) >= 24 && fit.n_loadings() <= 80, "seed {seed}:\n{fit}");
+        assert!(on_keyed_trait(&fit) >= 24 && fit.n_loadings() <= 45, "seed {seed}:\n{fit}");
         loadings.push(fit.parameters().select_items(&names).unwrap().loadings().clone());
     }
     for (seed, first) in loadings[..10].iter().enumerate() {
@@ -205,5 +205,41 @@ fn explored_log_likelihoods_match_brute_force() {
         let fit = explore(&responses, traits).unwrap();
         let slow = oracle::sampled_log_likelihood(fit.parameters(), &responses, 4000);
         assert_close(&[fit.log_likelihood()], &[slow], oracle::allowed(slow));
+    }
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn the_personality_tests_show_their_five_scales_from_nothing_but_the_file() {
+    for file in ["bfi.csv", "keyed/ipip50.csv"] {
+        let responses = Responses::from_csv(path(file)).unwrap();
+        let key: Vec<u8> = responses.items().iter().map(|item| item.name().as_bytes()[0]).collect();
+        let fit = explore(&responses, compare_traits(&responses).unwrap().best()).unwrap();
+        assert_eq!(metrics::adjusted_rand_index(&key, &fit.clusters()).unwrap(), 1.0, "{fit}");
+        assert!(fit.n_loadings() as f64 <= 1.7 * key.len() as f64 && fit.misfit() > 5.0, "{fit}");
+
+        let keyed =
+            Pattern::from_rows(key.iter().map(|scale| b"ACENO".map(|own| u8::from(own == *scale)))).unwrap();
+        let by_key = confirm(&responses, &keyed).unwrap().log_likelihood();
+        assert!(cluster(&responses, 5).unwrap().log_likelihood() > by_key - 3.0);
+    }
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn the_notes_on_gcbs_are_true() {
+    let fit = explore(&Responses::from_csv(path("keyed/gcbs.csv")).unwrap(), 5).unwrap();
+    let is_false = |note: &Note| matches!(note, Note::EmptyTrait { .. } | Note::RunawayItems { .. });
+    assert!(fit.loadings().amax() > 6.0 && !fit.notes().iter().any(is_false), "{fit}");
+}
+
+#[test]
+#[ignore = "needs the real data"]
+fn the_stored_adaptive_logs_reach_their_best_optima() {
+    for (traits, best) in [(1, -24_329.0), (2, -25_271.0)] {
+        let log = Responses::from_csv(path(&format!("../cases/adaptive_log_{traits}.csv"))).unwrap();
+        assert_eq!(compare_traits(&log).unwrap().best(), traits);
+        assert!(Estimator::new(Mgrm, traits).fit(&log).unwrap().log_likelihood() > best);
+        assert!(explore(&log, traits).unwrap().log_likelihood() > best - 30.0 * (traits - 1) as f64);
     }
 }

@@ -1,6 +1,6 @@
 //! Stochastic EM, and penalty paths.
 
-use sparse_mirt::estimation::{Direction, Status, Traits};
+use sparse_mirt::estimation::{Direction, Search, Status, Traits};
 use sparse_mirt::models::{M2pl, Mgrm};
 use sparse_mirt::optimizers::ProximalGradient;
 use sparse_mirt::penalties::{AdaptiveL1, ElasticNet, L1, Mcp, Penalty, Prenet};
@@ -18,10 +18,10 @@ fn either_penalty_finds_the_structure_of_binary_and_graded_items() {
         let chain = Estimator::new(Mgrm, 2).sampler(Gibbs::default().precision(0.35));
         for estimator in [
             chain.clone().penalty(L1),
-            chain.penalty(Prenet::new(0.1).unwrap()).optimizer(ProximalGradient::default()),
+            chain.penalty(Prenet::new(1.0).unwrap()).optimizer(ProximalGradient::default()),
         ] {
             let fit = estimator.explore(&data.responses).unwrap();
-
+            assert_eq!(fit.search(), Some(Search::Path));
             let recovery = metrics::recovery(fit.loadings(), data.parameters.loadings()).unwrap();
             assert!(recovery.cer > 0.95 && recovery.mse < 0.03, "{recovery:?} {fit}");
         }
@@ -77,13 +77,14 @@ fn the_lasso_sticks_at_zero_from_the_sparse_end_but_not_from_the_dense() {
         .penalty(L1)
         .traits(Traits::Independent)
         .grid((0..21).map(|step| 0.1 * 0.8f64.powi(step)));
-    let select =
-        |estimator: Estimator<M2pl>| estimator.fit_path(&data.responses).unwrap().select(&Bic).unwrap();
-    assert!(
-        metrics::recovery(select(lasso.clone()).loadings(), data.parameters.loadings()).unwrap().cer > 0.95
-    );
+    let from_dense = lasso.clone().fit_path(&data.responses).unwrap();
+    let best = from_dense.select(&Bic).unwrap();
+    assert!(metrics::recovery(best.loadings(), data.parameters.loadings()).unwrap().cer > 0.95);
+
+    // At the weakest penalty one direction has every true loading, and the other still has none.
     let from_sparse = lasso.direction(Direction::FromSparse).fit_path(&data.responses).unwrap();
-    assert_eq!(from_sparse.points()[0].penalised.n_loadings(), 0);
+    let [dense_end, stuck] = [from_dense, from_sparse].map(|path| path.points()[20].penalised.n_loadings());
+    assert!(dense_end >= 15 && stuck == 0, "{dense_end} and {stuck}");
 }
 
 /// No single loading can be moved so as to lower the penalised objective, by the oracle's likelihood.
@@ -121,7 +122,7 @@ fn every_penalty_has_a_path_through_the_truth() {
     let data = Design::block(1500, 3).items_per_trait(6, 1).simulate(6).unwrap();
     let plain = Estimator::new(M2pl, 3).starts(2);
     let with_penalties = [
-        plain.clone(),
+        plain.clone().penalty(Prenet::new(1.0).unwrap()),
         plain.clone().penalty(L1),
         plain.clone().penalty(AdaptiveL1::default()),
         plain.clone().penalty(ElasticNet::new(0.9).unwrap()),
