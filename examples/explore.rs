@@ -33,7 +33,7 @@ struct Options {
     min_loading: Option<f64>,
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Give each item exactly one trait.
+    /// Give each item exactly one trait. No penalty plays a part in that.
     #[arg(long)]
     cluster: bool,
     /// Print the counts of each item's codes first.
@@ -104,6 +104,7 @@ fn run(options: Options) -> Result<()> {
         estimator = estimator.sampler(Gibbs::default());
     }
     estimator = match options.penalty {
+        _ if options.cluster => estimator,
         Some(Penalty::Prenet) => estimator.search(Search::Path),
         Some(Penalty::L1) => estimator.penalty(L1),
         None => estimator,

@@ -142,7 +142,7 @@ impl fmt::Display for Note {
             }
             Self::RoutedAnswers => write!(
                 f,
-                "Earlier answers chose the later items, as in an adaptive test, so model error was not measured."
+                "Earlier answers chose the later items, as in an adaptive test, so plain BIC judges the traits, with no allowance for model error."
             ),
             Self::MergedTraits { first, second } => {
                 write!(f, "Traits {} and {} are hard to tell apart; try fewer traits.", first + 1, second + 1)

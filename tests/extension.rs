@@ -86,10 +86,12 @@ fn outside_parts_fit_score_and_test() -> Result<()> {
         .penalty(Exclusive)
         .criterion(Caic)
         .optimizer(ProximalGradient::default())
+        .grid([0.2, 0.1, 0.05, 0.02])
         .tolerance(0.01);
     let fit = estimator.explore(&responses)?;
     let on_path = estimator.grid([0.05, 0.02]).refit(false).fit_path(&responses)?.select(&Caic)?;
     let recovery = metrics::recovery(fit.loadings(), truth.loadings())?;
+    assert_eq!(fit.penalty(), Some("Exclusive"));
     assert!(recovery.cer == 1.0 && recovery.mse < 0.02, "{fit}");
     assert!(metrics::recovery(on_path.loadings(), truth.loadings())?.cer > 0.9, "{on_path}");
     assert!(fit.standard_errors(&responses)?.loadings.max() < 0.3);

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::sketch::{MOST_COMMUNALITY, RIDGE};
+use super::sketch::{MOST_COMMUNALITY, RIDGE, shrinkage};
 use super::{Correlations, clusters};
 use crate::kernel::linalg::leading_eigen;
 use crate::kernel::small::inner;
@@ -67,7 +67,7 @@ impl<'a> PrincipalAxes<'a> {
         let correlations = self.correlations;
         let fit = |start| Dense::fit(correlations, &correlations.weighted, start);
         let mut best = fit(self.loadings.columns(0, traits).into());
-        let has_many_unseen = (correlations.seen_pairs as f64) < MOSTLY_SEEN * correlations.n_pairs() as f64;
+        let has_many_unseen = correlations.seen_share() < MOSTLY_SEEN;
         for index in 0..if has_many_unseen && traits > 0 { CLUSTER_STARTS } else { 0 } {
             let other = fit(clusters(correlations, traits, &mut stream(0, index)));
             if other.error < best.error {
@@ -100,7 +100,7 @@ impl Dense {
                 // An item that is held at the bound is offered the same gain at every sweep.
                 let is_held = length > 0.999 * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
                 gain += if is_held { 0.0 } else { own_gain };
-                let shrink = (MOST_COMMUNALITY / inner(&row, &row).max(MOST_COMMUNALITY)).sqrt();
+                let shrink = shrinkage(inner(&row, &row));
                 for (k, loading) in row.iter().enumerate() {
                     columns[(item, k)] = (shrink * loading) as f32;
                 }

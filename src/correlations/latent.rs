@@ -201,9 +201,9 @@ impl Correlations {
         item == other || self.row(item).0[other] > 0.0
     }
 
-    /// Whether every pair of items was answered by somebody.
-    pub fn has_every_pair(&self) -> bool {
-        self.seen_pairs == self.n_pairs()
+    /// The share of the pairs of items that somebody answered.
+    pub fn seen_share(&self) -> f64 {
+        self.seen_pairs as f64 / self.n_pairs().max(1) as f64
     }
 
     pub(super) fn n_pairs(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use super::sketch::{MOST_COMMUNALITY, MOST_SWEEPS, RIDGE, SETTLED, best_row};
+use super::sketch::{MOST_SWEEPS, RIDGE, SETTLED, best_row, shrinkage};
 use super::{Correlations, Sketch, Terms};
 use crate::kernel::linalg::keep_definite;
 use crate::kernel::small::inner;
@@ -42,7 +42,7 @@ fn update_items(sketch: &mut Sketch, correlations: &Correlations, terms: Terms) 
         let (row, price) = best_row(&local, terms.pattern.row(item), terms.price);
         let columns = sketch.correlation.as_slice().chunks_exact(traits);
         let with_traits: Vec<f64> = columns.map(|column| inner(column, &row)).collect();
-        let shrink = (MOST_COMMUNALITY / inner(&row, &with_traits).max(MOST_COMMUNALITY)).sqrt();
+        let shrink = shrinkage(inner(&row, &with_traits));
         for k in 0..traits {
             moved = moved.max((shrink * row[k] - sketch.loadings[(item, k)]).abs());
             sketch.loadings[(item, k)] = shrink * row[k];

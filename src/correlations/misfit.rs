@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use super::{Correlations, Dense};
 use crate::Responses;
-use crate::kernel::stream;
+use crate::kernel::{mix, stream};
 
-/// Halves are drawn until they hold this many pairs of items in all, which gives the noise to about 5%.
+/// Halves are drawn until they hold this many pairs of items in all, which gives the misfit to about a tenth.
 const ENOUGH_PAIRS: usize = 1000;
 const MOST_HALVES: usize = 8;
 /// With fewer persons than this behind a pair, a half of them says nothing about its noise.
@@ -47,12 +47,16 @@ impl Misfit {
 }
 
 impl<'a> Noise<'a> {
-    /// The halves do not depend on a fit's seed, so that every seed judges by the same criterion.
+    /// The halves depend neither on a fit's seed nor on the order of the rows, so nor does the criterion.
     pub fn new(correlations: &'a Correlations, responses: &Responses) -> Self {
+        let persons = in_order_of_answers(responses, correlations);
         let draw = |index: usize| {
-            let mut signs: Vec<f64> =
-                (0..responses.n_persons()).map(|person| [1.0, -1.0][person % 2]).collect();
-            signs.shuffle(&mut stream(0, index as u64));
+            let mut persons = persons.clone();
+            persons.shuffle(&mut stream(0, index as u64));
+            let mut signs = vec![1.0; persons.len()];
+            for &person in persons.iter().step_by(2) {
+                signs[person] = -1.0;
+            }
             // A row that counts many persons loses or gains their square root, not all of them.
             let reweigh = |(weight, sign): (&f64, f64)| weight + sign * weight.min(weight.sqrt());
             let weights: Vec<f64> = responses.weights().iter().zip(signs).map(reweigh).collect();
@@ -85,6 +89,22 @@ impl<'a> Noise<'a> {
         let spread = (2.0 / df * (1.0 + 1.0 / draws)).sqrt();
         (expected > 0.0).then(|| Misfit { ratio: dense.error / expected, noise: expected / df, spread })
     }
+}
+
+/// The persons, in an order that follows from their answers alone.
+fn in_order_of_answers(responses: &Responses, correlations: &Correlations) -> Vec<usize> {
+    let mut tags = vec![0; responses.catalogue.n_cells()];
+    for (&item, rank) in correlations.order.iter().zip(0..) {
+        for (cell, category) in responses.catalogue.cells(item).zip(0..) {
+            tags[cell] = mix(rank, category);
+        }
+    }
+    let tag = |(cells, weight): (&[u32], f64)| {
+        cells.iter().fold(weight.to_bits(), |sum, &cell| sum.wrapping_add(tags[cell as usize]))
+    };
+    let mut tagged: Vec<(u64, usize)> = responses.rows().map(tag).zip(0..).collect();
+    tagged.sort_unstable();
+    tagged.into_iter().map(|(_, person)| person).collect()
 }
 
 /// The half's correlations less the whole's, with the whole's weights.

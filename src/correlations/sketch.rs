@@ -96,6 +96,11 @@ impl Sketch {
     }
 }
 
+/// What loadings that would explain this share of an item's variance are multiplied by, to stay in bounds.
+pub(super) fn shrinkage(communality: f64) -> f64 {
+    (MOST_COMMUNALITY / communality.max(MOST_COMMUNALITY)).sqrt()
+}
+
 /// An item's best loadings on a quadratic model of its deviance, and the price that it pays for them.
 pub(super) fn best_row(local: &Local, entries: &[Entry], price: f64) -> (Vec<f64>, f64) {
     let mut profile = local.profile(entries, RIDGE);

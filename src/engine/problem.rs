@@ -16,6 +16,14 @@ use crate::samplers::Points;
 use crate::selection::Evidence;
 use crate::{Error, Note, Parameters, Responses, Result, limits};
 
+/// The default prior's SD is the typical slope, within these bounds. The log of an adaptive test
+/// hides its slopes, which are steep because the test chose them so.
+const NARROWEST_PRIOR: f64 = 1.25;
+const WIDEST_PRIOR: f64 = 3.0;
+const ADAPTIVE_PRIOR: f64 = 2.5;
+/// A questionnaire with skipped sections has more than this share of its cells answered.
+const SAMPLED_SHARE: f64 = 0.6;
+
 /// What the penalised entries are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -42,8 +50,10 @@ pub struct Problem<'a> {
     /// The log-likelihood of independent items.
     pub independence: f64,
     pub correlations: Arc<Correlations>,
-    /// Whether earlier answers chose the later items, so that the correlations mislead.
+    /// Whether earlier answers chose the later items.
     pub is_routed: bool,
+    /// Whether the average person saw only a small part of the items, as in booklets and adaptive tests.
+    pub is_sampled: bool,
     /// The precision of the prior on each loading.
     pub ridge: f64,
     /// The sampler's first level that suits the data, and its points.
@@ -78,6 +88,7 @@ impl<'a> Problem<'a> {
         settings.monitor.report("correlating the items", 0, None)?;
         let correlations = Arc::new(Correlations::new(&responses, responses.weights()));
         let is_routed = !correlations.is_complete && is_routed(&responses, &counts);
+        let is_sampled = counts.iter().sum::<f64>() < SAMPLED_SHARE * sample_size * base.n_items() as f64;
         let mut notes = given.all_notes();
         notes.extend(duplicates::check(&responses, &correlations)?);
         if coarsest.is_rule() && coarsest.chain.is_none() && purpose != Purpose::Counting {
@@ -86,10 +97,10 @@ impl<'a> Problem<'a> {
         // In a small sample a chain's slopes can wander off to a step function, and never come back.
         let guarded =
             purpose != Purpose::Unpenalised && (purpose != Purpose::Penalised || coarsest.chain.is_some());
-        let prior = settings.slope_prior.unwrap_or(if guarded {
-            correlations.typical_slope().clamp(1.25, 3.0)
-        } else {
-            f64::INFINITY
+        let prior = settings.slope_prior.unwrap_or(match (guarded, is_routed && is_sampled) {
+            (false, _) => f64::INFINITY,
+            (true, true) => ADAPTIVE_PRIOR,
+            (true, false) => correlations.typical_slope().clamp(NARROWEST_PRIOR, WIDEST_PRIOR),
         });
         let items = (0..base.n_items()).map(|item| &counts[base.catalogue.cells(item)]);
         let independence =
@@ -105,6 +116,7 @@ impl<'a> Problem<'a> {
             independence,
             correlations,
             is_routed,
+            is_sampled,
             ridge: prior.powi(-2),
             first_level,
             coarsest,
@@ -137,6 +149,11 @@ impl<'a> Problem<'a> {
             notes: Vec::new(),
             ..*self
         })
+    }
+
+    /// Whether these are adaptive tests, whose correlations say nothing of model error or of the number of traits.
+    pub fn is_adaptive_log(&self) -> bool {
+        self.is_routed && self.is_sampled
     }
 
     pub fn n_traits(&self) -> usize {
@@ -255,7 +272,7 @@ fn layout(settings: &Settings, responses: &Responses, purpose: Purpose) -> Resul
             return Err(Error::Empty { what: "fixed items among the responses' items, by name" });
         }
     }
-    let has_general = (0..size).any(|k| pattern.column(k).all(|entry| entry == Entry::Free));
+    let has_general = !pattern.general_traits().is_empty();
     let traits = settings.traits.unwrap_or(match (&settings.fixed_items, has_general) {
         (Some(_), _) => Traits::Free,
         (None, true) => Traits::Independent,

@@ -16,10 +16,13 @@ use crate::{Note, Responses, Result};
 const PRENET_GAMMAS: [f64; 3] = [0.1, 0.4, 1.0];
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    let search =
-        settings.search.unwrap_or(if settings.penalty.is_some() { Search::Path } else { Search::Subsets });
-    let is_unused = search == Search::Subsets && settings.penalty.is_some();
-    check_option(!is_unused, "the search", "Path when a penalty is given", search)?;
+    let is_about_a_path = settings.penalty.is_some()
+        || settings.grid.is_some()
+        || settings.refit.is_some()
+        || settings.direction.is_some();
+    let search = settings.search.unwrap_or(if is_about_a_path { Search::Path } else { Search::Subsets });
+    let expected = "Path when a penalty, a grid, a direction or refits are given";
+    check_option(search == Search::Path || !is_about_a_path, "the search", expected, search)?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
     let mut fit = match search {
         Search::Subsets => by_subsets(&problem, Crossing::Allowed)?,
@@ -28,12 +31,16 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
     if let Some(least) = settings.min_loading {
         fit = pruned(&problem, fit, least)?;
     }
-    fit.notes.extend(problem.is_routed.then_some(Note::RoutedAnswers));
+    fit.notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
     Ok(fit)
 }
 
 pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    by_subsets(&Problem::new(settings, responses, Purpose::Search)?, Crossing::Forbidden)
+    check_no_search(settings)?;
+    let problem = Problem::new(settings, responses, Purpose::Search)?;
+    let mut fit = by_subsets(&problem, Crossing::Forbidden)?;
+    fit.notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
+    Ok(fit)
 }
 
 fn by_subsets(problem: &Problem, crossing: Crossing) -> Result<Fit> {
@@ -77,8 +84,7 @@ fn pruned(problem: &Problem, found: Fit, least: f64) -> Result<Fit> {
     evidence.misfit = found.evidence.misfit;
     evidence.information = found.evidence.information;
     let mut fit = Fit::new(draft, evidence, &doubts)?;
-    let of_the_search = |note: &&Note| matches!(note, Note::NearTie { .. } | Note::GridEdge);
-    fit.notes.extend(found.notes.iter().filter(of_the_search).cloned());
+    fit.notes.extend(found.notes.contains(&Note::GridEdge).then_some(Note::GridEdge));
     fit.iterations += found.iterations;
     Ok(Fit { path: found.path, penalty: found.penalty, search: found.search, misfit: found.misfit, ..fit })
 }

@@ -86,7 +86,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     }
 
     /// How [`explore`](Self::explore) looks for a pattern. The default is [`Search::Subsets`], or
-    /// [`Search::Path`] once a penalty is given.
+    /// [`Search::Path`] once a penalty, a grid, a direction or refits are given.
     pub fn search(self, search: Search) -> Self {
         self.with(|settings| settings.search = Some(search))
     }

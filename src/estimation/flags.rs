@@ -31,7 +31,9 @@ pub(super) fn notes(draft: &Draft, evidence: &Evidence, doubts: &Doubts) -> Resu
         if Evidence::new(problem.independence, intercepts, problem.sample_size).bic() <= evidence.bic() {
             notes.push(Note::NoStructure);
         }
-        notes.extend(trait_notes(problem, parameters, doubts));
+        if parameters.n_traits() > 1 {
+            notes.extend(trait_notes(problem, parameters, doubts));
+        }
         notes.extend(unlinked_traits(problem, parameters));
     }
     if let Some((items, gap)) = &doubts.near_tie {
@@ -68,8 +70,7 @@ fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> V
     let loadings = parameters.standardised_loadings();
     let clusters = parameters.clusters();
     // Beside a trait that every item is given, as in a bifactor model, another need be no item's main one.
-    let has_general =
-        (0..loadings.ncols()).any(|k| problem.layout.pattern.column(k).all(|entry| entry == Entry::Free));
+    let has_general = !problem.layout.pattern.general_traits().is_empty();
     let mut notes = Vec::new();
     for (k, column) in loadings.column_iter().enumerate() {
         let is_clear =
@@ -108,7 +109,7 @@ fn faint_trait(parameters: &Parameters) -> Option<Note> {
 fn unlinked_traits(problem: &Problem, parameters: &Parameters) -> Vec<Note> {
     let is_searched = problem.layout.pattern.count(|entry| entry == Entry::Penalised) > 0;
     let is_disconnected = problem.notes.iter().any(|note| matches!(note, Note::DisconnectedForms { .. }));
-    if problem.correlations.has_every_pair() || !is_searched || is_disconnected {
+    if problem.correlations.seen_share() == 1.0 || !is_searched || is_disconnected {
         return Vec::new();
     }
     let clusters = parameters.clusters();

@@ -40,7 +40,7 @@ pub struct TraitCounts {
     /// What was dropped or recoded; whether there is no structure; whether the range was too short.
     pub notes: Vec<Note>,
     best: usize,
-    by_criterion: bool,
+    heading: &'static str,
     item_names: Vec<String>,
 }
 
@@ -74,9 +74,8 @@ impl TraitCounts {
                 verdict.to_owned(),
             ]
         };
-        let criterion = if self.by_criterion { "criterion" } else { "BIC" };
         (
-            ["traits", "clarity", "eigenvalue", "by chance", "RMSEA", criterion, ""],
+            ["traits", "clarity", "eigenvalue", "by chance", "RMSEA", self.heading, ""],
             self.rows.iter().map(cells).collect(),
         )
     }
@@ -98,7 +97,15 @@ impl TraitCounts {
         let level = &self.levels[depth];
         let members = self.item_names.iter().zip(&level.clusters).filter(|(_, main)| **main == k);
         let names: Vec<String> = members.map(|(name, _)| text::one_line(name)).collect();
-        lines.push((depth, format!("{} of {}: {}", k + 1, level.traits, notes::some(&names))));
+        let mut line = format!("{} of {}: {}", k + 1, level.traits, notes::some(&names));
+        if let Some(&parent) = level.parents.get(k) {
+            let pairs = level.clusters.iter().zip(&self.levels[depth - 1].clusters);
+            let strangers = pairs.filter(|&(&own, &broader)| own == k && broader != parent).count();
+            if strangers > 0 {
+                line += &format!(" ({strangers} of these {} from other broad traits)", names.len());
+            }
+        }
+        lines.push((depth, line));
         if let Some(narrower) = self.levels.get(depth + 1) {
             for child in (0..narrower.traits).filter(|&child| narrower.parents[child] == k) {
                 self.add_branch(depth + 1, child, lines);
@@ -140,16 +147,16 @@ pub(super) fn compare(
     settings.fixed_items = None;
     settings.start = None;
     let problem = Problem::new(&settings, responses, Purpose::Counting)?;
-    let Comparison { rows, levels, best, by_criterion } =
+    let Comparison { rows, levels, best, heading } =
         compare_traits(&problem, first, last.unwrap_or(most), last.is_none())?;
 
     let mut notes = problem.notes.clone();
-    notes.extend(problem.is_routed.then_some(Note::RoutedAnswers));
+    notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
     notes.extend((best == 0).then_some(Note::NoStructure));
     let at_edge = (best == first && first > 0) || (Some(best) == last && best < most);
     notes.extend(at_edge.then_some(Note::GridEdge));
     let item_names = problem.base.catalogue.names(0..responses.n_items());
-    Ok(TraitCounts { rows, levels, notes, best, by_criterion, item_names })
+    Ok(TraitCounts { rows, levels, notes, best, heading, item_names })
 }
 
 /// The first number of traits, and the last unless the range is open.

@@ -153,6 +153,11 @@ impl Pattern {
         self.entries.iter().filter(|&&entry| counts(entry)).count()
     }
 
+    /// The traits that are free on every item, as a bifactor model's general trait is.
+    pub(crate) fn general_traits(&self) -> Vec<usize> {
+        (0..self.traits).filter(|&k| self.column(k).all(|entry| entry == Entry::Free)).collect()
+    }
+
     /// The traits on which an item's loading is estimated.
     pub(crate) fn estimated(&self, item: usize) -> Vec<usize> {
         (0..self.traits).filter(|&k| !self.row(item)[k].is_fixed()).collect()

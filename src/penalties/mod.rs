@@ -31,7 +31,7 @@ pub use prenet::Prenet;
 /// A penalty on one item's row of loadings. Loadings that are not penalised appear in it as 0.
 ///
 /// [`value`](Self::value) and [`coordinate`](Self::coordinate) are all that a new penalty needs
-/// to work with both optimizers, every path and the default search.
+/// to work with both optimizers, and on every path.
 pub trait Penalty: Debug + Send + Sync {
     /// The penalty of a row.
     fn value(&self, row: &[f64]) -> f64;

@@ -240,6 +240,6 @@ fn the_stored_adaptive_logs_reach_their_best_optima() {
         let log = Responses::from_csv(path(&format!("../cases/adaptive_log_{traits}.csv"))).unwrap();
         assert_eq!(compare_traits(&log).unwrap().best(), traits);
         assert!(Estimator::new(Mgrm, traits).fit(&log).unwrap().log_likelihood() > best);
-        assert!(explore(&log, traits).unwrap().log_likelihood() > best - 30.0 * (traits - 1) as f64);
+        assert!(explore(&log, traits).unwrap().log_likelihood() > best - 1.0);
     }
 }

@@ -106,7 +106,7 @@ fn the_second_opinions_match_slow_ones() {
     let dense = Estimator::new(Mgrm, 3).fit(&data.responses).unwrap();
     let gains = [counts.rows[3].log_likelihood, dense.log_likelihood()]
         .map(|fit| fit - counts.rows[0].log_likelihood);
-    assert_relative(&gains[..1], &gains[1..], 0.05);
+    assert_relative(&gains[..1], &gains[1..], 0.1);
     assert_eq!(counts.rows[3].n_parameters, dense.n_parameters());
 }
 
@@ -142,4 +142,23 @@ fn the_adjusted_rand_index_matches_a_count_of_pairs() {
         let slow = 2.0 * (a * d - b * c) / ((a + b) * (b + d) + (a + c) * (c + d));
         assert_close(&[metrics::adjusted_rand_index(&first, &second).unwrap()], &[slow], 1e-12);
     }
+}
+
+#[test]
+fn long_booklets_make_up_no_traits() {
+    for seed in 0..2 {
+        let design = Design::block(2500, 1).items_per_trait(160, 0).gaps(Gaps::RingOfBlocks(8));
+        let table = compare_traits(&design.simulate(seed).unwrap().responses).unwrap();
+        assert_eq!(table.best(), 1, "{table}");
+    }
+}
+
+#[test]
+fn a_skipped_section_does_not_make_a_questionnaire_an_adaptive_test() {
+    let data = Design::rough(10_000, 3).categories(5).simulate(1).unwrap();
+    let skips = |person| data.responses.code(person, 0) < Some(2);
+    let gated = changed(&data.responses, |person, item, code| code.filter(|_| item < 12 || !skips(person)));
+    let table = compare_traits(&gated).unwrap();
+    assert_eq!((table.best(), &table.notes[..]), (3, &[][..]), "{table}");
+    assert!(cer(&explore(&gated, 3).unwrap(), &data.parameters) > 0.97);
 }

@@ -68,7 +68,9 @@ impl Starter<'_> {
             for grouping in batch {
                 record(&mut found, grouping);
             }
-            if made + BATCH > affordable || found[0].repeats >= REPEATS + made / PATIENCE {
+            // Attempts with no cross-loadings are cheap, and have the most optima.
+            let is_enough = stakes.price < f64::MAX || made >= MOST_IF_COMPLETE;
+            if made + BATCH > affordable || (is_enough && found[0].repeats >= REPEATS + made / PATIENCE) {
                 break;
             }
         }

@@ -72,7 +72,7 @@ impl<'a> Starter<'a> {
             let misfit = Noise::new(&problem.correlations, &problem.responses).misfit(&self.dense);
             misfit.map_or(1.0, |misfit| misfit.beyond_chance())
         };
-        if problem.is_routed { 1.0 } else { problem.settings.misfit.unwrap_or_else(measure) }
+        if problem.is_adaptive_log() { 1.0 } else { problem.settings.misfit.unwrap_or_else(measure) }
     }
 
     /// The user's start, if there is one, with the fixed parameters put in place.
@@ -156,8 +156,7 @@ impl<'a> Starter<'a> {
 
     pub(super) fn clustered(&self, rng: &mut Stream) -> Sketch {
         let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
-        let general: Vec<usize> =
-            (0..size).filter(|&k| self.pattern.column(k).all(|entry| entry == Entry::Free)).collect();
+        let general = self.pattern.general_traits();
         let mut loadings =
             clusters(&self.correlations, (size - general.len()).max(1), rng).resize_horizontally(size, 0.0);
         if !general.is_empty() {

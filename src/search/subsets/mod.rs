@@ -48,7 +48,7 @@ pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Resul
     let axes = draft.orient_alone();
     let mut doubts = Doubts::new(problem, &best.parameters, &best.models);
     doubts.near_tie = rivals::near_tie(rivals, &draft.parameters);
-    if judge.allowance() > 1.0 {
+    if judge.allowance() > 1.0 && doubts.near_tie.is_none() {
         doubts.divided = rivals::divided_items(&draft.parameters);
     }
     let neighbours = match crossing {
@@ -61,15 +61,14 @@ pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Resul
 /// Fits the `rough` visit on fine points, searches again there, and leaves the run at the final estimates.
 fn finish(run: &mut Run, rounds: Rounds, rough: Visit) -> Result<(Visit, Outcome)> {
     let problem = run.problem;
-    let has_model_error = rounds.unit() > 1.0;
-    if has_model_error {
+    if rounds.has_model_error() {
         run.slack = SETTLED_SHARE * problem.independence.abs();
     }
     let rough_goal = Goal::unpenalised(problem, rough.pattern.clone());
     let mut outcome = run.climb(&rough_goal, run.iterations + run.max_iterations())?;
     let mut best = rough;
     // Beside model error, the error of the first few points is too small to matter to the pattern.
-    if !has_model_error {
+    if !rounds.has_model_error() {
         let fine = Visit::new(run, best.pattern)?;
         best = rounds.improve(run, fine)?;
     }

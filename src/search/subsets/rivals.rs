@@ -49,7 +49,7 @@ pub(super) fn best_of(visits: Vec<Visit>, judge: &Judge, run: &mut Run) -> Resul
         run.restart(best.parameters.clone());
     }
     let rival =
-        |(score, visit): (f64, Visit)| Rival { parameters: visit.parameters, gap: (score - lowest).abs() };
+        |(score, visit): (f64, Visit)| Rival { parameters: visit.parameters, gap: (score - lowest).max(0.0) };
     Ok((best, scored.into_iter().map(rival).collect()))
 }
 

@@ -30,6 +30,11 @@ impl Rounds<'_, '_> {
         if self.crossing == Crossing::Allowed { self.judge.allowance() } else { 1.0 }
     }
 
+    /// Whether the prices of loadings allow for model error.
+    pub fn has_model_error(self) -> bool {
+        self.unit() > 1.0
+    }
+
     /// The best pattern that the rounds reach from `best`, with the run left at its fit.
     pub fn improve(self, run: &mut Run, mut best: Visit) -> Result<Visit> {
         for _ in 0..MOST_ROUNDS {
@@ -44,7 +49,7 @@ impl Rounds<'_, '_> {
 
     /// What a change has to promise on the criterion, to be tried.
     fn least_gain(self, visit: &Visit) -> f64 {
-        if self.unit() == 1.0 {
+        if !self.has_model_error() {
             return LEAST_GAIN / self.judge.allowance();
         }
         let selected = self.judge.evidence(visit.log_likelihood, &visit.pattern).n_selected;

@@ -75,6 +75,14 @@ impl<'a> Ladder<'a> {
         Rung { dense, misfit, prominence: 0.0, bar, main_traits }
     }
 
+    /// Holds a trait's prominence to what the answers' likelihood gains for each of its parameters.
+    ///
+    /// All the correlations within one booklet err together, which looks like a trait.
+    pub fn cap_prominence(&mut self, traits: usize, deviance_a_parameter: f64) {
+        let rung = &mut self.rungs[traits - self.lowest];
+        rung.prominence = rung.prominence.min(deviance_a_parameter);
+    }
+
     /// A rung that has been climbed to.
     pub fn rung(&self, traits: usize) -> &Rung {
         &self.rungs[traits - self.lowest]
@@ -112,6 +120,10 @@ impl Rung {
     /// Its chi-square over df, or 1 if that is unknown or within chance.
     pub fn model_error(&self) -> f64 {
         self.misfit.map_or(1.0, Misfit::beyond_chance)
+    }
+
+    pub fn fits(&self) -> bool {
+        self.model_error() <= 1.0
     }
 
     pub fn stands_out(&self) -> bool {

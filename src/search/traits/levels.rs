@@ -11,7 +11,9 @@ const NEARLY_FITS: f64 = 1.2;
 /// Among many traits a rotation leaves a stray one by luck, which should not clear the way for a broader level.
 const TRAITS_PER_STRAY: usize = 10;
 const MOST_LEVELS: usize = 3;
-/// Another level is offered only if it has this share of the best one's clarity.
+/// One trait is offered as the broadest level if it is this many times as prominent as any other.
+const GENERAL_TRAIT: f64 = 10.0;
+/// A level that a finer one outshines is still offered if it has this share of the best one's clarity.
 const LEAST_CLARITY: f64 = 0.25;
 /// Two levels differ by at least this factor in their number of traits. Closer ones say the same.
 const LEAST_RATIO: f64 = 1.15;
@@ -26,7 +28,7 @@ pub struct Level {
     /// first items. [`explore`](crate::explore) may place a doubtful item otherwise.
     pub clusters: Vec<usize>,
     /// For each trait, the trait of the next broader level that has most of its items. It is empty
-    /// at the broadest level.
+    /// at the broadest level. Levels need not nest exactly.
     pub parents: Vec<usize>,
 }
 
@@ -99,9 +101,9 @@ pub(super) fn is_promising(rung: &Rung, has_lower: bool) -> bool {
 /// The level to fall back on where no rung with several traits stands out, as in very thin data.
 ///
 /// It is the first rung that fits, if its traits make scales. Failing that, it is one trait.
-pub(super) fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
+fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
     let one = rungs.iter().copied().find(|rung| rung.traits() == 1);
-    let first_fitting = rungs.iter().copied().find(|rung| rung.model_error() == 1.0);
+    let first_fitting = rungs.iter().copied().find(|rung| rung.fits());
     match first_fitting {
         Some(rung) if rung.traits() == 0 => one.filter(|one| one.stands_out()),
         Some(rung) if rung.traits() > 1 && rung.misfit.is_some() && Division::of(rung).strays == 0 => {
@@ -111,21 +113,27 @@ pub(super) fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
     }
 }
 
-/// The clearest candidate, followed by the other levels that are worth offering.
-pub(super) fn offered<'a>(candidates: &[Candidate<'a>]) -> Vec<&'a Rung> {
+/// The best of the `rungs`, followed by the other levels that are worth offering.
+pub(super) fn offered<'a>(candidates: &[Candidate<'a>], rungs: &[&'a Rung]) -> Vec<&'a Rung> {
     let with_clarity = |&candidate: &Candidate<'a>| Some((candidate, candidate.clarity(candidates)?));
     let mut levels: Vec<_> = candidates.iter().filter_map(with_clarity).collect();
     levels.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let Some(((best, highest), others)) = levels.split_first() else { return Vec::new() };
+    let Some(((best, highest), others)) = levels.split_first() else {
+        return Vec::from_iter(fallback(rungs));
+    };
     let mut chosen = vec![best.rung];
     for (other, clarity) in others {
         let is_apart =
             |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
-        let is_clear = *clarity > LEAST_CLARITY * highest && !other.is_step(candidates);
+        let outshines_finer = *clarity > other.division.scales;
+        let is_clear = outshines_finer || (*clarity > LEAST_CLARITY * highest && !other.is_step(candidates));
         if chosen.len() < MOST_LEVELS && is_clear && chosen.iter().all(is_apart) {
             chosen.push(other.rung);
         }
     }
+    let brightest = candidates.iter().map(|candidate| candidate.rung.prominence).fold(0.0, f64::max);
+    let general = rungs.iter().find(|rung| rung.traits() == 1 && rung.prominence > GENERAL_TRAIT * brightest);
+    chosen.extend(general.filter(|_| chosen.len() < MOST_LEVELS));
     chosen
 }
 

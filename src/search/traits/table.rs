@@ -14,6 +14,8 @@ use crate::selection::{Bic, Criterion, Evidence};
 /// An open range ends after this many rungs without promise, and one more for each `PATIENCE_STEP` traits.
 const PATIENCE: usize = 2;
 const PATIENCE_STEP: usize = 8;
+/// With more pairs unseen, the eigenvalues would show the booklets and not the traits.
+const NEARLY_ALL_SEEN: f64 = 0.95;
 /// A trait costs J ln N, so a fit that is within this share of that settles a comparison.
 const SHORT_TOLERANCE: f64 = 0.01;
 const SHORT_PASSES: usize = 12;
@@ -27,7 +29,8 @@ pub struct TraitCount {
     /// How clear a level this is. The clearest is the best. It is `None` for one trait, if the last
     /// trait does not stand out, and if some trait is the main one of fewer than two items.
     pub clarity: Option<f64>,
-    /// The eigenvalue of this rank of the items' latent correlations.
+    /// The eigenvalue of this rank of the items' latent correlations. It is `None` for adaptive
+    /// tests, and where many pairs of items were never seen together.
     pub eigenvalue: Option<f64>,
     /// The eigenvalue of this rank that independent items would give. Parallel analysis keeps the
     /// traits whose eigenvalues are above it.
@@ -37,7 +40,8 @@ pub struct TraitCount {
     /// The dense model's log-likelihood, from a short fit that can be some units below the maximum.
     ///
     /// On a complete table, when no criterion decides, the gain over independent items is that of
-    /// a normal model of the scores instead. That is near enough to compare the rows, but not a fit.
+    /// a normal model of the scores instead. That is within about a tenth of the gain: near
+    /// enough to compare the rows with each other, but not with a fit.
     pub log_likelihood: f64,
     /// The dense model's number of parameters.
     pub n_parameters: usize,
@@ -51,7 +55,8 @@ pub struct Comparison {
     pub rows: Vec<TraitCount>,
     pub levels: Vec<Level>,
     pub best: usize,
-    pub by_criterion: bool,
+    /// What the rows' criterion is called.
+    pub heading: &'static str,
 }
 
 /// Compares `first..=last` traits. If the range `is_open` it ends once more traits stop helping.
@@ -60,7 +65,7 @@ pub fn compare_traits(problem: &Problem, first: usize, last: usize, is_open: boo
         Some(criterion) => by_criterion(problem, criterion, first, last, is_open)?,
         None => by_clarity(problem, first, last, is_open)?,
     };
-    if !problem.is_routed {
+    if !problem.is_adaptive_log() && problem.correlations.seen_share() > NEARLY_ALL_SEEN {
         let eigenvalues = eigenvalues_beside_noise(&problem.correlations, first + comparison.rows.len() - 1);
         for row in comparison.rows.iter_mut().filter(|row| row.traits > 0) {
             let (observed, by_chance) = eigenvalues[row.traits - 1];
@@ -89,36 +94,43 @@ fn by_criterion(
             break;
         }
     }
-    Ok(Comparison { rows, levels: Vec::new(), best, by_criterion: true })
+    let heading = if problem.settings.criterion.is_some() { "criterion" } else { "BIC" };
+    Ok(Comparison { rows, levels: Vec::new(), best, heading })
 }
 
 fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Result<Comparison> {
     let mut ladder = Ladder::new(problem, first, last);
     let last = if is_open { end_of_promise(&mut ladder, first, last)? } else { last };
     ladder.climb_to(last)?;
-    let judge = |traits: usize| {
-        let rung = ladder.rung(traits);
-        let log_likelihood = if traits > 0 && problem.correlations.is_complete {
-            problem.independence + dense_gain(&rung.dense, &problem.correlations)
-        } else {
-            short_fit(problem, traits)?
-        };
-        Ok((row(problem, rung, log_likelihood, &Bic)?, Candidate::new(rung)))
+    let log_likelihood = |traits: usize| {
+        if traits > 0 && problem.correlations.is_complete {
+            return Ok(problem.independence + dense_gain(&ladder.rung(traits).dense, &problem.correlations));
+        }
+        short_fit(problem, traits)
     };
-    let judged = (first..last + 1).into_par_iter().with_max_len(1).map(judge).collect::<Result<Vec<_>>>()?;
-    let (mut rows, candidates): (Vec<_>, Vec<_>) = judged.into_iter().unzip();
-    let candidates: Vec<Candidate> = candidates.into_iter().flatten().collect();
+    let counts = (first..last + 1).into_par_iter().with_max_len(1);
+    let with_fit = |traits| row(problem, ladder.rung(traits), log_likelihood(traits)?, &Bic);
+    let mut rows = counts.clone().map(with_fit).collect::<Result<Vec<_>>>()?;
+    if problem.is_sampled {
+        for pair in rows.windows(2) {
+            let added = (pair[1].n_parameters - pair[0].n_parameters) as f64;
+            ladder.cap_prominence(
+                pair[1].traits,
+                2.0 * (pair[1].log_likelihood - pair[0].log_likelihood) / added,
+            );
+        }
+    }
+    let candidates: Vec<Candidate> =
+        counts.filter_map(|traits| Candidate::new(ladder.rung(traits))).collect();
     for candidate in &candidates {
         rows[candidate.rung.traits() - first].clarity = candidate.clarity(&candidates);
     }
 
-    let mut offered = levels::offered(&candidates);
-    if offered.is_empty() {
-        offered
-            .extend(levels::fallback(&(first..=last).map(|traits| ladder.rung(traits)).collect::<Vec<_>>()));
-    }
+    let rungs: Vec<&Rung> = (first..=last).map(|traits| ladder.rung(traits)).collect();
+    let offered = levels::offered(&candidates, &rungs);
     let best = offered.first().map_or(first, |rung| rung.traits());
-    Ok(Comparison { rows, levels: levels::nested(offered), best, by_criterion: false })
+    let heading = if problem.correlations.is_complete { "rough BIC" } else { "BIC" };
+    Ok(Comparison { rows, levels: levels::nested(offered), best, heading })
 }
 
 /// The number of traits at which an open range ends.
@@ -145,7 +157,7 @@ fn deciding_criterion<'a>(problem: &'a Problem) -> Option<&'a dyn Criterion> {
     let mut with_misfit = Evidence::new(problem.independence, 0, problem.sample_size);
     with_misfit.misfit = problem.sample_size;
     let given = problem.settings.criterion.as_deref().filter(|given| given.allowance(&with_misfit) <= 1.0);
-    given.or(problem.is_routed.then_some(&Bic))
+    given.or(problem.is_adaptive_log().then_some(&Bic))
 }
 
 /// All of a row but its clarity and its eigenvalues.
@@ -160,7 +172,7 @@ fn row(problem: &Problem, rung: &Rung, log_likelihood: f64, criterion: &dyn Crit
         clarity: None,
         eigenvalue: None,
         chance_eigenvalue: None,
-        rmsea: rmsea.filter(|_| !problem.is_routed),
+        rmsea: rmsea.filter(|_| !problem.is_adaptive_log()),
         log_likelihood,
         n_parameters,
         criterion: criterion.score(&evidence)?,
