@@ -35,9 +35,13 @@ fn adaptive_logs_reach_the_optimum_of_the_true_start_also_with_reversed_items() 
             assert!(estimator.fit(&log).unwrap().log_likelihood() > best - 10.0, "seed {seed}");
         }
         let found = dense.explore(&log).unwrap();
+        assert!(found.bic() < dense.start(truth.clone()).explore(&log).unwrap().bic() + 20.0, "seed {seed}");
+        // An item that few were given can have either sign by chance.
         let aligned = metrics::align(found.loadings(), truth.loadings()).unwrap();
-        let is_turned = |item: usize| aligned.row(item).dot(&truth.loadings().row(item)) < 0.0;
-        assert!((0..log.n_items()).filter(|&item| is_turned(item)).count() <= 1, "seed {seed}\n{found}");
+        let is_often_given =
+            |&item: &usize| (0..1500).filter_map(|person| log.code(person, item)).count() > 300;
+        let is_right = |item: usize| aligned.row(item).dot(&truth.loadings().row(item)) > 0.0;
+        assert!((0..log.n_items()).filter(is_often_given).all(is_right), "seed {seed}\n{found}");
         assert!(found.misfit() == 1.0 && found.notes().contains(&Note::RoutedAnswers));
     }
 }
