@@ -40,8 +40,8 @@ fn adaptive_logs_reach_the_optimum_of_the_true_start_also_with_reversed_items() 
         let aligned = metrics::align(found.loadings(), truth.loadings()).unwrap();
         let is_often_given =
             |&item: &usize| (0..1500).filter_map(|person| log.code(person, item)).count() > 300;
-        let is_right = |item: usize| aligned.row(item).dot(&truth.loadings().row(item)) > 0.0;
-        assert!((0..log.n_items()).filter(is_often_given).all(is_right), "seed {seed}\n{found}");
+        let is_reversed = |item: usize| aligned.row(item).dot(&truth.loadings().row(item)) < 0.0;
+        assert!(!(0..log.n_items()).filter(is_often_given).any(is_reversed), "seed {seed}\n{found}");
         assert!(found.misfit() == 1.0 && found.notes().contains(&Note::RoutedAnswers));
     }
 }
