@@ -60,8 +60,6 @@ impl Starter<'_> {
         let size = (self.pattern.n_items() * self.pattern.n_traits()) as f64;
         let most = if self.correlations.is_complete { MOST_IF_COMPLETE } else { MOST_WITH_GAPS };
         let affordable = most.min((BUDGET / (size * size)) as usize);
-        // Where some pairs of items never met, attempts can agree on a sketch that a relabelling beats.
-        let trusts_repeats = self.correlations.seen_share() == 1.0;
         let mut found: Vec<Grouping> = Vec::new();
         for made in (BATCH..).step_by(BATCH) {
             self.problem.settings.monitor.report("trying starts", made - BATCH, None)?;
@@ -72,8 +70,7 @@ impl Starter<'_> {
             }
             // Attempts with no cross-loadings are cheap, and have the most optima.
             let is_enough = stakes.price < f64::MAX || made >= MOST_IF_COMPLETE;
-            let is_confirmed = trusts_repeats && found[0].repeats >= REPEATS + made / PATIENCE;
-            if made + BATCH > affordable || (is_enough && is_confirmed) {
+            if made + BATCH > affordable || (is_enough && found[0].repeats >= REPEATS + made / PATIENCE) {
                 break;
             }
         }
