@@ -18,6 +18,10 @@ const LEAST_EIGENVALUE: f64 = 0.05;
 /// then come from clusters too.
 const MOSTLY_SEEN: f64 = 0.6;
 const CLUSTER_STARTS: u64 = 4;
+/// An item that was seen with no other still needs a finite scale.
+const LEAST_WEIGHT: f32 = 1e-6;
+/// Rounding leaves a row that was shrunk to the bound just short of it.
+const AT_BOUND: f64 = 0.999;
 
 /// The leading eigenvectors of the correlations, from which dense fits start.
 #[derive(Debug)]
@@ -40,7 +44,7 @@ impl<'a> PrincipalAxes<'a> {
         let items = correlations.items;
         // Scaling by each item's largest weight leaves correlations, shrunk where few saw the pair.
         let scale =
-            |item| f64::from(correlations.row(item).0.iter().fold(1e-6f32, |a, &b| a.max(b))).powf(-0.5);
+            |item| f64::from(correlations.row(item).0.iter().fold(LEAST_WEIGHT, |a, &b| a.max(b))).powf(-0.5);
         let scales: Vec<f64> = (0..items).map(scale).collect();
         let communalities: Vec<f64> = (0..items).map(|item| correlations.strength(item).powi(2)).collect();
         let mut scaled = vec![0f32; correlations.stride];
@@ -98,7 +102,7 @@ impl Dense {
                 let own_gain =
                     regress_by_coordinates(columns.as_slice(), weights, RIDGE, &mut residuals, &mut row);
                 // An item that is held at the bound is offered the same gain at every sweep.
-                let is_held = length > 0.999 * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
+                let is_held = length > AT_BOUND * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
                 gain += if is_held { 0.0 } else { own_gain };
                 let shrink = shrinkage(inner(&row, &row));
                 for (k, loading) in row.iter().enumerate() {

@@ -24,6 +24,12 @@ const SETTLED_ROTATION: f64 = 1e-5;
 pub(super) const START_SEED: u64 = 0;
 /// With zeros alone to go by a target has few optima, but with sparsity too it has many.
 const SPARSE_TARGET_STARTS: usize = 8;
+/// Both of an item's loadings shrink by this, so that a general trait and its own share the variance.
+const SHARED_WITH_GENERAL: f64 = 0.7;
+/// A fixed loading sets its trait's direction, so it outranks any free one as the pivot.
+const FIXED_MERIT: f64 = 100.0;
+/// The standardised loading that is guessed for an item on one trait.
+const TYPICAL_LOADING: f64 = 0.6;
 
 /// Makes starts for one problem.
 pub struct Starter<'a> {
@@ -162,7 +168,7 @@ impl<'a> Starter<'a> {
         if !general.is_empty() {
             let all = clusters(&self.correlations, 1, rng);
             loadings = DMatrix::from_fn(items, size, |item, k| {
-                0.7 * if k + general.len() < size { loadings[(item, k)] } else { all[item] }
+                SHARED_WITH_GENERAL * if k + general.len() < size { loadings[(item, k)] } else { all[item] }
             });
         }
         Sketch::independent(loadings.select_columns(&self.matching(&loadings)))
@@ -177,15 +183,15 @@ impl<'a> Starter<'a> {
         let mut loadings = DMatrix::zeros(items, size);
         for k in 0..size {
             let merit = |(item, entry)| match entry {
-                Entry::Fixed(value) => 100.0 * value.abs(),
+                Entry::Fixed(value) => FIXED_MERIT * value.abs(),
                 _ => purity(item) * correlations.strength(item),
             };
             let pivot = arg_max(self.pattern.column(k).enumerate().map(merit));
             let direction =
                 if let Entry::Fixed(value) = self.pattern.row(pivot)[k] { value.signum() } else { 1.0 };
             for (item, entry) in self.pattern.column(k).enumerate() {
-                let guess =
-                    (0.6 * purity(item)).copysign(direction * f64::from(correlations.row(pivot).1[item]));
+                let guess = (TYPICAL_LOADING * purity(item))
+                    .copysign(direction * f64::from(correlations.row(pivot).1[item]));
                 loadings[(item, k)] = if let Entry::Fixed(value) = entry { value } else { guess };
             }
         }
