@@ -1,10 +1,10 @@
 //! A live adaptive test, run as a service would run it: nothing is kept between requests but a
-//! seed and the answers so far. A simulated person answers, or with `--interactive` you do.
+//! record in JSON. A simulated person answers, or with `--interactive` you do.
 
 mod common;
 
 use clap::Parser;
-use sparse_mirt::adaptive::{AdaptiveTest, Precision, Step};
+use sparse_mirt::adaptive::{AdaptiveTest, Precision, Session, Step};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::{Result, simulate};
 
@@ -24,9 +24,10 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
     let truth = [0.8, -0.5];
     let simulated = simulate::responses(&bank, &DMatrix::from_row_slice(1, 2, &truth), seed)?;
 
-    let mut stored = Vec::new();
+    let store = |session: &Session| serde_json::to_string(&session.record()).expect("a record is plain data");
+    let mut stored = store(&test.start(seed));
     loop {
-        let mut session = test.resume(seed, stored)?;
+        let mut session = test.restore(&serde_json::from_str(&stored).expect("it was just written"))?;
         let item = match session.step() {
             Step::Ask(item) => item,
             Step::Stop(reason) => {
@@ -46,7 +47,7 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
             score.estimate,
             score.standard_errors()
         ));
-        stored = session.history().to_vec();
+        stored = store(&session);
     }
     if !interactive {
         common::print(format!("The true traits were {truth:?}."));

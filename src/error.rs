@@ -55,6 +55,10 @@ pub enum Error {
     #[error("line {line} opens a quote that is never closed")]
     OpenQuote { line: usize },
 
+    /// A stray quote, which a later one closes, would turn rows into the text of one cell.
+    #[error("line {line} opens a quote that swallows the rows after it; remove the quote, or close it")]
+    StrayQuote { line: usize },
+
     /// A row is longer or shorter than the header.
     #[error("line {line} has {found} cells, but the header has {expected}")]
     RaggedRow { line: usize, expected: usize, found: usize },
@@ -73,8 +77,8 @@ pub enum Error {
 
     /// Answers are words, and their order was not given.
     #[error(
-        "{item:?} holds labels such as {label:?}; give the levels in scale order, \
-         or choose the items by name"
+        "{item:?} holds labels such as {label:?}; give its levels in scale order, \
+         or exclude it if it is not an item"
     )]
     UnorderedLabels { item: String, label: String },
 
@@ -96,6 +100,21 @@ pub enum Error {
     )]
     StrayCode { item: String, code: i32 },
 
+    /// Codes at the end of a scale whose choosers are not at that end by their other answers.
+    #[error(
+        "the codes {codes:?} seem to mean \"missing\" in {}: by their other answers, the persons who have them \
+         are not at that end of the scale; declare them missing, or declare the scale if they are real",
+        crate::notes::some(items)
+    )]
+    GapCodes { codes: Vec<i32>, items: Vec<String> },
+
+    /// Whole-number weights may count persons, or say how many of a population each stands for.
+    #[error(
+        "the weights are whole numbers, which could be counts of persons or sampling weights; \
+         say which, with `with_counts` or `with_sampling_weights`, or `count_column` or `sampling_weight_column`"
+    )]
+    AmbiguousWeights,
+
     /// Items that everyone answered alike, or that nobody answered.
     #[error(
         "these items are constant or unanswered and cannot be fitted: {}; \
@@ -108,9 +127,17 @@ pub enum Error {
         if *mirrored { "mirror image" } else { "copy" })]
     DuplicateItems { first: String, second: String, mirrored: bool },
 
-    /// A response code is not one of its item's categories.
-    #[error("{item:?} has the code {code}, which was not seen in calibration (its codes are {known:?})")]
+    /// A response code is off its item's scale.
+    #[error("{item:?} has the code {code}, which is off its scale (it was calibrated with {known:?})")]
     UnknownCode { item: String, code: i32, known: Vec<i32> },
+
+    /// A level of the responses is none of the model's levels, or is several of them.
+    #[error("{item:?} has the answer {label:?}, which is not one of the model's levels {known:?}")]
+    UnknownLabel { item: String, label: String, known: Vec<String> },
+
+    /// A result that belongs to the fitted responses was asked of others.
+    #[error("these are not the responses that were fitted, or not with the same weights; fit them first")]
+    OtherResponses,
 
     /// The items cannot determine that many traits.
     #[error("{items} items can determine at most {most} traits, not {traits}")]
@@ -138,6 +165,10 @@ pub enum Error {
     /// An adaptive test got an answer to an item that it was not asking.
     #[error("{item:?} cannot be answered now: {reason}")]
     UnexpectedAnswer { item: String, reason: &'static str },
+
+    /// A stored adaptive test would not go on as it was.
+    #[error("the stored test does not belong to this bank and these rules: {reason}")]
+    ChangedTest { reason: String },
 
     /// A saved model is damaged, or is not a saved model.
     #[error("cannot load the model: {reason}")]

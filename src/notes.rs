@@ -13,6 +13,10 @@ pub enum Note {
     SkippedLines { lines: Vec<usize> },
     /// Columns that were not taken for items, and why.
     SkippedColumns { columns: Vec<String>, reason: &'static str },
+    /// Last rows of a file that hold averages or totals, and no person.
+    SummaryRows { lines: Vec<usize> },
+    /// Ids that stand on several rows. Each row is taken for a person.
+    RepeatedIds { count: usize, example: String },
     /// The column that names the persons.
     IdColumn { column: String },
     /// Cells that held a code declared as missing.
@@ -27,6 +31,8 @@ pub enum Note {
     UnusedCodes { items: Vec<String> },
     /// Two items with the same answers, in so little data that it may be chance.
     IdenticalItems { first: String, second: String },
+    /// Two items whose answers are the same or mirrored in all but a few cells.
+    NearCopies { first: String, second: String },
     /// The items fall into forms that share no person, so nothing links their traits.
     DisconnectedForms { forms: usize },
     /// Items whose slopes the data do not bound.
@@ -53,8 +59,15 @@ pub enum Note {
     MergedTraits { first: usize, second: usize },
     /// The log-likelihood could not be integrated to its usual accuracy, so criteria that rest on it are unsure.
     InexactLikelihood { error: f64 },
-    /// The weights make the sample this large, which every criterion and standard error takes at its word.
+    /// The rows are counted, and stand for this many persons.
     Weighted { rows: usize, persons: f64 },
+    /// The rows have sampling weights, and are worth this many unweighted persons.
+    SamplingWeights { rows: usize, effective: f64 },
+    /// Items with answers in a category that their calibration lacked. The nearest one stands in.
+    NearestCategories { items: Vec<String> },
+    /// Being given the item `given` depends on the answer to `earlier`, so the persons who answered
+    /// it are not like the rest.
+    SelectiveGaps { given: String, earlier: String },
     /// Independent items explain the data as well as this fit does.
     NoStructure,
     /// The best point is the first or last of its grid, so a better one may lie beyond.
@@ -77,6 +90,11 @@ impl fmt::Display for Note {
             Self::SkippedColumns { columns, reason } => {
                 write!(f, "Not taken for items ({reason}): {}.", some(columns))
             }
+            Self::SummaryRows { lines } => write!(f, "Lines skipped as averages or totals: {lines:?}."),
+            Self::RepeatedIds { count, example } => write!(
+                f,
+                "Ids on several rows, such as {example}: {count}. Each row is taken for a person of its own."
+            ),
             Self::IdColumn { column } if column.is_empty() => {
                 write!(f, "Person ids come from the unnamed first column.")
             }
@@ -99,6 +117,10 @@ impl fmt::Display for Note {
             Self::IdenticalItems { first, second } => {
                 write!(f, "{first} and {second} have the same or mirrored answers.")
             }
+            Self::NearCopies { first, second } => write!(
+                f,
+                "{second} is nearly a copy of {first}. The two may take a trait for themselves, so leave one out."
+            ),
             Self::DisconnectedForms { forms } => {
                 write!(
                     f,
@@ -151,9 +173,22 @@ impl fmt::Display for Note {
                 f,
                 "The log-likelihood is uncertain by {error:.1}; do not rely on smaller differences."
             ),
-            Self::Weighted { rows, persons } => write!(
+            Self::Weighted { rows, persons } => {
+                write!(f, "The weights are counts: {rows} rows stand for {persons:.0} persons.")
+            }
+            Self::SamplingWeights { rows, effective } => write!(
                 f,
-                "Weights count persons: {rows} rows stand for {persons:.0}. Rescale survey weights to a mean of 1."
+                "Sampling weights with a design effect of {:.2}: the {rows} persons count as {effective:.0}.",
+                *rows as f64 / effective.max(1.0)
+            ),
+            Self::NearestCategories { items } => write!(
+                f,
+                "Answers in a category that the calibration lacked count as the nearest one in: {}.",
+                some(items)
+            ),
+            Self::SelectiveGaps { given, earlier } => write!(
+                f,
+                "Who answered {given} depends on the answer to {earlier}, as in an adaptive test or after a filter question."
             ),
             Self::NoStructure => write!(f, "No structure: independent items explain these data as well."),
             Self::GridEdge => {

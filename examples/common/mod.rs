@@ -3,14 +3,14 @@
 #![allow(dead_code, reason = "each example uses some of these")]
 
 use std::io::Write;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use sparse_mirt::data::CsvReader;
+use sparse_mirt::data::{Columns, CsvReader};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::{Error, Fit, Progress, Responses, Result};
 
@@ -64,11 +64,13 @@ fn flag_for(error: &Error) -> &'static str {
     match error {
         Error::Encoding { .. } => " (--encoding)",
         Error::StrayCode { .. } => " (--missing, --trust-codes)",
+        Error::GapCodes { .. } => " (--missing, --scale)",
         Error::ConstantItems { .. } => " (--drop-constant)",
-        Error::UnorderedLabels { .. } => " (--levels, --items)",
-        Error::AmbiguousColumn { .. } => " (--items, --long)",
-        Error::InvalidCell { .. } => " (--missing, --items, --weights)",
-        Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--items)",
+        Error::UnorderedLabels { .. } => " (--levels, --levels-for, --exclude)",
+        Error::AmbiguousColumn { .. } => " (--exclude, --items, --id, --long)",
+        Error::AmbiguousWeights => " (--counts, --sampling-weights)",
+        Error::InvalidCell { .. } => " (--missing, --levels-for, --scale-for, --exclude)",
+        Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--exclude)",
         _ => "",
     }
 }
@@ -83,12 +85,30 @@ pub struct Input {
     /// Only the columns whose names start so are items.
     #[arg(long, value_delimiter = ',')]
     prefix: Vec<String>,
+    /// Only the columns whose names end so are items.
+    #[arg(long, value_delimiter = ',', allow_hyphen_values = true)]
+    suffix: Vec<String>,
+    /// Only the columns from one to another are items.
+    #[arg(long, value_delimiter = ',', value_name = "FIRST..LAST", value_parser = columns)]
+    range: Vec<Columns>,
+    /// Leave these columns out. Each is a name, or like Q*, *_time or Q1..Q5.
+    #[arg(long, value_delimiter = ',', value_name = "A,B,..", value_parser = columns)]
+    exclude: Vec<Columns>,
     /// Codes or words that mean "missing".
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "99,-9")]
     missing: Vec<String>,
     /// Labels from lowest to highest. Join those of one level with '='.
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "No,Maybe=Unsure,Yes")]
     levels: Vec<String>,
+    /// The levels of some items, which are named as for --exclude. It may be repeated.
+    #[arg(long, value_name = "Q6..Q9:Never,Often", value_parser = levels_for)]
+    levels_for: Vec<(Vec<Columns>, Vec<String>)>,
+    /// The lowest and the highest code that the items can have.
+    #[arg(long, allow_hyphen_values = true, value_name = "1..5", value_parser = scale, conflicts_with = "levels")]
+    scale: Option<RangeInclusive<i32>>,
+    /// The scale of some items. It may be repeated.
+    #[arg(long, value_name = "R*:0..1", value_parser = scale_for)]
+    scale_for: Vec<(Vec<Columns>, RangeInclusive<i32>)>,
     /// The files' encoding, such as windows-1252.
     #[arg(long, default_value = "utf-8")]
     encoding: String,
@@ -98,15 +118,56 @@ pub struct Input {
     /// The person, item and response columns of a file in long form, if they are not found by themselves.
     #[arg(long, num_args = 3, value_names = ["PERSON", "ITEM", "RESPONSE"])]
     long: Vec<String>,
-    /// The column of person weights. They count persons, so rescale survey weights to a mean of 1.
-    #[arg(long, value_name = "COLUMN")]
+    /// The column of person weights, where fractions show that they are sampling weights.
+    #[arg(long, value_name = "COLUMN", group = "weighting")]
     weights: Option<String>,
+    /// The column of sampling weights, on any scale.
+    #[arg(long, value_name = "COLUMN", group = "weighting")]
+    sampling_weights: Option<String>,
+    /// The column that says how many persons each row stands for.
+    #[arg(long, value_name = "COLUMN", group = "weighting")]
+    counts: Option<String>,
     /// Drop constant and unanswered items instead of refusing them.
     #[arg(long)]
     drop_constant: bool,
     /// Take even a code like 99 for a real category.
     #[arg(long)]
     trust_codes: bool,
+}
+
+type Parsed<T> = std::result::Result<T, &'static str>;
+
+fn columns(text: &str) -> Parsed<Columns> {
+    // R writes a space in a name as a dot, so two dots make a range only between two words.
+    let range = text
+        .split_once("..")
+        .filter(|(first, last)| [first, last].iter().all(|name| name.starts_with(char::is_alphabetic)));
+    Ok(match (text.strip_suffix('*'), text.strip_prefix('*'), range) {
+        (Some(prefix), _, _) => Columns::prefix(prefix),
+        (_, Some(suffix), _) => Columns::suffix(suffix),
+        (_, _, Some((first, last))) => Columns::range(first, last),
+        _ => text.into(),
+    })
+}
+
+fn scale(text: &str) -> Parsed<RangeInclusive<i32>> {
+    let codes = text.split_once("..").and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
+    codes.ok_or("expected two codes, such as 1..5")
+}
+
+/// Some columns, and what follows the colon.
+fn for_columns(text: &str) -> Parsed<(Vec<Columns>, &str)> {
+    let (names, rest) = text.split_once(':').ok_or("expected a colon after the items")?;
+    Ok((names.split(',').map(columns).collect::<Parsed<_>>()?, rest))
+}
+
+fn levels_for(text: &str) -> Parsed<(Vec<Columns>, Vec<String>)> {
+    for_columns(text).map(|(items, levels)| (items, levels.split(',').map(str::to_owned).collect()))
+}
+
+fn scale_for(text: &str) -> Parsed<(Vec<Columns>, RangeInclusive<i32>)> {
+    let (items, codes) = for_columns(text)?;
+    Ok((items, scale(codes)?))
 }
 
 impl Input {
@@ -118,9 +179,21 @@ impl Input {
         let mut reader = self
             .reader()
             .items(&self.items)
+            .select(self.range.iter().cloned())
+            .exclude(self.exclude.iter().cloned())
             .missing(&self.missing)
             .levels(self.levels.iter().map(|level| level.split('=')));
         reader = self.prefix.iter().fold(reader, CsvReader::prefix);
+        reader = self.suffix.iter().fold(reader, CsvReader::suffix);
+        reader = self.scale.iter().cloned().fold(reader, CsvReader::scale);
+        for (items, levels) in &self.levels_for {
+            reader = reader.levels_for(items.iter().cloned(), levels.iter().map(|level| level.split('=')));
+        }
+        for (items, codes) in &self.scale_for {
+            reader = reader.scale_for(items.iter().cloned(), codes.clone());
+        }
+        reader = self.counts.iter().fold(reader, CsvReader::count_column);
+        reader = self.sampling_weights.iter().fold(reader, CsvReader::sampling_weight_column);
         reader = self.id.iter().fold(reader, CsvReader::id_column);
         reader = self.weights.iter().fold(reader, CsvReader::weight_column);
         if let [person, item, response] = &self.long[..] {

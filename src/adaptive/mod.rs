@@ -1,7 +1,7 @@
 //! Multidimensional adaptive tests.
 //!
 //! An [`AdaptiveTest`] is a bank with its rules, and is shared between threads. A [`Session`] is
-//! one person's test in progress: a small value that can be rebuilt from its answers.
+//! one person's test in progress: a small value that a service stores as a [`Record`].
 //!
 //! ```
 //! use sparse_mirt::adaptive::{AdaptiveTest, DOptimal, Precision, Step};
@@ -16,7 +16,7 @@
 //! }
 //! assert!(session.score().standard_errors().iter().all(|&error| error < 0.4));
 //!
-//! let rebuilt = test.resume(7, session.history().iter().copied())?;
+//! let rebuilt = test.restore(&session.record())?;
 //! assert_eq!(rebuilt.score(), session.score());
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
@@ -25,6 +25,7 @@ mod bank;
 mod builder;
 mod exposure;
 mod quotas;
+mod record;
 mod selection;
 mod session;
 mod simulator;
@@ -34,13 +35,14 @@ use std::sync::Arc;
 
 pub use builder::TestBuilder;
 pub use quotas::Quota;
+pub use record::Record;
 pub use selection::{AOptimal, DOptimal, Selection, Situation};
 pub use session::{Session, Step};
 pub use simulator::{Simulation, Simulator};
 pub use stopping::{FixedLength, Precision, StopReason, Stopping};
 
 use self::bank::Bank;
-use crate::{Parameters, Result};
+use crate::Parameters;
 
 /// A bank of items with the rules for giving them. Clones share one bank.
 ///
@@ -73,20 +75,15 @@ impl AdaptiveTest {
         Session::new(self.clone(), seed).planned()
     }
 
-    /// Rebuilds a test from its seed and its [history](Session::history), exactly as it was.
-    pub fn resume(
-        &self,
-        seed: u64,
-        history: impl IntoIterator<Item = (usize, Option<i32>)>,
-    ) -> Result<Session> {
-        let mut session = Session::new(self.clone(), seed);
-        history.into_iter().try_for_each(|(item, code)| session.record(item, code))?;
-        Ok(session.planned())
-    }
-
     /// The calibrated items.
     pub fn bank(&self) -> &Parameters {
         &self.0.bank.model.parameters
+    }
+
+    /// The index of the bank item or the new one with this name.
+    pub fn item_index(&self, name: &str) -> Option<usize> {
+        let new = || Some(self.bank().n_items() + self.0.new_items.iter().position(|new| new == name)?);
+        self.bank().item_index(name).ok().or_else(new)
     }
 
     /// The name of a bank item or a new one.

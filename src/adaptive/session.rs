@@ -1,12 +1,10 @@
 //! One person's test in progress.
 
 use nalgebra::DMatrix;
-use rand::RngExt;
-use rand::seq::index;
 
 use super::{AdaptiveTest, Situation, StopReason, exposure, quotas};
 use crate::kernel::small::Factor;
-use crate::kernel::{first_largest, mix, stream};
+use crate::kernel::{first_largest, mix};
 use crate::models::add_response;
 use crate::samplers::Centring;
 use crate::scoring::{Score, ScoreStatus, posterior_mode};
@@ -21,11 +19,11 @@ pub enum Step {
     Stop(StopReason),
 }
 
-/// One person's test in progress. Its seed and its history are all that a service needs to store.
+/// One person's test in progress. Its [record](Self::record) is all that a service needs to store.
 #[derive(Clone, Debug)]
 pub struct Session {
-    test: AdaptiveTest,
-    seed: u64,
+    pub(super) test: AdaptiveTest,
+    pub(super) seed: u64,
     history: Vec<(usize, Option<i32>)>,
     /// The bank items that were answered, and the cells of those answers.
     answered: Vec<usize>,
@@ -38,16 +36,31 @@ pub struct Session {
     seeded: Vec<(usize, usize)>,
 }
 
+/// The new items of one test, each with the number of answers that it waits for, the next last.
+///
+/// An item's luck comes from the seed and its name alone, so it is the same in any later release.
+fn seeded_items(test: &AdaptiveTest, seed: u64) -> Vec<(usize, usize)> {
+    let (rules, items) = (&test.0, test.bank().n_items());
+    if rules.new_per_test == 0 {
+        return Vec::new();
+    }
+    let luck = |name: &String| name.bytes().fold(mix(seed, 0), |luck, byte| mix(luck, u64::from(byte)));
+    let mut drawn: Vec<(u64, usize)> = rules.new_items.iter().map(luck).zip(items..).collect();
+    drawn.select_nth_unstable(rules.new_per_test - 1);
+    let places = rules.stopping.max_length().clamp(1, items) as u64;
+    let placed =
+        drawn[..rules.new_per_test].iter().map(|&(luck, item)| ((mix(luck, 0) % places) as usize, item));
+    let mut seeded: Vec<_> = placed.collect();
+    seeded.sort_unstable_by(|a, b| b.cmp(a));
+    seeded
+}
+
 impl Session {
     pub(super) fn new(test: AdaptiveTest, seed: u64) -> Self {
-        let (rules, bank, mut rng) = (&test.0, test.bank(), stream(seed, 0));
+        let (rules, bank) = (&test.0, test.bank());
         let mut centring = Centring::new(bank.n_traits());
         centring.start_at_prior(&rules.bank.model);
-        let places = rules.stopping.max_length().clamp(1, bank.n_items());
-        let chosen = index::sample(&mut rng, rules.new_items.len(), rules.new_per_test);
-        let mut seeded: Vec<_> =
-            chosen.into_iter().map(|new| (rng.random_range(0..places), bank.n_items() + new)).collect();
-        seeded.sort_unstable_by(|a, b| b.cmp(a));
+        let seeded = seeded_items(&test, seed);
         Self {
             score: Score::new(&centring.mean, &centring.covariance, ScoreStatus::NoAnswers),
             ineligible: exposure::ineligible(&rules.eligibility, mix(seed, 1)),
@@ -67,6 +80,16 @@ impl Session {
         self
     }
 
+    /// With this item being asked, unless it was offered before.
+    pub(super) fn asking(mut self, item: usize) -> Self {
+        self.step = if self.was_offered(item) { self.plan() } else { Step::Ask(item) };
+        self
+    }
+
+    fn was_offered(&self, item: usize) -> bool {
+        self.history.iter().any(|&(offered, _)| offered == item)
+    }
+
     /// The item to ask, or why the test has ended. It changes only with an answer or a skip.
     pub fn step(&self) -> Step {
         self.step
@@ -74,7 +97,8 @@ impl Session {
 
     /// Gives the answer to the item that is being asked, as one of its codes.
     ///
-    /// A refused answer changes nothing, so one that is sent twice does no harm.
+    /// A code of its scale that its calibration lacked counts as the nearest category, which the
+    /// score's status then says. A refused answer changes nothing, so one that is sent twice does no harm.
     pub fn answer(&mut self, item: usize, code: i32) -> Result<()> {
         self.respond(item, Some(code))
     }
@@ -112,29 +136,36 @@ impl Session {
             Step::Ask(asked) if asked != item => {
                 return Err(self.refusal(item, "another item is being asked"));
             }
-            Step::Ask(_) => self.record(item, code)?,
+            Step::Ask(_) => self.add(item, code)?,
         }
         self.step = self.plan();
         Ok(())
     }
 
-    pub(super) fn record(&mut self, item: usize, code: Option<i32>) -> Result<()> {
+    pub(super) fn add(&mut self, item: usize, code: Option<i32>) -> Result<()> {
         if self.test.item_name(item).is_none() {
             return Err(self.refusal(item, "the test has no such item"));
         }
-        if self.history.iter().any(|&(offered, _)| offered == item) {
+        if self.was_offered(item) {
             return Err(self.refusal(item, "it was offered before"));
         }
         let (model, bank) = (&self.test.0.bank.model, self.test.bank());
         if let Some(code) = code.filter(|_| item < bank.n_items()) {
-            self.cells.push(bank.catalogue.cell(item, code)?);
+            let answer = bank.catalogue.cell(item, code)?;
+            self.cells.push(answer.cell);
             self.answered.push(item);
             posterior_mode(model, &self.cells, &mut self.centring);
             self.score.estimate.copy_from_slice(&self.centring.mean);
             self.score.covariance.copy_from_slice(&self.centring.covariance);
-            self.score.status = ScoreStatus::Estimated;
+            let has_nearest = answer.is_nearest || self.score.status == ScoreStatus::NearestCategory;
+            self.score.status =
+                if has_nearest { ScoreStatus::NearestCategory } else { ScoreStatus::Estimated };
         }
-        self.seeded.retain(|&(_, new)| new != item);
+        if item >= bank.n_items() && !self.seeded.is_empty() {
+            // One that a stored test gave under another plan takes the place of the next.
+            let planned = self.seeded.iter().position(|&(_, new)| new == item);
+            self.seeded.remove(planned.unwrap_or(self.seeded.len() - 1));
+        }
         self.history.push((item, code));
         Ok(())
     }
@@ -148,7 +179,8 @@ impl Session {
         self.seeded.last().filter(|_| matches!(step, Step::Stop(_))).map_or(step, |&(_, new)| Step::Ask(new))
     }
 
-    fn choose(&self) -> Step {
+    /// The next bank item, or why there is none.
+    pub(super) fn choose(&self) -> Step {
         let (rules, items) = (&self.test.0, self.test.bank().n_items());
         let offered = self.history.iter().map(|&(item, _)| item).filter(|&item| item < items);
         let early = rules.stopping.stop_early(self.length(), &self.score);

@@ -123,9 +123,7 @@ impl Simulator {
                 .iter()
                 .map(|&count| f64::from(count) / persons as f64)
                 .collect(),
-            responses: builder
-                .finish(truth.catalogue.names(0..truth.n_items()).into_iter().enumerate())?
-                .trust_codes(),
+            responses: builder.finish_as(truth.items())?.trust_codes(),
         })
     }
 }

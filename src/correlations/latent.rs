@@ -6,6 +6,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use super::products::Scored;
 use crate::Responses;
+use crate::data::standard_scores;
 use crate::kernel::{Real, dot};
 use crate::models::LOGIT_SCALE;
 
@@ -43,17 +44,6 @@ pub struct Correlations {
     pub(super) order: Vec<usize>,
     /// Pairs whose scores correlate very highly, with the weight behind each.
     close: Vec<(usize, usize, f64)>,
-}
-
-/// An item's categories as evenly spaced scores, with mean 0 and variance 1.
-pub(super) fn standard_scores(counts: &[f64]) -> Vec<f64> {
-    let total = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    let moment = |power| {
-        counts.iter().zip(0..).map(|(count, score)| count * f64::from(score).powi(power)).sum::<f64>() / total
-    };
-    let mean = moment(1);
-    let sd = (moment(2) - mean * mean).max(1e-9).sqrt();
-    (0..counts.len()).map(|score| (score as f64 - mean) / sd).collect()
 }
 
 /// The Hermite coefficients of an item's score, as a step function of a normal latent response.

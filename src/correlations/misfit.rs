@@ -57,9 +57,11 @@ impl<'a> Noise<'a> {
             for &person in persons.iter().step_by(2) {
                 signs[person] = -1.0;
             }
-            // A row that counts many persons loses or gains their square root, not all of them.
-            let reweigh = |(weight, sign): (&f64, f64)| weight + sign * weight.min(weight.sqrt());
-            let weights: Vec<f64> = responses.weights().iter().zip(signs).map(reweigh).collect();
+            // Each row's weight moves by its own standard deviation: for a count, by its square root.
+            let reweigh = |(person, weight): (usize, &f64)| {
+                weight + signs[person] * weight.min(responses.variance_weight(person).sqrt())
+            };
+            let weights: Vec<f64> = responses.effective_weights().iter().enumerate().map(reweigh).collect();
             difference(&Correlations::new(responses, &weights), correlations)
         };
         let pairs = correlations.seen_pairs.max(1);
@@ -125,7 +127,7 @@ mod tests {
     fn mean_ratio(design: &Design, traits: usize) -> f64 {
         let ratio = |seed| {
             let responses = design.simulate(seed).unwrap().responses;
-            let correlations = Correlations::new(&responses, responses.weights());
+            let correlations = Correlations::new(&responses, responses.effective_weights());
             let dense = PrincipalAxes::new(&correlations, traits).fit(traits);
             Noise::new(&correlations, &responses).misfit(&dense).unwrap().ratio
         };

@@ -239,7 +239,7 @@ mod tests {
     #[test]
     fn updating_one_item_at_a_time_keeps_the_deviance_exact_and_lowers_it() {
         let data = Design::block(500, 3).items_per_trait(5, 1).categories(4).simulate(1).unwrap();
-        let correlations = Correlations::new(&data.responses, data.responses.weights());
+        let correlations = Correlations::new(&data.responses, data.responses.effective_weights());
         let start = DMatrix::from_fn(15, 3, |item, k| 0.5 * f64::from(item % 3 == k));
         let pattern = Pattern::build(15, 3, |_, _| Entry::Penalised);
         let terms = Terms { pattern: &pattern, correlated: true, price: f64::MAX };

@@ -5,8 +5,8 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::latent::standard_scores;
 use crate::Responses;
+use crate::data::standard_scores;
 use crate::kernel::linalg::{eigen, leading_eigen};
 
 /// Routing shows most on the items that everyone starts with, so only the most answered are examined.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Catalogue, Item, Responses};
+use super::{Catalogue, Item, Responses, Scale};
 use crate::error::{check_count, check_limit};
 use crate::{Error, Result, limits};
 
@@ -60,21 +60,40 @@ impl Builder {
         self.starts.len() - 1
     }
 
-    /// The number of different codes in a column, counted to one past the limit.
-    pub fn n_codes(&self, column: usize) -> usize {
-        self.codes[column].len()
+    /// The different codes in a column, up to one past the limit.
+    pub fn codes(&self, column: usize) -> &[i32] {
+        &self.codes[column]
     }
 
-    /// Makes responses of these (column, name) pairs, in their order. Other columns are dropped.
-    pub fn finish(mut self, columns: impl IntoIterator<Item = (usize, String)>) -> Result<Responses> {
+    /// A person's answers so far, as (column, code).
+    #[cfg(feature = "csv")]
+    pub fn answers(&self, person: usize) -> impl Iterator<Item = (usize, i32)> {
+        let answers = self.answers[self.starts[person]..self.starts[person + 1]].iter();
+        answers
+            .map(|&answer| answer as usize)
+            .map(|answer| (answer >> 8, self.codes[answer >> 8][answer & 255]))
+    }
+
+    /// Makes responses in which each column has the name and the scale of one of these items.
+    pub fn finish_as(self, items: &[Item]) -> Result<Responses> {
+        self.finish(items.iter().cloned().enumerate())
+    }
+
+    /// Makes responses in which each column has one of these names.
+    pub fn finish_named(self, names: impl IntoIterator<Item = String>) -> Result<Responses> {
+        self.finish(names.into_iter().map(|name| Item::new(name, Vec::new())).enumerate())
+    }
+
+    /// Makes responses of these columns, in their order, and drops the others. Each item gets its column's codes.
+    pub fn finish(mut self, columns: impl IntoIterator<Item = (usize, Item)>) -> Result<Responses> {
         const DROPPED: u32 = u32::MAX;
         check_count("persons", self.n_persons(), limits::PERSONS)?;
         let mut cell_of = vec![[DROPPED; limits::CATEGORIES + 1]; self.codes.len()];
         let (mut items, mut first_cell) = (Vec::new(), 0);
-        for (column, name) in columns {
-            if self.n_codes(column) > limits::CATEGORIES {
-                let advice = "if it is not an item, choose the items by name";
-                return Err(Error::TooManyCategories { item: name, limit: limits::CATEGORIES, advice });
+        for (column, item) in columns {
+            if self.codes(column).len() > limits::CATEGORIES {
+                let advice = "if it is not an item, exclude it";
+                return Err(Error::TooManyCategories { item: item.name, limit: limits::CATEGORIES, advice });
             }
             let mut codes = self.codes[column].clone();
             codes.sort_unstable();
@@ -82,7 +101,7 @@ impl Builder {
                 *cell = (first_cell + codes.partition_point(|other| other < code)) as u32;
             }
             first_cell += codes.len();
-            items.push(Item { name, codes });
+            items.push(Item { codes, ..item });
         }
         let catalogue = Arc::new(Catalogue::new(items)?);
 
@@ -101,31 +120,32 @@ impl Builder {
         }
         self.answers.truncate(kept);
         self.answers.shrink_to_fit();
-        let weights = vec![1.0; self.n_persons()];
-        let (starts, cells, original_items) = (self.starts, self.answers, catalogue.items.len());
         Ok(Responses {
+            weights: vec![1.0; self.n_persons()],
+            sampling_weights: None,
+            original_items: catalogue.items.len(),
             catalogue,
-            starts,
-            cells,
-            weights,
+            starts: Arc::new(self.starts),
+            cells: Arc::new(self.answers),
             ids: None,
+            facts: Vec::new(),
             notes: Vec::new(),
             trusted: false,
+            is_from_file: false,
             layout: None,
-            original_items,
         })
     }
 }
 
 /// Numbers names in order of first appearance.
 #[derive(Debug, Default)]
-struct Names {
+pub(super) struct Names {
     numbers: HashMap<String, u32>,
-    names: Vec<String>,
+    pub names: Vec<String>,
 }
 
 impl Names {
-    fn number(&mut self, name: &str) -> u32 {
+    pub fn number(&mut self, name: &str) -> u32 {
         self.numbers.get(name).copied().unwrap_or_else(|| {
             self.names.push(name.to_owned());
             self.numbers.insert(name.to_owned(), self.names.len() as u32 - 1);
@@ -150,7 +170,8 @@ impl Triples {
         check_limit("persons", self.persons.names.len(), limits::PERSONS)
     }
 
-    pub fn finish(mut self) -> Result<Responses> {
+    /// `scale_of` gives the scale of the item with a name.
+    pub fn finish(mut self, scale_of: impl Fn(&str) -> Scale) -> Result<Responses> {
         self.answers.sort_unstable();
         let mut repeats =
             self.answers.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|pair| pair.len() > 1);
@@ -167,6 +188,7 @@ impl Triples {
             }
             builder.end_person()?;
         }
-        builder.finish(self.items.names.into_iter().enumerate())?.with_ids(self.persons.names)
+        let item = |name: String| Item { scale: scale_of(&name), name, codes: Vec::new() };
+        builder.finish(self.items.names.into_iter().map(item).enumerate())?.with_ids(self.persons.names)
     }
 }

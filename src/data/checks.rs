@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Item, Responses};
+use super::{Item, Responses, Scale};
 use crate::{Error, Note, Result};
 
 /// Codes that survey tools use for "missing".
@@ -23,13 +23,38 @@ impl Responses {
             .into_iter()
             .zip(self.items())
             .find_map(|(code, item)| Some((code?, item.name.clone())));
-        first.map_or(Ok(()), |(code, item)| Err(Error::StrayCode { item, code }))
+        if let Some((code, item)) = first {
+            return Err(Error::StrayCode { item, code });
+        }
+        match self.gap_codes() {
+            Some(found) => {
+                Err(Error::GapCodes { codes: found.codes, items: self.catalogue.names(found.items) })
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For each item, a code that looks like one for "missing", whether far from its scale or next to it.
+    pub(crate) fn suspect_codes(&self) -> Vec<Option<i32>> {
+        let mut suspects = self.stray_codes();
+        if let Some(found) = self.gap_codes() {
+            for item in found.items {
+                let own = self.items()[item].codes.iter().copied().find(|code| found.codes.contains(code));
+                suspects[item] = suspects[item].or(own);
+            }
+        }
+        suspects
+    }
+
+    /// Whether an item's codes need no check, because the user has vouched for them.
+    pub(super) fn is_trusted(&self, item: usize) -> bool {
+        self.trusted || self.items()[item].scale != Scale::Unstated
     }
 
     /// For each item, a code that stands apart from the rest of its scale.
     ///
     /// A small sample leaves gaps by chance, so the codes of all items together mark out the scale.
-    pub(crate) fn stray_codes(&self) -> Vec<Option<i32>> {
+    fn stray_codes(&self) -> Vec<Option<i32>> {
         let all_codes: BTreeSet<i32> =
             self.items().iter().flat_map(|item| item.codes.iter().copied()).collect();
         let smallest_step = |codes: &[i32]| {
@@ -64,7 +89,11 @@ impl Responses {
             (1..item.codes.len())
                 .find_map(|split| stray_at(&item.codes, &counts[self.catalogue.cells(index)], split))
         };
-        self.items().iter().enumerate().map(|item| of_item(item).filter(|_| !self.trusted)).collect()
+        self.items()
+            .iter()
+            .enumerate()
+            .map(|item| of_item(item).filter(|_| !self.is_trusted(item.0)))
+            .collect()
     }
 
     /// The reader's notes, and those that the table itself gives rise to.
@@ -72,13 +101,7 @@ impl Responses {
         let mut notes = self.notes.clone();
         let count = self.rows().filter(|(cells, _)| cells.is_empty()).count();
         notes.extend((count > 0).then_some(Note::EmptyPersons { count }));
-        let (rows, persons) = (
-            self.rows().filter(|(cells, weight)| !cells.is_empty() && *weight > 0.0).count(),
-            self.sample_size(),
-        );
-        notes.extend(
-            ((persons - rows as f64).abs() > 0.05 * rows as f64).then_some(Note::Weighted { rows, persons }),
-        );
+        notes.extend(self.weight_note());
         let uneven = |&item: &usize| {
             let mut steps = self.items()[item].codes.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
             steps.next().is_some_and(|first| steps.any(|step| step != first))

@@ -1,19 +1,33 @@
 //! Item names and category codes.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
+use super::Scale;
 use crate::error::check_count;
 use crate::{Error, Result, limits};
 
-/// An item's name, and the codes of its categories as they stood in the data.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// An item's name, the codes of its categories, and any labels or scale that were stated for it.
+///
+/// Two items are equal if their names and codes are.
+#[derive(Clone, Debug, Eq)]
 pub struct Item {
     pub(crate) name: String,
     pub(crate) codes: Vec<i32>,
+    pub(crate) scale: Scale,
+}
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.codes == other.codes
+    }
 }
 
 impl Item {
+    pub(crate) fn new(name: String, codes: Vec<i32>) -> Self {
+        Self { name, codes, scale: Scale::Unstated }
+    }
+
     /// The name, which no other item of the same set has.
     pub fn name(&self) -> &str {
         &self.name
@@ -29,10 +43,26 @@ impl Item {
         self.codes.windows(2).map(|pair| format!("{}|{}", pair[0], pair[1])).collect()
     }
 
-    pub(crate) fn category(&self, code: i32) -> Result<usize> {
-        let unknown = |_| Error::UnknownCode { item: self.name.clone(), code, known: self.codes.clone() };
-        self.codes.binary_search(&code).map_err(unknown)
+    /// The labels of each level, if the answers were read as levels. The first level has the code 1.
+    pub fn levels(&self) -> Option<&[Vec<String>]> {
+        self.scale.levels()
     }
+
+    /// From the lowest code to the highest.
+    pub(super) fn span(&self) -> Option<RangeInclusive<i32>> {
+        Some(*self.codes.first()?..=*self.codes.last()?)
+    }
+}
+
+/// An item's categories as evenly spaced scores, with mean 0 and variance 1.
+pub(crate) fn standard_scores(counts: &[f64]) -> Vec<f64> {
+    let total = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let moment = |power| {
+        counts.iter().zip(0..).map(|(count, score)| count * f64::from(score).powi(power)).sum::<f64>() / total
+    };
+    let mean = moment(1);
+    let sd = (moment(2) - mean * mean).max(1e-9).sqrt();
+    (0..counts.len()).map(|score| (score as f64 - mean) / sd).collect()
 }
 
 pub(crate) fn default_names(count: usize) -> impl Iterator<Item = String> {
@@ -42,12 +72,18 @@ pub(crate) fn default_names(count: usize) -> impl Iterator<Item = String> {
 /// A set of items, with one number for each category of each item: its cell.
 ///
 /// A response is stored as its cell, which indexes every per-category table.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) struct Catalogue {
     pub items: Vec<Item>,
     by_name: BTreeMap<String, usize>,
     first_cell: Vec<usize>,
     item_of_cell: Vec<u32>,
+}
+
+impl PartialEq for Catalogue {
+    fn eq(&self, other: &Self) -> bool {
+        self.items == other.items && self.items.iter().zip(&other.items).all(|(a, b)| a.scale == b.scale)
+    }
 }
 
 impl Catalogue {
@@ -69,11 +105,7 @@ impl Catalogue {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         crate::error::check_shape("item names", self.items.len(), names.len())?;
         Self::new(
-            names
-                .into_iter()
-                .zip(&self.items)
-                .map(|(name, item)| Item { name, codes: item.codes.clone() })
-                .collect(),
+            names.into_iter().zip(&self.items).map(|(name, item)| Item { name, ..item.clone() }).collect(),
         )
     }
 
@@ -84,11 +116,6 @@ impl Catalogue {
     /// The item with this index, or an error for an index that came from the user.
     pub fn get(&self, item: usize) -> Result<&Item> {
         self.items.get(item).ok_or_else(|| Error::UnknownItem { name: format!("index {item}") })
-    }
-
-    /// The cell of an item's code.
-    pub fn cell(&self, item: usize, code: i32) -> Result<u32> {
-        Ok((self.get(item)?.category(code)? + self.first_cell[item]) as u32)
     }
 
     pub fn names(&self, items: impl IntoIterator<Item = usize>) -> Vec<String> {
@@ -119,17 +146,5 @@ impl Catalogue {
     pub fn answer(&self, cell: u32) -> (usize, i32) {
         let (item, category) = self.locate(cell);
         (item, self.items[item].codes[category])
-    }
-
-    /// For each cell of `other`, the cell here with the same item name and code.
-    pub fn translate(&self, other: &Self) -> Result<Vec<u32>> {
-        let mut cells = Vec::with_capacity(other.n_cells());
-        for item in other.items.iter().filter(|item| !item.codes.is_empty()) {
-            let index = self.find(&item.name)?;
-            for &code in &item.codes {
-                cells.push(self.cell(index, code)?);
-            }
-        }
-        Ok(cells)
     }
 }

@@ -15,15 +15,25 @@ mod builder;
 mod checks;
 #[cfg(feature = "csv")]
 mod csv;
+mod facts;
+mod fingerprint;
+mod gap_codes;
 mod items;
+mod matching;
 mod responses;
+mod scale;
 mod subsets;
 mod summary;
+mod weights;
 
 #[cfg(feature = "csv")]
-pub use self::csv::{CsvReader, NumberTable};
+pub use self::csv::{Columns, CsvReader, NumberTable};
 pub(crate) use builder::Builder;
+pub use facts::Fact;
+pub(crate) use fingerprint::Fingerprint;
 pub use items::Item;
-pub(crate) use items::{Catalogue, default_names};
+pub(crate) use items::{Catalogue, default_names, standard_scores};
+pub(crate) use matching::Match;
 pub use responses::Responses;
+pub(crate) use scale::Scale;
 pub use summary::Summary;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::builder::Triples;
-use super::{Builder, Catalogue, Item, default_names};
-use crate::error::{check_limit, check_option, check_shape};
+use super::{Builder, Catalogue, Fact, Item, Scale, default_names};
+use crate::error::{check_limit, check_shape};
 use crate::{Error, Note, Result, limits};
 
 /// Persons' answers to named items, with gaps and person weights.
@@ -29,13 +29,19 @@ use crate::{Error, Note, Result, limits};
 pub struct Responses {
     pub(crate) catalogue: Arc<Catalogue>,
     /// Where each person's cells begin, and where the last one's end.
-    pub(super) starts: Vec<usize>,
-    /// Each person's cells, in rising order.
-    pub(super) cells: Vec<u32>,
+    pub(super) starts: Arc<Vec<usize>>,
+    /// Each person's cells, in rising order. Clones share them.
+    pub(super) cells: Arc<Vec<u32>>,
+    /// What each row counts for: its count, or its sampling weight on the scale of the effective size.
     pub(super) weights: Vec<f64>,
+    /// The sampling weights as they were given, if there are any.
+    pub(super) sampling_weights: Option<Vec<f64>>,
     pub(super) ids: Option<Vec<String>>,
+    pub(super) facts: Vec<Fact>,
     pub(super) notes: Vec<Note>,
     pub(super) trusted: bool,
+    /// Whether the codes of items with no levels are numbers as a file had them, and so may be labels.
+    pub(super) is_from_file: bool,
     /// Once constant items are dropped, where each remaining item stood among `original_items`.
     pub(super) layout: Option<Vec<usize>>,
     pub(crate) original_items: usize,
@@ -63,7 +69,7 @@ impl Responses {
             }
             builder.end_person()?;
         }
-        builder.finish(default_names(width).enumerate())
+        builder.finish_named(default_names(width))
     }
 
     /// From a persons-by-items matrix of whole numbers, with NaN for a gap.
@@ -101,7 +107,7 @@ impl Responses {
             write!(text, "{item}").ok();
             collected.push(&text[..split], &text[split..], code.into())?;
         }
-        collected.finish()
+        collected.finish(|_| Scale::Unstated)
     }
 
     /// Names the items.
@@ -115,22 +121,6 @@ impl Responses {
         let ids: Vec<String> = ids.into_iter().map(Into::into).collect();
         check_shape("person ids", self.n_persons(), ids.len())?;
         self.ids = Some(ids);
-        Ok(self)
-    }
-
-    /// Weights the persons. A weight is a count: a row of weight 2 stands for two persons.
-    pub fn with_weights(mut self, weights: impl Into<Vec<f64>>) -> Result<Self> {
-        let weights = weights.into();
-        check_shape("person weights", self.n_persons(), weights.len())?;
-        for &weight in &weights {
-            check_option(
-                weight == 0.0 || (1e-9..=1e9).contains(&weight),
-                "a weight",
-                "0, or from 1e-9 to 1e9",
-                weight,
-            )?;
-        }
-        self.weights = weights;
         Ok(self)
     }
 
@@ -165,9 +155,9 @@ impl Responses {
         self.ids.as_deref()
     }
 
-    /// The persons' weights.
-    pub fn weights(&self) -> &[f64] {
-        &self.weights
+    /// The columns of a file that describe the persons, such as sex, age and totals.
+    pub fn facts(&self) -> &[Fact] {
+        &self.facts
     }
 
     /// All that was dropped or recoded on the way in.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::{Builder, Catalogue, Responses};
+use super::{Builder, Responses};
 use crate::error::check_option;
 use crate::{Note, Result, kernel};
 
@@ -81,8 +81,13 @@ impl Responses {
         Ok(Cow::Owned(self.rebuild(&persons, &self.every_item(), &[])?))
     }
 
-    /// One row for each different set of answers, weighted by all who gave it.
+    /// One row for each different set of answers, which counts all who gave it.
+    ///
+    /// Rows with sampling weights stay apart, since their variances do not add up as counts' do.
     pub(crate) fn merged(&self) -> Self {
+        if self.has_sampling_weights() {
+            return self.answers_only();
+        }
         let mut order = self.everyone();
         order.sort_by_key(|&person| self.row(person));
         let (mut starts, mut cells, mut weights) = (vec![0], Vec::new(), Vec::new());
@@ -91,21 +96,23 @@ impl Responses {
             starts.push(cells.len());
             weights.push(alike.iter().map(|&person| self.weights[person]).sum());
         }
-        let (catalogue, notes, layout) = (self.catalogue.clone(), self.notes.clone(), self.layout.clone());
-        Self { catalogue, starts, cells, weights, ids: None, notes, layout, ..*self }
+        Self { starts: Arc::new(starts), cells: Arc::new(cells), weights, ..self.answers_only() }
     }
 
-    /// The same answers as cells of another catalogue, matched by item name and code.
-    pub(crate) fn translated(&self, catalogue: &Arc<Catalogue>) -> Result<Cow<'_, Self>> {
-        if self.catalogue == *catalogue {
-            return Ok(Cow::Borrowed(self));
+    /// The same table without the persons' ids and facts. It shares its answers with this one.
+    pub(crate) fn answers_only(&self) -> Self {
+        Self {
+            catalogue: self.catalogue.clone(),
+            starts: self.starts.clone(),
+            cells: self.cells.clone(),
+            weights: self.weights.clone(),
+            sampling_weights: self.sampling_weights.clone(),
+            ids: None,
+            facts: Vec::new(),
+            notes: self.notes.clone(),
+            layout: self.layout.clone(),
+            ..*self
         }
-        let cell_of = catalogue.translate(&self.catalogue)?;
-        let mut copy = Self { catalogue: catalogue.clone(), layout: None, ..self.clone() };
-        copy.original_items = copy.n_items();
-        copy.cells.iter_mut().for_each(|cell| *cell = cell_of[*cell as usize]);
-        self.starts.windows(2).for_each(|row| copy.cells[row[0]..row[1]].sort_unstable());
-        Ok(Cow::Owned(copy))
     }
 
     fn everyone(&self) -> Vec<usize> {
@@ -124,12 +131,16 @@ impl Responses {
                 .for_each(|(item, code)| builder.push(item, code));
             builder.end_person()?;
         }
-        let mut rebuilt =
-            builder.finish(items.iter().map(|&item| (item, self.items()[item].name.clone())))?;
-        rebuilt.weights = persons.iter().map(|&person| self.weights[person]).collect();
+        let weights = persons.iter().map(|&person| self.weights()[person]).collect();
+        let mut rebuilt = builder
+            .finish(items.iter().map(|&item| (item, self.items()[item].clone())))?
+            .weighted_like(self, weights);
         rebuilt.ids =
             self.ids.as_ref().map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
-        (rebuilt.notes, rebuilt.trusted) = (self.notes.clone(), self.trusted);
+        rebuilt.facts = self.facts.iter().map(|fact| fact.select(persons)).collect();
+        rebuilt.notes = self.notes.clone();
+        rebuilt.trusted = self.trusted;
+        rebuilt.is_from_file = self.is_from_file;
         if items == self.every_item() {
             (rebuilt.layout, rebuilt.original_items) = (self.layout.clone(), self.original_items);
         }

@@ -24,7 +24,7 @@ pub struct Summary {
 impl Responses {
     /// Counts what is in the table.
     pub fn summary(&self) -> Summary {
-        let counts = self.counts();
+        let counts = self.counts_with(self.weights());
         Summary {
             persons: self.n_persons(),
             items: self.items().to_vec(),

@@ -1,7 +1,8 @@
 //! How well a model fits: overall, for pairs of items, for items and for persons.
 //!
-//! Everything works with graded items and with gaps. The overall test and the residual correlations
-//! take the gaps to be unrelated to the traits, as in booklets but not in adaptive tests.
+//! Everything works with graded items and with gaps. Where earlier answers chose the later items,
+//! as in adaptive tests, item fit still holds. The overall test and the residual correlations
+//! would not, and are [withheld](Diagnostics::selective_gaps).
 //!
 //! ```
 //! use sparse_mirt::{diagnostics::Diagnostics, explore, simulate::Design};
@@ -14,10 +15,12 @@
 //! ```
 
 mod curves;
+mod design_effect;
 mod item_fit;
 mod moment_covariance;
 mod pairs;
 mod person_fit;
+mod selection;
 mod test;
 
 use std::borrow::Cow;
@@ -30,7 +33,7 @@ pub use test::FitTest;
 
 use crate::kernel::in_pool;
 use crate::progress::Monitor;
-use crate::{Fit, Progress, Responses, Result};
+use crate::{Fit, Note, Progress, Responses, Result};
 
 /// A fit and responses to judge it by. Each statistic is computed when it is asked for.
 #[derive(Clone, Debug)]
@@ -59,7 +62,8 @@ impl<'a> Diagnostics<'a> {
 
     /// The limited-information test, M2 for binary items and C2 for graded ones, with its fit indices.
     ///
-    /// It is `None` if the model leaves no degrees of freedom. It needs a row of a dense matrix
+    /// It allows for sampling weights. It is `None` if the model leaves no degrees of freedom, or
+    /// if there are [selective gaps](Self::selective_gaps). It needs a row of a dense matrix
     /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
     /// items, which take about 2 GB and half a minute.
     pub fn test(&self) -> Result<Option<FitTest>> {
@@ -67,14 +71,37 @@ impl<'a> Diagnostics<'a> {
     }
 
     /// Observed less implied correlations of the items' scores. Large ones point to local dependence.
+    ///
+    /// There are none for items with [selective gaps](Self::selective_gaps).
     pub fn residual_correlations(&self) -> Result<ResidualCorrelations> {
-        let parameters = self.fit.parameters();
-        let curves = curves::Curves::new(parameters);
+        let curves = curves::Curves::new(self.fit.parameters());
         Ok(pairs::Observed::new(self, &curves)?.residuals(&curves))
     }
 
-    /// For each item, whether its answers follow what the other items predict. It is `None` for an
-    /// item with fewer than 60 answers.
+    /// A note if the answers to some items decided who was given others, as in an adaptive test or
+    /// after a filter question. Those items' shares and correlations then say nothing about the model.
+    pub fn selective_gaps(&self) -> Result<Option<Note>> {
+        Ok(pairs::Observed::new(self, &curves::Curves::new(self.fit.parameters()))?.selection.note)
+    }
+
+    /// For each item, whether its answers follow its curve. It is `None` for an item with fewer
+    /// than 60 answers, or with no loading.
+    ///
+    /// To find the items of a bank that have drifted, hold them all and estimate the cohort:
+    ///
+    /// ```
+    /// use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
+    /// use sparse_mirt::{Estimator, diagnostics::Diagnostics, models::Mgrm, simulate::Design};
+    ///
+    /// let data = Design::block(2000, 1).items_per_trait(40, 0).simulate(1)?;
+    /// let test = AdaptiveTest::builder(&data.parameters).stopping(FixedLength(15)).build()?;
+    /// let log = Simulator::new(&test).run(&data.traits, 1)?.responses;
+    ///
+    /// let cohort = Estimator::new(Mgrm, 1).fixed_items(data.parameters).fit(&log)?;
+    /// let items = Diagnostics::new(&cohort, &log)?.item_fit()?;
+    /// assert!(items.iter().flatten().all(|item| item.p_value > 0.001));
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
     pub fn item_fit(&self) -> Result<Vec<Option<ItemFit>>> {
         item_fit::run(self)
     }

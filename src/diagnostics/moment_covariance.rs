@@ -31,7 +31,7 @@ fn points(parameters: &Parameters) -> (DMatrix<f64>, Vec<f64>) {
         }
     };
     let total: f64 = weights.iter().sum();
-    (parameters.place_traits(&standard), weights.iter().map(|weight| weight / total).collect())
+    (parameters.place_traits(standard), weights.iter().map(|weight| weight / total).collect())
 }
 
 /// The lower triangle of the covariance of the moments' estimates, each from those who answered its items.

@@ -2,6 +2,7 @@
 
 use super::Diagnostics;
 use super::curves::Curves;
+use super::selection::Selection;
 use crate::error::check_limit;
 use crate::kernel::small::{add_scaled, packed};
 use crate::{Result, limits};
@@ -18,7 +19,7 @@ pub struct ResidualCorrelations {
 
 impl ResidualCorrelations {
     /// The residual of two different items. It is `None` if fewer than ten persons answered both,
-    /// or if either is constant among them.
+    /// if either is constant among them, or if either has selective gaps.
     pub fn get(&self, first: usize, second: usize) -> Option<f64> {
         let (low, high) = (first.min(second), first.max(second));
         (low < high && high <= self.residuals.len())
@@ -61,6 +62,11 @@ impl Sums {
         self.0[0]
     }
 
+    /// The mean score of the item with the higher index, and of the other.
+    pub fn means(self) -> (f64, f64) {
+        (self.0[1] / self.0[0], self.0[2] / self.0[0])
+    }
+
     pub fn mean_product(self) -> f64 {
         self.0[5] / self.0[0]
     }
@@ -73,7 +79,15 @@ impl Sums {
 }
 
 #[derive(Debug)]
-pub(super) struct Observed(Vec<Sums>);
+pub(super) struct Observed {
+    sums: Vec<Sums>,
+    pub selection: Selection,
+}
+
+/// The pairs that enough persons answered.
+fn seen(sums: &[Sums]) -> impl Iterator<Item = ((usize, usize), Sums)> {
+    pairs().zip(sums.iter().copied()).filter(|(_, sums)| sums.count() >= FEWEST)
+}
 
 impl Observed {
     pub fn new(diagnostics: &Diagnostics, curves: &Curves) -> Result<Self> {
@@ -98,17 +112,12 @@ impl Observed {
                 });
             }
         }
-        Ok(Self(sums))
+        Ok(Self { selection: Selection::new(responses, curves, seen(&sums)), sums })
     }
 
     /// The pairs that enough persons answered.
     pub fn seen(&self) -> impl Iterator<Item = ((usize, usize), Sums)> {
-        self.0
-            .iter()
-            .copied()
-            .zip(pairs())
-            .filter(|(sums, _)| sums.count() >= FEWEST)
-            .map(|(sums, pair)| (pair, sums))
+        seen(&self.sums)
     }
 
     pub fn residuals(&self, curves: &Curves) -> ResidualCorrelations {
@@ -118,8 +127,10 @@ impl Observed {
                 / curves.items[low].variance.sqrt()
         };
         let residual = |(sums, (high, low)): (&Sums, _)| {
-            sums.correlation().map(|observed| observed - implied(high, low).clamp(-1.0, 1.0))
+            let is_selective = |item: usize| self.selection.is_selective[item];
+            let observed = sums.correlation().filter(|_| !is_selective(high) && !is_selective(low));
+            observed.map(|observed| observed - implied(high, low).clamp(-1.0, 1.0))
         };
-        ResidualCorrelations { residuals: self.0.iter().zip(pairs()).map(residual).collect() }
+        ResidualCorrelations { residuals: self.sums.iter().zip(pairs()).map(residual).collect() }
     }
 }

@@ -6,11 +6,11 @@ use nalgebra::DMatrix;
 
 use super::curves::{Curves, WithSlopes};
 use super::pairs::Observed;
-use super::{Diagnostics, moment_covariance, upper_tail};
+use super::{Diagnostics, design_effect, moment_covariance, upper_tail};
 use crate::engine::Parameter;
 use crate::error::check_limit;
 use crate::kernel::linalg::LargeFactor;
-use crate::{Error, Parameters, Result, limits};
+use crate::{Error, Fit, Parameters, Result, limits};
 
 /// The overall test of fit, and the indices that come from it. It prints on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +18,7 @@ use crate::{Error, Parameters, Result, limits};
 pub struct FitTest {
     /// `"M2"` if all items are binary, and else `"C2"`.
     pub name: &'static str,
-    /// The statistic, which is chi-squared if the model is true.
+    /// The statistic, which is chi-squared if the model is true. Under sampling weights it is shifted and scaled to be so.
     pub statistic: f64,
     /// Its degrees of freedom. A pair of items that fewer than ten persons answered adds none.
     pub df: usize,
@@ -55,11 +55,25 @@ pub(super) enum Moment {
     Product(usize, usize),
 }
 
+impl Moment {
+    /// Its value for a person who chose these categories, if they answered its items.
+    pub fn observed(self, categories: &[Option<usize>], curves: &Curves) -> Option<f64> {
+        let centred = |item: usize| Some(categories[item]? as f64 - curves.items[item].mean);
+        match self {
+            Self::Share { item, category } => Some(f64::from(categories[item]? == category)),
+            Self::Product(high, low) => Some(centred(high)? * centred(low)?),
+        }
+    }
+}
+
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
     let (fit, responses) = (diagnostics.fit, &*diagnostics.responses);
     let (parameters, counts) = (fit.parameters(), responses.counts());
     let curves = Curves::new(parameters);
     let observed = Observed::new(diagnostics, &curves)?;
+    if observed.selection.note.is_some() {
+        return Ok(None);
+    }
 
     let mut rows: Vec<(Moment, f64)> = Vec::new();
     for (item, curve) in curves.items.iter().enumerate() {
@@ -85,25 +99,15 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         return Ok(None);
     }
 
-    let list = fit.layout.parameters(parameters);
-    let mut columns = DMatrix::from_fn(moments.len(), list.len() + 1, |row, _| residuals[row]);
-    let with_traits = &parameters.loadings * &parameters.covariance;
-    for (row, &moment) in moments.iter().enumerate() {
-        let slopes = Slopes::new(moment, &curves);
-        list.iter().enumerate().for_each(|(column, &parameter)| {
-            columns[(row, column)] = slopes.derivative(parameter, parameters, &with_traits)
-        });
+    let mut residuals = DMatrix::from_vec(moments.len(), 1, residuals);
+    if responses.has_sampling_weights() {
+        residuals.extend(design_effect::null_residuals(diagnostics, &moments, &curves)?.column_iter());
     }
-    let singular = |_| Error::parameters("the items are too close to deterministic for the fit test");
-    LargeFactor::new(moment_covariance::of(diagnostics, &moments, &curves)?)
-        .map_err(singular)?
-        .forward(&mut columns);
-    // What is left of the whitened residuals after the parameters have taken all they can.
-    let mut products = columns.transpose() * &columns;
-    (0..=list.len()).for_each(|at| products[(at, at)] = products[(at, at)] * (1.0 + 1e-9) + 1e-9);
-    let mut last = DMatrix::from_fn(list.len() + 1, 1, |row, _| f64::from(row == list.len()));
-    LargeFactor::new(products).map_err(singular)?.forward(&mut last);
-    let statistic = last[list.len()].powi(-2);
+    let covariance = moment_covariance::of(diagnostics, &moments, &curves)?;
+    let statistic = match unexplained(covariance, jacobian(fit, &moments, &curves), residuals)?[..] {
+        [statistic] => statistic,
+        ref all => design_effect::adjusted(all[0], &all[1..], df),
+    };
 
     // Independent items leave each pair's n r^2, with one degree of freedom.
     let baseline: f64 =
@@ -120,6 +124,47 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         cfi: 1.0 - excess / (baseline - pairs).max(excess).max(1e-12),
         tli: if ratio == 1.0 { 1.0 } else { (ratio - statistic / df as f64) / (ratio - 1.0) },
     }))
+}
+
+/// Each moment's derivative in each estimated parameter.
+fn jacobian(fit: &Fit, moments: &[Moment], curves: &Curves) -> DMatrix<f64> {
+    let parameters = fit.parameters();
+    let list = fit.layout.parameters(parameters);
+    let with_traits = &parameters.loadings * &parameters.covariance;
+    let mut jacobian = DMatrix::zeros(moments.len(), list.len());
+    for (row, &moment) in moments.iter().enumerate() {
+        let slopes = Slopes::new(moment, curves);
+        for (column, &parameter) in list.iter().enumerate() {
+            jacobian[(row, column)] = slopes.derivative(parameter, parameters, &with_traits);
+        }
+    }
+    jacobian
+}
+
+/// For each column of residuals, its whitened square after the parameters have taken all they can.
+fn unexplained(
+    covariance: DMatrix<f64>,
+    mut jacobian: DMatrix<f64>,
+    mut residuals: DMatrix<f64>,
+) -> Result<Vec<f64>> {
+    /// Lets a parameter that no moment determines take nothing.
+    const RIDGE: f64 = 1e-9;
+    let singular = |_| Error::parameters("the items are too close to deterministic for the fit test");
+    let factor = LargeFactor::new(covariance).map_err(singular)?;
+    factor.forward(&mut residuals);
+    let mut taken = DMatrix::zeros(0, residuals.ncols());
+    if jacobian.ncols() > 0 {
+        factor.forward(&mut jacobian);
+        let transposed = jacobian.transpose();
+        let mut products = &transposed * jacobian;
+        products.set_diagonal(&products.map_diagonal(|value| value * (1.0 + RIDGE) + RIDGE));
+        taken = transposed * &residuals;
+        LargeFactor::new(products).map_err(singular)?.forward(&mut taken);
+    }
+    let left = |column: usize| {
+        (residuals.column(column).norm_squared() - taken.column(column).norm_squared()).max(0.0)
+    };
+    Ok((0..residuals.ncols()).map(left).collect())
 }
 
 /// A moment's derivatives in the distribution of its one or two etas, and in their intercepts.

@@ -17,7 +17,11 @@ pub fn most_traits(items: usize) -> usize {
     (1..items).take_while(|&traits| (items - traits).pow(2) >= items + traits).count()
 }
 
-pub fn check(layout: &Layout, base: &Parameters) -> Result<()> {
+/// `counts` has the weight of the answers in each cell.
+pub fn check(layout: &Layout, base: &Parameters, counts: &[f64]) -> Result<()> {
+    let is_answered = |item: &usize| counts[base.catalogue.cells(*item)].iter().any(|&count| count > 0.0);
+    let answered: Vec<usize> = (0..base.n_items()).filter(is_answered).collect();
+    check_anchors(layout, base, &answered)?;
     let (pattern, items, traits) = (&layout.pattern, base.n_items(), base.n_traits());
     let open = pattern.count(|entry| entry == Entry::Penalised) > 0;
     if layout.floats() && (pattern.count(Entry::is_fixed) == 0 || items < 3) && traits > most_traits(items) {
@@ -35,16 +39,6 @@ pub fn check(layout: &Layout, base: &Parameters) -> Result<()> {
                 k + 1
             )));
         }
-        let anchored = pattern
-            .column(k)
-            .zip(&layout.fixed_intercepts)
-            .any(|(entry, &fixed)| fixed > 0 && entry != Entry::ZERO);
-        if layout.traits == Traits::Free && !anchored {
-            return Err(Error::unidentified(format!(
-                "no fixed item measures trait {}, so it has no scale",
-                k + 1
-            )));
-        }
         let zeros = pattern.column(k).filter(|entry| *entry != Entry::Free).count();
         if layout.traits == Traits::Correlated && layout.floats() && zeros < traits - 1 {
             return Err(Error::unidentified(format!(
@@ -55,17 +49,48 @@ pub fn check(layout: &Layout, base: &Parameters) -> Result<()> {
         }
     }
     // A penalty or a search supplies zeros of its own.
-    if open { Ok(()) } else { check_rank(layout, base) }
+    if open { Ok(()) } else { check_rank(layout, base, &answered) }
+}
+
+/// Fixed items set the scale only if somebody answered them, and only in the directions that they measure.
+fn check_anchors(layout: &Layout, base: &Parameters, answered: &[usize]) -> Result<()> {
+    let is_fixed = |item: &usize| layout.fixed_intercepts[*item] > 0;
+    let fixed: Vec<usize> = (0..base.n_items()).filter(is_fixed).collect();
+    let anchors: Vec<usize> = answered.iter().copied().filter(is_fixed).collect();
+    let measure = |items: &[usize], k: usize| items.iter().any(|&item| base.loadings[(item, k)] != 0.0);
+    for k in (0..base.n_traits()).filter(|&k| !measure(&anchors, k)) {
+        if measure(&fixed, k) {
+            let reason =
+                format!("nobody answered the fixed items that measure trait {}, so it has no scale", k + 1);
+            return Err(Error::unidentified(reason));
+        }
+        if layout.traits == Traits::Free {
+            return Err(Error::unidentified(format!(
+                "no fixed item measures trait {}, so it has no scale",
+                k + 1
+            )));
+        }
+    }
+    if layout.traits != Traits::Free {
+        return Ok(());
+    }
+    let loadings = base.loadings.select_rows(&anchors);
+    LargeFactor::new(loadings.tr_mul(&loadings)).map(drop).map_err(|k| {
+        Error::unidentified(format!(
+            "the fixed items that were answered cannot tell trait {} from the others",
+            k + 1
+        ))
+    })
 }
 
 /// At random values, no parameter may change the items' covariances in a way that others can undo.
-fn check_rank(layout: &Layout, base: &Parameters) -> Result<()> {
-    let (items, size) = base.loadings.shape();
+fn check_rank(layout: &Layout, base: &Parameters, answered: &[usize]) -> Result<()> {
+    let size = base.n_traits();
     let mut list = layout.parameters(base);
     list.retain(|parameter| matches!(parameter, Parameter::Loading { .. } | Parameter::Covariance { .. }));
     // Many items with one row of the pattern tell no more than a few do, and cost far more.
     let mut kept: Vec<usize> = Vec::new();
-    for item in 0..items {
+    for &item in answered {
         let row = layout.pattern.row(item);
         let enough = 2 * layout.pattern.estimated(item).len() + 1;
         if kept.iter().filter(|&&other| layout.pattern.row(other) == row).take(enough + 2).count()

@@ -2,6 +2,7 @@
 //!
 //! It is given its starts and its patterns, and knows of no search.
 
+mod cohort;
 mod draft;
 mod duplicates;
 mod em;
@@ -13,6 +14,7 @@ mod problem;
 mod settings;
 mod steepness;
 
+pub use cohort::cohort;
 pub use draft::{Axes, Draft};
 pub use em::{Goal, Outcome, Run, Trace};
 pub use identification::most_traits;

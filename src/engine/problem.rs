@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::settings::{Settings, Traits};
 use super::{duplicates, identification};
 use crate::correlations::{Correlations, is_routed};
-use crate::data::Catalogue;
+use crate::data::{Catalogue, Fingerprint};
 use crate::error::{check_count, check_limit, check_option, check_positive, check_shape, check_strength};
 use crate::models::{Entry, Pattern, check_categories, required_loadings};
 use crate::samplers::Points;
@@ -41,6 +41,7 @@ pub struct Problem<'a> {
     pub settings: Cow<'a, Settings>,
     /// The persons who count. Under a quadrature rule, those who answered alike are one row.
     pub responses: Cow<'a, Responses>,
+    pub fingerprint: Fingerprint,
     pub sample_size: f64,
     /// The weight of the answers in each cell.
     pub counts: Vec<f64>,
@@ -70,8 +71,8 @@ impl<'a> Problem<'a> {
         let sample_size = given.sample_size();
         check_option(
             sample_size >= 2.0,
-            "the total weight of the persons with answers",
-            "at least 2, since weights count persons",
+            "the number of persons with answers, as their weights count them,",
+            "at least 2",
             sample_size,
         )?;
         let layout = layout(settings, given, purpose)?;
@@ -83,13 +84,14 @@ impl<'a> Problem<'a> {
         }
         let counts = responses.counts();
         let base = base(settings, catalogue, &counts, &layout)?;
-        identification::check(&layout, &base)?;
+        identification::check(&layout, &base, &counts)?;
 
         settings.monitor.report("correlating the items", 0, None)?;
-        let correlations = Arc::new(Correlations::new(&responses, responses.weights()));
+        let correlations = Arc::new(Correlations::new(&responses, responses.effective_weights()));
         let is_routed = !correlations.is_complete && is_routed(&responses, &counts);
         let is_sampled = counts.iter().sum::<f64>() < SAMPLED_SHARE * sample_size * base.n_items() as f64;
         let mut notes = given.all_notes();
+        notes.extend(responses.notes()[given.notes().len()..].iter().cloned());
         notes.extend(duplicates::check(&responses, &correlations)?);
         if coarsest.is_rule() && coarsest.chain.is_none() && purpose != Purpose::Counting {
             responses = Cow::Owned(responses.merged());
@@ -108,6 +110,7 @@ impl<'a> Problem<'a> {
         let settings = Cow::Borrowed(settings);
         Ok(Self {
             settings,
+            fingerprint: Fingerprint::of(&responses),
             responses,
             sample_size,
             counts,
@@ -154,6 +157,13 @@ impl<'a> Problem<'a> {
     /// Whether these are adaptive tests, whose correlations say nothing of model error or of the number of traits.
     pub fn is_adaptive_log(&self) -> bool {
         self.is_routed && self.is_sampled
+    }
+
+    /// The weight of those who answered each item.
+    pub fn respondents(&self) -> Vec<f64> {
+        (0..self.base.n_items())
+            .map(|item| self.counts[self.base.catalogue.cells(item)].iter().sum())
+            .collect()
     }
 
     pub fn n_traits(&self) -> usize {
@@ -209,7 +219,7 @@ impl<'a> Problem<'a> {
 
 /// The errors of random points average out over rows, so rows that stand for many persons need more.
 fn coarsest(settings: &Settings, responses: &Responses) -> Result<(usize, Points)> {
-    let sum = |power| responses.weights().iter().map(|weight| weight.powi(power)).sum::<f64>();
+    let sum = |power| responses.effective_weights().iter().map(|weight| weight.powi(power)).sum::<f64>();
     let mut found = (0, settings.points(0)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?);
     while !found.1.is_rule() && (found.1.count() as f64) < 6.0 * sum(2) / sum(1) {
         let Some(finer) = settings.points(found.0 + 1)?.filter(|finer| finer.count() > found.1.count())

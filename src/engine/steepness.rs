@@ -53,7 +53,7 @@ fn gains(problem: &Problem, parameters: &Parameters, other: &Prepared, wanted: &
                 let present = posterior.terms(cell, Order::First).log_probability();
                 let ratios = terms.log_probability().iter().zip(present).map(|(new, old)| (new - old).exp());
                 let mean: f64 = ratios.zip(&weights).map(|(ratio, weight)| ratio * weight).sum();
-                gains[responses.catalogue.item_of(cell)] += responses.weights()[person] * mean.ln();
+                gains[responses.catalogue.item_of(cell)] += responses.effective_weights()[person] * mean.ln();
             }
         }
         gains

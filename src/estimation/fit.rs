@@ -6,6 +6,7 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::flags;
+use crate::data::Fingerprint;
 use crate::engine::{Draft, Layout, Search, Trace, Traits};
 use crate::models::{Entry, Pattern};
 use crate::scoring::{Scorer, Scores};
@@ -41,6 +42,10 @@ impl fmt::Display for Status {
 pub struct Fit {
     pub(super) parameters: Parameters,
     pub(crate) layout: Layout,
+    /// Of the responses that were fitted.
+    pub(crate) fitted: Fingerprint,
+    /// The weight of those who answered each item.
+    pub(crate) respondents: Vec<f64>,
     /// The precision of the prior on each loading.
     pub(super) ridge: f64,
     pub(super) evidence: Evidence,
@@ -60,8 +65,10 @@ impl Fit {
     pub(super) fn new(draft: Draft, evidence: Evidence, doubts: &Doubts) -> Result<Self> {
         Ok(Self {
             notes: flags::notes(&draft, &evidence, doubts)?,
+            layout: draft.problem.layout.with_pattern(draft.pattern.named_after(draft.parameters.items())),
             parameters: draft.parameters,
-            layout: draft.problem.layout.with_pattern(draft.pattern),
+            fitted: draft.problem.fingerprint,
+            respondents: draft.problem.respondents(),
             ridge: draft.problem.ridge,
             evidence,
             log_likelihood_error: draft.log_likelihood.error,
@@ -100,7 +107,8 @@ impl Fit {
         self.parameters.clusters()
     }
 
-    /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new data.
+    /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new data,
+    /// whose columns are matched by name.
     pub fn pattern(&self) -> &Pattern {
         &self.layout.pattern
     }
@@ -125,7 +133,7 @@ impl Fit {
         self.evidence.n_parameters
     }
 
-    /// The total weight of the persons who answered something.
+    /// The number of persons who answered something: their total count, or under sampling weights their effective number.
     pub fn n_persons(&self) -> f64 {
         self.evidence.n_persons
     }
@@ -204,8 +212,8 @@ impl Fit {
             if anchors.contains(&item) { Entry::Fixed(parameters.loadings[(item, k)]) } else { Entry::Free }
         };
         let fixed_intercepts = (0..items).map(|item| usize::from(anchors.contains(&item))).collect();
-        let layout =
-            Layout { pattern: Pattern::build(items, traits, entry), traits: Traits::Free, fixed_intercepts };
+        let pattern = Pattern::build(items, traits, entry).named_after(parameters.items());
+        let layout = Layout { pattern, traits: Traits::Free, fixed_intercepts };
         Ok(Self { parameters, layout, trace: None, ..self.clone() })
     }
 

@@ -41,10 +41,14 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
     check_count("resamples", resamples, limits::REPEATS)?;
     let fit = calls::explore(settings, responses)?;
     let responses = responses.counted()?.into_owned().trust_codes();
-    let draws = responses.sample_size().round() as usize;
+    // A count stands for several persons to draw from. A person with a sampling weight is one, who keeps it.
+    let ones = vec![1.0; responses.n_persons()];
+    let weights = responses.effective_weights();
+    let (chances, worth) =
+        if responses.has_sampling_weights() { (&ones[..], weights) } else { (weights, &ones[..]) };
+    let draws = chances.iter().sum::<f64>().round() as usize;
     check_limit("persons", draws, limits::PERSONS)?;
-    let persons =
-        WeightedIndex::new(responses.weights()).map_err(|_| Error::Empty { what: "persons to resample" })?;
+    let persons = WeightedIndex::new(chances).map_err(|_| Error::Empty { what: "persons to resample" })?;
 
     let finished = settings.monitor.counter("resampling", resamples);
     let selected = |index: usize| {
@@ -54,11 +58,10 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
         // A resample's own noise would pass for model error.
         settings.misfit = Some(fit.evidence.misfit);
         let mut weights = vec![0.0; responses.n_persons()];
-        (&persons)
-            .sample_iter(stream(settings.seed, 0))
-            .take(draws)
-            .for_each(|person| weights[person] += 1.0);
-        let loadings = match calls::explore(&settings, &responses.clone().with_weights(weights)?) {
+        for person in (&persons).sample_iter(stream(settings.seed, 0)).take(draws) {
+            weights[person] += worth[person];
+        }
+        let loadings = match calls::explore(&settings, &responses.clone().counted_as(weights)) {
             Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => {
                 return Ok(None);
             }

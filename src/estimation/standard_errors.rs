@@ -1,4 +1,4 @@
-//! Standard errors from the observed information, by Louis' identity.
+//! Standard errors from the observed information, by Louis' identity, or as a sandwich under sampling weights.
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
@@ -6,9 +6,10 @@ use std::ops::{ControlFlow, Range};
 use nalgebra::{DMatrix, DVector};
 
 use super::Fit;
+use crate::data::Fingerprint;
 use crate::engine::{Parameter, scatter};
 use crate::error::check_limit;
-use crate::kernel::linalg::LargeFactor;
+use crate::kernel::linalg::{LargeFactor, add_outer};
 use crate::kernel::small::add_scaled;
 use crate::kernel::{dot, fold_blocks, in_pool, mix};
 use crate::models::{Order, Prepared};
@@ -69,6 +70,9 @@ impl fmt::Display for StandardErrors {
 
 impl Fit {
     /// Standard errors from the observed information of the responses that were fitted.
+    ///
+    /// Their rows and columns may be in another order. Any other responses are refused. Under
+    /// sampling weights these are sandwich estimates.
     pub fn standard_errors(&self, responses: &Responses) -> Result<StandardErrors> {
         in_pool(|| standard_errors(self, responses, &Monitor::default()))
     }
@@ -90,6 +94,9 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     check_limit("parameters for standard errors", list.len(), limits::MATRIX_ROWS)?;
     let responses = responses.counted()?;
     let mut responses = responses.translated(&parameters.catalogue)?;
+    if !fit.fitted.matches(Fingerprint::of(&responses)) {
+        return Err(Error::OtherResponses);
+    }
     let points = fine_points(parameters.n_traits())?;
     if points.is_rule() {
         responses = std::borrow::Cow::Owned(responses.merged());
@@ -99,21 +106,31 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     let block = |persons: Range<usize>, _: &mut [()]| {
         let (mut posterior, mut information) =
             (integrator.workspace(), Information::new(&integrator.model, &list));
+        let mut spread = responses.has_sampling_weights().then(|| Spread::new(list.len()));
         for person in persons {
             posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
-            information.add(&mut *posterior, responses.row(person), responses.weights()[person]);
+            information.add(&mut *posterior, responses.row(person), responses.effective_weights()[person]);
+            if let Some(spread) = &mut spread {
+                spread.add(
+                    &information.places,
+                    &information.person_scores,
+                    responses.effective_weights()[person],
+                );
+            }
             if person % 256 == 255 {
                 finished(256)?;
             }
         }
-        Ok(information.finish())
+        Ok((information.finish(), spread.map(Spread::finish)))
     };
     // Each block has its own matrix, so many parameters get few blocks.
     let smallest = (responses.n_persons() * list.len().pow(2) / 30_000_000).max(100);
-    let mut information =
-        fold_blocks(responses.n_persons(), smallest, &mut [], &block, &|a: Result<DMatrix<f64>>, b| {
-            Ok(a? + b?)
-        })?;
+    let merge = |first: Result<(DMatrix<f64>, Option<DMatrix<f64>>)>,
+                 second: Result<(_, Option<DMatrix<f64>>)>| {
+        let (first, second) = (first?, second?);
+        Ok((first.0 + second.0, first.1.zip(second.1).map(|(a, b)| a + b)))
+    };
+    let (mut information, spread) = fold_blocks(responses.n_persons(), smallest, &mut [], &block, &merge)?;
     for (at, _) in
         list.iter().enumerate().filter(|(_, parameter)| matches!(parameter, Parameter::Loading { .. }))
     {
@@ -130,7 +147,14 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     if !list.is_empty() {
         LargeFactor::new(information).map_err(flat)?.forward(&mut root);
     }
-    let errors = scatter(parameters, &list, root.column_iter().map(|column| column.norm()));
+    let variances = match spread {
+        Some(spread) => {
+            let inverse = root.transpose() * &root;
+            (spread * &inverse).component_mul(&inverse).row_sum()
+        }
+        None => root.component_mul(&root).row_sum(),
+    };
+    let errors = scatter(parameters, &list, variances.iter().map(|variance| variance.max(0.0).sqrt()));
     let names = parameters.catalogue.names(0..parameters.n_items());
     Ok(StandardErrors {
         names,
@@ -139,6 +163,46 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
         mean: errors.mean,
         covariance: errors.covariance,
     })
+}
+
+/// The summed outer products of the persons' weighted scores: the filling of the sandwich.
+struct Spread {
+    /// Its lower triangle.
+    sum: DMatrix<f64>,
+    /// Scores that wait for one matrix product, a column for each person.
+    waiting: Vec<f64>,
+}
+
+impl Spread {
+    const BATCH: usize = 128;
+
+    fn new(parameters: usize) -> Self {
+        Self { sum: DMatrix::zeros(parameters, parameters), waiting: Vec::new() }
+    }
+
+    fn add(&mut self, places: &[usize], scores: &[f64], weight: f64) {
+        let first = self.waiting.len();
+        self.waiting.resize(first + self.sum.nrows(), 0.0);
+        for (place, score) in places.iter().zip(scores) {
+            self.waiting[first + place] = weight * score;
+        }
+        if self.waiting.len() == Self::BATCH * self.sum.nrows() {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        let (size, scores) = (self.sum.nrows(), std::mem::take(&mut self.waiting));
+        if !scores.is_empty() {
+            add_outer(&mut self.sum, 0, 1.0, &DMatrix::from_vec(size, scores.len() / size, scores));
+        }
+    }
+
+    fn finish(mut self) -> DMatrix<f64> {
+        self.flush();
+        self.sum.fill_upper_triangle_with_lower_triangle();
+        self.sum
+    }
 }
 
 /// The expected curvature were the traits known, less the posterior variance of the scores.
@@ -154,6 +218,8 @@ struct Information<'a> {
     /// One person's parameters, and for each its centred score at the nodes times their root weights.
     places: Vec<usize>,
     scores: Vec<f32>,
+    /// That person's marginal score in each of those parameters.
+    person_scores: Vec<f64>,
     weights: Vec<f64>,
     nodes: Vec<f64>,
 }
@@ -172,6 +238,7 @@ impl<'a> Information<'a> {
             totals: (0.0, DVector::zeros(size), DMatrix::zeros(size, size)),
             places: Vec::new(),
             scores: Vec::new(),
+            person_scores: Vec::new(),
             weights: Vec::new(),
             nodes: Vec::new(),
         }
@@ -186,12 +253,14 @@ impl<'a> Information<'a> {
         let (mut product, mut used) = (vec![0.0; count], Vec::new());
         self.places.clear();
         self.scores.clear();
-        let mut push_score = |place: usize, first: &[f64], second: &[f64], factor: f64| {
+        self.person_scores.clear();
+        let mut push_score = |place: usize, first: &[f64], second: &[f64], factor: f64, constant: f64| {
             product.iter_mut().zip(first).zip(second).for_each(|((product, a), b)| *product = factor * a * b);
             let mean = dot(&product, &self.weights);
             self.scores
                 .extend(product.iter().zip(&roots).map(|(score, root)| ((score - mean) * root) as f32));
             self.places.push(place);
+            self.person_scores.push(mean + factor * constant);
         };
 
         let mut weighted = vec![0.0; count];
@@ -210,7 +279,7 @@ impl<'a> Information<'a> {
                 }
             }));
             for (at, &(place, v, factor)) in used.iter().enumerate() {
-                push_score(place, terms.slope(v), factor, 1.0);
+                push_score(place, terms.slope(v), factor, 1.0, 0.0);
                 for &(other, w, other_factor) in &used[..=at] {
                     weighted
                         .iter_mut()
@@ -230,9 +299,10 @@ impl<'a> Information<'a> {
         for (place, parameter) in self.list.iter().enumerate().skip(self.starts[self.starts.len() - 1]) {
             match *parameter {
                 Parameter::Covariance { k, l } => {
-                    push_score(place, column(k), column(l), if k == l { 0.5 } else { 1.0 })
+                    let factor = if k == l { 0.5 } else { 1.0 };
+                    push_score(place, column(k), column(l), factor, -self.model.precision[k * size + l]);
                 }
-                Parameter::Mean { k } => push_score(place, column(k), &ones, 1.0),
+                Parameter::Mean { k } => push_score(place, column(k), &ones, 1.0, 0.0),
                 _ => {}
             }
         }

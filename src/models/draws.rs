@@ -11,13 +11,22 @@ use crate::kernel::linalg::spectral;
 impl Parameters {
     /// A row of trait values for each person.
     pub(crate) fn draw_traits(&self, persons: usize, rng: &mut Stream) -> DMatrix<f64> {
-        self.place_traits(&DMatrix::from_fn(persons, self.n_traits(), |_, _| rng.sample(StandardNormal)))
+        self.place_traits(DMatrix::from_fn(persons, self.n_traits(), |_, _| rng.sample(StandardNormal)))
     }
 
     /// Moves rows of standard normal values to the traits' distribution.
-    pub(crate) fn place_traits(&self, standard: &DMatrix<f64>) -> DMatrix<f64> {
-        let mut traits = standard * spectral(&self.covariance, f64::sqrt);
-        traits.column_iter_mut().zip(&self.mean).for_each(|(mut column, &mean)| column.add_scalar_mut(mean));
+    pub(crate) fn place_traits(&self, mut traits: DMatrix<f64>) -> DMatrix<f64> {
+        /// Rows in one product, so that a large matrix is never held twice.
+        const BATCH: usize = 4096;
+        let root = spectral(&self.covariance, f64::sqrt);
+        for first in (0..traits.nrows()).step_by(BATCH) {
+            let mut rows = traits.rows_mut(first, BATCH.min(traits.nrows() - first));
+            let placed = rows.clone_owned() * &root;
+            rows.copy_from(&placed);
+        }
+        for (mut column, &mean) in traits.column_iter_mut().zip(&self.mean) {
+            column.add_scalar_mut(mean);
+        }
         traits
     }
 

@@ -17,6 +17,7 @@ mod orientation;
 mod parameters;
 mod pattern;
 mod prepared;
+mod signature;
 mod terms;
 
 use std::fmt::Debug;
@@ -28,6 +29,7 @@ pub(crate) use parameters::check_trait_values;
 pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};
 pub(crate) use prepared::{Prepared, add_response, sparse_eta};
+pub(crate) use signature::Signature;
 pub use terms::{Order, Terms};
 
 /// The probability of each category of an item, given eta and the item's intercepts.
@@ -35,7 +37,7 @@ pub use terms::{Order, Terms};
 /// The first three methods are all that a new model needs for fitting, searching, scoring, adaptive
 /// testing and diagnostics. Its log-probability should be smooth, and concave in eta.
 pub trait ItemModel: Debug + Send + Sync {
-    /// A short name, which saved models carry.
+    /// A short name. Saved models carry it, with a few probabilities that tell models of one name apart.
     fn name(&self) -> &'static str;
 
     /// ln P(Y = `category`), for a category from 0 to `intercepts.len()`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::ItemModel;
+use super::{ItemModel, Signature};
 use crate::data::{Catalogue, Item, default_names};
 use crate::error::{check_count, check_shape};
 use crate::kernel::linalg::standardise;
@@ -47,7 +47,7 @@ impl Parameters {
         loadings: DMatrix<f64>,
         intercepts: Vec<Vec<f64>>,
     ) -> Result<Self> {
-        let item = |(name, own): (String, &Vec<f64>)| Item { name, codes: (0..=own.len() as i32).collect() };
+        let item = |(name, own): (String, &Vec<f64>)| Item::new(name, (0..=own.len() as i32).collect());
         let items = default_names(intercepts.len()).zip(&intercepts).map(item).collect();
         Self::assemble(Arc::new(model), Arc::new(Catalogue::new(items)?), loadings, intercepts)
     }
@@ -71,16 +71,12 @@ impl Parameters {
         Ok(self)
     }
 
-    /// Gives each item the codes of its categories, in rising order.
+    /// Gives each item the codes of its categories, in rising order. Any labels are forgotten.
     pub fn with_codes(mut self, codes: impl IntoIterator<Item = impl Into<Vec<i32>>>) -> Result<Self> {
         let codes: Vec<Vec<i32>> = codes.into_iter().map(Into::into).collect();
         check_shape("lists of codes", self.n_items(), codes.len())?;
-        let items = self
-            .items()
-            .iter()
-            .zip(codes)
-            .map(|(item, codes)| Item { name: item.name.clone(), codes })
-            .collect();
+        let items =
+            self.items().iter().zip(codes).map(|(item, codes)| Item::new(item.name.clone(), codes)).collect();
         self.catalogue = Arc::new(Catalogue::new(items)?);
         self.validated()
     }
@@ -129,12 +125,29 @@ impl Parameters {
 
     /// Refuses to mix these items with those of a model that reads parameters differently.
     pub(crate) fn check_same_formula(&self, model: &dyn ItemModel) -> Result<()> {
-        if self.model.name() == model.name()
-            || (self.model.is_cumulative_logit() && model.is_cumulative_logit())
-        {
-            return Ok(());
+        let (own, other) = (self.model.name(), model.name());
+        if self.has_formula_of(model) {
+            Ok(())
+        } else if own == other {
+            Err(Error::parameters(format!(
+                "two {own} models give different probabilities, so their items cannot join"
+            )))
+        } else {
+            Err(Error::parameters(format!("{own} items cannot join {other} items")))
         }
-        Err(Error::parameters(format!("{} items cannot join {} items", self.model.name(), model.name())))
+    }
+
+    fn has_formula_of(&self, model: &dyn ItemModel) -> bool {
+        if self.model.is_cumulative_logit() && model.is_cumulative_logit() {
+            return true;
+        }
+        let categories = self.most_categories().min(model.max_categories());
+        self.model.name() == model.name()
+            && Signature::of(self.model(), categories).matches(&Signature::of(model, categories))
+    }
+
+    pub(crate) fn most_categories(&self) -> usize {
+        self.items().iter().map(|item| item.codes.len()).max().unwrap_or(0)
     }
 
     pub(crate) fn validated(self) -> Result<Self> {
@@ -154,6 +167,12 @@ impl Parameters {
                 "has more categories than the model allows"
             } else if !item.codes.is_sorted_by(|low, high| low < high) {
                 "has codes that do not rise"
+            } else if item
+                .scale
+                .codes()
+                .is_some_and(|scale| !item.codes.iter().all(|code| scale.contains(code)))
+            {
+                "has a code that is not on its scale"
             } else if !intercepts.iter().chain(&loadings).all(sane) {
                 "has a parameter that is huge or not finite"
             } else if !self.model.admits(intercepts) {
@@ -292,6 +311,7 @@ impl PartialEq for Parameters {
                 &other.mean,
                 &other.covariance,
             )
+            && self.has_formula_of(other.model())
     }
 }
 

@@ -1,7 +1,10 @@
 //! Which loadings are fixed, free or penalised.
 
+use std::collections::BTreeMap;
+
 use nalgebra::DMatrix;
 
+use crate::data::Item;
 use crate::error::{check_count, check_option, check_shape};
 use crate::{Error, Responses, Result, limits};
 
@@ -37,7 +40,8 @@ pub(crate) fn required_loadings(row: &[Entry]) -> usize {
 
 /// An [`Entry`] for each item and trait.
 ///
-/// Rows stand for the items in order, or by name once they have [names](Self::with_names).
+/// Rows stand for the items in order, or by name once they have [names](Self::with_names), as
+/// those of a fit's pattern do. Two patterns are equal if their entries are.
 ///
 /// ```
 /// use sparse_mirt::models::{Entry, Pattern};
@@ -49,11 +53,17 @@ pub(crate) fn required_loadings(row: &[Entry]) -> usize {
 /// let bifactor = Pattern::from_fn(12, 3, |_, k| if k == 0 { Entry::Free } else { Entry::Penalised })?;
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Pattern {
     traits: usize,
     entries: Vec<Entry>,
     names: Option<Vec<String>>,
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.traits == other.traits && self.entries == other.entries
+    }
 }
 
 impl Pattern {
@@ -126,6 +136,11 @@ impl Pattern {
         Ok(self)
     }
 
+    /// With a row for each of these items.
+    pub(crate) fn named_after(self, items: &[Item]) -> Self {
+        Self { names: Some(items.iter().map(|item| item.name.clone()).collect()), ..self }
+    }
+
     /// The number of rows.
     pub fn n_items(&self) -> usize {
         self.entries.len() / self.traits
@@ -184,8 +199,9 @@ impl Pattern {
     pub(crate) fn matched(&self, responses: &Responses) -> Result<Self> {
         let rows: Vec<usize> = match &self.names {
             Some(names) => {
+                let row_of: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
                 let missing = |name: &str| Error::parameters(format!("the pattern has no row for {name:?}"));
-                let find = |name: &str| names.iter().position(|row| row == name).ok_or_else(|| missing(name));
+                let find = |name: &str| row_of.get(name).copied().ok_or_else(|| missing(name));
                 responses.items().iter().map(|item| find(item.name())).collect::<Result<_>>()?
             }
             None if self.n_items() == responses.original_items => {

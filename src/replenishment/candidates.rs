@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Candidate, ItemStatus, Regression, RegressionFit, Replenisher, Search};
+use super::{Regression, RegressionFit, Replenisher, Search};
 use crate::Result;
 use crate::penalties::Penalty;
 
 const PATH_POINTS: usize = 50;
-/// With fewer answers than this outside its commonest category, an item's slopes are noise.
-const FEWEST_ANSWERS: f64 = 5.0;
+/// With more traits, the default no longer tries every pattern.
+const MOST_TRAITS_FOR_ALL: usize = 6;
 
 /// A penalty that also keeps every loading at zero or above.
 #[derive(Debug)]
@@ -39,8 +39,7 @@ impl Tried<'_> {
     fn add(&mut self, pattern: Vec<bool>) -> Result<()> {
         if !self.fits.contains_key(&pattern) {
             let fit = self.regression.fit(&pattern)?;
-            let allowed = fit.pattern() == pattern
-                && !(self.options.non_negative && fit.loadings.iter().any(|&a| a < 0.0));
+            let allowed = fit.pattern() == pattern && self.options.allows(&fit);
             let score = self
                 .regression
                 .evidence(&fit)
@@ -89,37 +88,15 @@ impl Tried<'_> {
     }
 }
 
-/// The item's status, its best pattern and the runner-up.
-pub(super) fn choose(
-    options: &Replenisher,
-    regression: &Regression,
-) -> Result<(ItemStatus, Option<Candidate>, Option<Candidate>)> {
+/// The patterns that were tried, each with its criterion, from the best down.
+pub(super) fn ranked(options: &Replenisher, regression: &Regression) -> Result<Vec<(f64, RegressionFit)>> {
     let (size, mut tried) = (regression.n_traits(), Tried { options, regression, fits: BTreeMap::new() });
     tried.add(vec![false; size])?;
     match options.search {
         Search::Path => tried.add_path()?,
-        Search::Auto if size > 6 => tried.add_path().and_then(|()| tried.add_moves())?,
+        Search::Auto if size > MOST_TRAITS_FOR_ALL => tried.add_path().and_then(|()| tried.add_moves())?,
         _ => (1..1u32 << size)
             .try_for_each(|bits| tried.add((0..size).map(|k| bits >> k & 1 == 1).collect()))?,
     }
-    let mut ranked = tried.ranked().into_iter().map(|(criterion, fit)| {
-        let (loading_errors, intercept_errors) =
-            regression.standard_errors(fit).filter(|_| fit.converged).unzip();
-        Candidate {
-            item: regression.item.clone(),
-            fit: fit.clone(),
-            criterion: *criterion,
-            loading_errors,
-            intercept_errors,
-        }
-    });
-    let (best, runner_up) = (ranked.next(), ranked.next());
-    let commonest = crate::kernel::small::largest(regression.counts.iter().copied());
-    let status = match &best {
-        _ if regression.n_persons() - commonest < FEWEST_ANSWERS => ItemStatus::TooFewAnswers,
-        Some(best) if best.loading_errors.is_none() => ItemStatus::Separated,
-        Some(best) if best.fit.pattern().contains(&true) => ItemStatus::Calibrated,
-        _ => ItemStatus::NoTrait,
-    };
-    Ok((status, best, runner_up))
+    Ok(tried.ranked().into_iter().cloned().collect())
 }

@@ -1,7 +1,8 @@
 //! Which traits new items measure, from answers by persons whose traits are known or scored.
 //!
-//! By default every pattern is tried, and BIC chooses. [`Search::Path`] is the published LPRM and
-//! LPRM-GR: an L1 path, a refit of each pattern on it, and a choice by BIC or weighted BIC.
+//! By default every pattern is tried, and BIC chooses. After tests from a bank, the estimates allow
+//! for the error in each person's traits. [`Search::Path`] is the published LPRM and
+//! LPRM-GR: an L1 path on MAP scores, a refit of each pattern on it, and a choice by BIC or weighted BIC.
 //!
 //! ```
 //! use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
@@ -21,7 +22,10 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod batch;
 mod candidates;
+mod keying;
+mod marginal;
 mod regression;
 mod results;
 
@@ -29,18 +33,23 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
-use rayon::prelude::*;
 pub use regression::{Regression, RegressionFit};
-pub use results::{Candidate, ItemStatus, NewItem, Replenishment};
+pub use results::{Candidate, Cohort, ItemStatus, NewItem, Replenishment};
 
-use crate::error::{check_limit, check_shape};
+use self::batch::Examined;
+use self::keying::Keying;
+use self::marginal::Persons;
+use crate::engine::cohort;
+use crate::error::{check_count, check_option};
+use crate::kernel::in_pool;
 use crate::models::ItemModel;
 use crate::optimizers::{CoordinateDescent, Optimizer};
 use crate::penalties::{L1, Penalty};
 use crate::progress::Monitor;
-use crate::scoring::{Method, ScoreStatus, Scorer};
+use crate::samplers::{Integrator, fine_points};
+use crate::scoring::{Method, Scorer};
 use crate::selection::{Bic, Criterion};
-use crate::{Error, Parameters, Progress, Responses, Result};
+use crate::{Parameters, Progress, Responses, Result};
 
 /// Which patterns of an item are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +63,18 @@ pub enum Search {
     Path,
 }
 
+/// How [`run_on_bank`](Replenisher::run_on_bank) treats the persons' traits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Calibration {
+    /// It integrates them out, under the cohort's estimated mean and covariance. The bank's
+    /// parameters are taken as exact.
+    Marginal,
+    /// It takes MAP scores under the bank's prior for the truth, as the published methods do.
+    /// After short tests, or with a cohort unlike the prior, the estimates are biased.
+    MapScores,
+}
+
 /// Finds the pattern and the parameters of each new item. One bad item does not affect the others.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -64,6 +85,8 @@ pub struct Replenisher {
     penalty: Arc<dyn Penalty>,
     optimizer: Arc<dyn Optimizer>,
     non_negative: bool,
+    allow_reversed: bool,
+    calibration: Option<Calibration>,
     monitor: Monitor,
 }
 
@@ -77,6 +100,8 @@ impl Replenisher {
             penalty: Arc::new(L1),
             optimizer: Arc::new(CoordinateDescent::default()),
             non_negative: false,
+            allow_reversed: false,
+            calibration: None,
             monitor: Monitor::default(),
         }
     }
@@ -106,6 +131,19 @@ impl Replenisher {
         Self { non_negative, ..self }
     }
 
+    /// Whether an item that runs against the others counts as calibrated.
+    ///
+    /// By default it is [`Reversed`](ItemStatus::Reversed), unless the test is keyed both ways: a
+    /// fifth of the bank's items are reversed, and at least three. With no bank, the new items show that.
+    pub fn allow_reversed(self, allow_reversed: bool) -> Self {
+        Self { allow_reversed, ..self }
+    }
+
+    /// The default is [`Calibration::Marginal`], but with [`Search::Path`] [`Calibration::MapScores`].
+    pub fn calibration(self, calibration: Calibration) -> Self {
+        Self { calibration: Some(calibration), ..self }
+    }
+
     /// Reports the items finished, and lets the callback cancel. See [`Progress`].
     pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
         Self { monitor: Monitor::new(callback), ..self }
@@ -113,65 +151,88 @@ impl Replenisher {
 
     /// From a log with answers to bank items and to new ones. Every item that the bank lacks is new.
     ///
-    /// Persons are scored by MAP on the bank's items, under the bank's trait correlations. Those
-    /// who answered no bank item are left out.
+    /// See [`Calibration`]. Persons who answered no bank item are left out.
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
-        let (known, new): (Vec<&str>, Vec<&str>) =
-            responses.items().iter().map(|item| item.name()).partition(|name| bank.item_index(name).is_ok());
-        if known.is_empty() || new.is_empty() {
-            return Err(Error::Empty {
-                what: if new.is_empty() {
-                    "new items in the responses"
-                } else {
-                    "bank items in the responses"
-                },
-            });
-        }
-        let mut scorer = Scorer::new(bank).method(Method::Map);
-        scorer.monitor = self.monitor.clone();
-        let scores = scorer.score(&responses.select_items(known)?)?;
-        let weights = scores
-            .statuses()
-            .iter()
-            .zip(responses.weights())
-            .map(|(&status, weight)| weight * f64::from(status == ScoreStatus::Estimated));
-        self.run(
-            &scores.estimates(),
-            &responses.select_items(new)?.with_weights(weights.collect::<Vec<_>>())?,
-        )
+        in_pool(|| {
+            let (known, new) = divide(bank, responses)?;
+            let usual =
+                if self.search == Search::Path { Calibration::MapScores } else { Calibration::Marginal };
+            let (items, cohort) = match self.calibration.unwrap_or(usual) {
+                Calibration::Marginal => self.calibrate_marginally(bank, &known, &new)?,
+                Calibration::MapScores => {
+                    (self.calibrate(&self.scores(bank, Method::Map, &known)?, &new)?, None)
+                }
+            };
+            Ok(Replenishment {
+                notes: known.notes().to_vec(),
+                cohort,
+                ..self.results(items, &Keying::of_bank(bank), &new)
+            })
+        })
     }
 
     /// From each person's trait values, in a row for each row of `responses`, all of whose items are new.
+    ///
+    /// The values are taken as exact. With scores from a bank, use [`run_on_bank`](Self::run_on_bank).
     pub fn run(&self, traits: &DMatrix<f64>, responses: &Responses) -> Result<Replenishment> {
-        check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
-        let rows = regression::checked_rows(traits)?;
-        if self.search == Search::Exhaustive {
-            check_limit("traits for an exhaustive search", traits.ncols(), 16)?;
-        }
-        let (persons, stray) = (responses.persons_by_cell(), responses.stray_codes());
-        let finished = self.monitor.counter("new items", responses.n_items());
-        let examine = |item: usize| {
-            let persons = &persons[responses.catalogue.cells(item)];
-            let respondents =
-                persons.iter().flatten().map(|&person| responses.weights()[person as usize]).sum();
-            let mut found = NewItem {
-                name: responses.items()[item].name().to_owned(),
-                respondents,
-                status: ItemStatus::Constant,
-                best: None,
-                runner_up: None,
-            };
-            match (stray[item], Regression::assemble(self.model.clone(), &rows, responses, item, persons)) {
-                (Some(code), _) => found.status = ItemStatus::StrayCode(code),
-                (_, Err(Error::TooManyCategories { .. })) => found.status = ItemStatus::TooManyCategories,
-                (_, Err(Error::ConstantItems { .. })) => {}
-                (_, regression) => {
-                    (found.status, found.best, found.runner_up) = candidates::choose(self, &regression?)?
-                }
-            }
-            finished(1).map(|()| found)
-        };
-        let items = (0..responses.n_items()).into_par_iter().map(examine).collect::<Result<_>>()?;
-        Ok(Replenishment { items, notes: responses.notes().to_vec(), model: self.model.clone() })
+        check_option(
+            self.calibration.is_none(),
+            "the calibration",
+            "left out when the traits are given",
+            self.calibration,
+        )?;
+        let items = self.calibrate(traits, responses)?;
+        let keying = Keying::of_batch(items.iter().filter_map(Examined::best_loadings), traits.ncols());
+        Ok(self.results(items, &keying, responses))
     }
+
+    fn calibrate(&self, traits: &DMatrix<f64>, new: &Responses) -> Result<Vec<Examined>> {
+        let mut items = self.regress(traits, new)?;
+        if new.has_sampling_weights() {
+            // The estimates stay, and get sandwich standard errors.
+            self.refit(&mut items, new, Persons::Known(&traits.transpose()))?;
+        }
+        Ok(items)
+    }
+
+    fn calibrate_marginally(
+        &self,
+        bank: &Parameters,
+        known: &Responses,
+        new: &Responses,
+    ) -> Result<(Vec<Examined>, Option<Cohort>)> {
+        let points = fine_points(bank.n_traits())?;
+        let cohort = cohort(bank, &*known.counted()?.translated(&bank.catalogue)?, &points, &self.monitor)?;
+        let mut items = self.regress(&self.scores(&cohort, Method::Eap, known)?, new)?;
+        self.refit(&mut items, new, Persons::Uncertain(&Integrator::new(&cohort, &points), known))?;
+        Ok((items, Some(Cohort { mean: cohort.mean.as_slice().to_vec(), covariance: cohort.covariance })))
+    }
+
+    fn scores(&self, bank: &Parameters, method: Method, known: &Responses) -> Result<DMatrix<f64>> {
+        let mut scorer = Scorer::new(bank).method(method);
+        scorer.monitor = self.monitor.clone();
+        Ok(scorer.score(known)?.estimates())
+    }
+
+    fn results(&self, items: Vec<Examined>, keying: &Keying, responses: &Responses) -> Replenishment {
+        Replenishment {
+            items: items.into_iter().map(|item| self.conclude(item, keying)).collect(),
+            notes: responses.notes().to_vec(),
+            cohort: None,
+            model: self.model.clone(),
+        }
+    }
+}
+
+/// The answers to the bank as its cells, and those to the new items. Persons with none of the first weigh nothing.
+fn divide(bank: &Parameters, responses: &Responses) -> Result<(Responses, Responses)> {
+    let names = responses.items().iter().map(|item| item.name());
+    let (known, new): (Vec<&str>, Vec<&str>) = names.partition(|name| bank.item_index(name).is_ok());
+    check_count("new items in the responses", new.len(), usize::MAX)?;
+    check_count("bank items in the responses", known.len(), usize::MAX)?;
+    let known = responses.select_items(known)?.translated(&bank.catalogue)?.into_owned();
+    let weight = |(person, weight): (usize, &f64)| if known.row(person).is_empty() { 0.0 } else { *weight };
+    let weights: Vec<f64> = responses.weights().iter().enumerate().map(weight).collect();
+    check_count("answers to bank items", weights.iter().filter(|&&weight| weight > 0.0).count(), usize::MAX)?;
+    Ok((known, responses.select_items(new)?.weighted_like(responses, weights)))
 }

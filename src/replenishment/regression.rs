@@ -54,7 +54,7 @@ pub struct RegressionFit {
     pub loadings: Vec<f64>,
     /// The intercepts.
     pub intercepts: Vec<f64>,
-    /// The log-likelihood given the traits.
+    /// The log-likelihood given the traits, or in a marginal calibration given the answers to the bank.
     pub log_likelihood: f64,
     /// `false` if the traits separate the answers, so that the slopes have no finite estimate.
     pub converged: bool,
@@ -84,7 +84,7 @@ impl Regression {
     ) -> Result<Self> {
         check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
         let name = responses.catalogue.get(item)?.name();
-        if let Some(code) = responses.stray_codes()[item] {
+        if let Some(code) = responses.suspect_codes()[item] {
             return Err(Error::StrayCode { item: name.to_owned(), code });
         }
         Self::assemble(
@@ -103,24 +103,24 @@ impl Regression {
         item: usize,
         persons: &[Vec<u32>],
     ) -> Result<Self> {
-        let Item { name, codes } = &responses.items()[item];
+        let Item { name, codes, scale } = &responses.items()[item];
         let (codes, persons): (Vec<i32>, Vec<Vec<u32>>) = codes
             .iter()
             .copied()
             .zip(persons.iter().cloned())
             .filter(|(_, persons)| !persons.is_empty())
             .unzip();
-        let item = Item { name: name.clone(), codes };
+        let item = Item { name: name.clone(), codes, scale: scale.clone() };
         if persons.len() < 2 {
             return Err(Error::ConstantItems { items: vec![item.name] });
         }
         check_categories(&*model, &item)?;
         let counts: Vec<f64> = persons
             .iter()
-            .map(|persons| persons.iter().map(|&person| responses.weights()[person as usize]).sum())
+            .map(|persons| persons.iter().map(|&person| responses.effective_weights()[person as usize]).sum())
             .collect();
         let mut design =
-            Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.weights());
+            Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.effective_weights());
         design.gather(rows.as_slice());
         let shares: Vec<f64> = counts.iter().map(|count| count / counts.iter().sum::<f64>()).collect();
         let null =
@@ -174,7 +174,8 @@ impl Regression {
     /// The standard errors of a fit's loadings and of its intercepts, from the observed information.
     ///
     /// They take the pattern and the trait values as given. They are `None` if the traits in the
-    /// pattern are collinear.
+    /// pattern are collinear. Sampling weights count by their effective size here, and only a
+    /// [`Replenisher`](super::Replenisher) gives sandwich estimates.
     pub fn standard_errors(&self, fit: &RegressionFit) -> Option<(Vec<f64>, Vec<f64>)> {
         let local = self.evaluate(fit)?.local;
         let (size, traits) = (local.at.len(), self.n_traits());
@@ -198,13 +199,19 @@ impl Regression {
 
     /// What a criterion needs to score a fit of this item, or `None` for a fit of another shape.
     pub fn evidence(&self, fit: &RegressionFit) -> Option<Evidence> {
+        Some(self.evidence_with(fit, &self.evaluate(fit)?.parts))
+    }
+
+    /// The same, given each category's part of the log-likelihood.
+    pub(super) fn evidence_with(&self, fit: &RegressionFit, parts: &[f64]) -> Evidence {
         let n_selected = fit.loadings.iter().filter(|&&a| a != 0.0).count();
         let mut evidence =
             Evidence::new(fit.log_likelihood, n_selected + fit.intercepts.len(), self.n_persons());
-        evidence.categories =
-            self.counts.iter().map(|count| count / self.n_persons()).zip(self.evaluate(fit)?.parts).collect();
-        (evidence.n_candidates, evidence.n_selected) = (self.n_traits(), n_selected);
-        Some(evidence)
+        let shares = self.counts.iter().map(|count| count / self.n_persons());
+        evidence.categories = shares.zip(parts.iter().copied()).collect();
+        evidence.n_candidates = self.n_traits();
+        evidence.n_selected = n_selected;
+        evidence
     }
 
     fn evaluate(&self, fit: &RegressionFit) -> Option<Evaluation> {

@@ -28,6 +28,9 @@ pub enum ItemStatus {
     TooManyCategories,
     /// It has this code, which looks like one for "missing".
     StrayCode(i32),
+    /// It runs against the other items of its trait, as one with a wrong key does. See
+    /// [`allow_reversed`](super::Replenisher::allow_reversed).
+    Reversed,
 }
 
 impl fmt::Display for ItemStatus {
@@ -39,6 +42,7 @@ impl fmt::Display for ItemStatus {
             Self::Separated => f.write_str("perfectly separated"),
             Self::Constant => f.write_str("constant or unanswered"),
             Self::TooManyCategories => f.write_str("too many categories for the model"),
+            Self::Reversed => f.write_str("runs against the other items; check its key"),
             Self::StrayCode(code) => write!(f, "has the stray code {code}; declare it missing"),
         }
     }
@@ -54,7 +58,7 @@ pub struct Candidate {
     pub fit: RegressionFit,
     /// The criterion's score.
     pub criterion: f64,
-    /// The loadings' standard errors, given the pattern and the trait values. `None` if they are not finite.
+    /// The loadings' standard errors, given the pattern. `None` if they are not finite.
     pub loading_errors: Option<Vec<f64>>,
     /// The intercepts' standard errors.
     pub intercept_errors: Option<Vec<f64>>,
@@ -76,6 +80,16 @@ pub struct NewItem {
     pub runner_up: Option<Candidate>,
 }
 
+/// The persons who answered the new items, on the bank's scale.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Cohort {
+    /// The mean of each trait.
+    pub mean: Vec<f64>,
+    /// The traits' covariance.
+    pub covariance: DMatrix<f64>,
+}
+
 /// The results for a batch of new items. It prints as a table.
 #[derive(Clone, Debug)]
 pub struct Replenishment {
@@ -83,6 +97,8 @@ pub struct Replenishment {
     pub items: Vec<NewItem>,
     /// What was dropped or recoded in reading the responses.
     pub notes: Vec<Note>,
+    /// The distribution of the persons' traits, if a marginal calibration estimated it.
+    pub cohort: Option<Cohort>,
     pub(super) model: Arc<dyn ItemModel>,
 }
 
@@ -146,6 +162,10 @@ impl fmt::Display for Replenishment {
                 "{name:width$}{:8.0}{loadings:columns$}  {runner_up:<21} {}",
                 item.respondents, item.status
             )?;
+        }
+        if let Some(Cohort { mean, covariance }) = &self.cohort {
+            let sd = covariance.map_diagonal(f64::sqrt);
+            writeln!(f, "The cohort has the mean {mean:.2?} and the SD {:.2?}.", sd.as_slice())?;
         }
         text::write_notes(f, &self.notes)
     }

@@ -65,8 +65,15 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
     write(header, (0..parameters.n_items()).map(row))
 }
 
-/// The parameters as R mirt lays them out: `a1`, `a2`, .. and then `d1`, `d2`, .., or `d` if all
-/// items are binary.
+/// The model as R mirt lays it out, with a row for each item. `docs/from-mirt.md` loads it in R.
+///
+/// | Columns | When |
+/// |---|---|
+/// | `item`, `a1`, `a2`, .. | Always |
+/// | `d1`, `d2`, .. | For items with more than two categories |
+/// | `d` | For binary items |
+/// | `codes` | Unless every item's codes count from 0 |
+/// | `MEAN_1`, .. and `COV_1_1`, `COV_2_1`, .., the same in every row | Unless the traits are independent and standard |
 ///
 /// ```
 /// use sparse_mirt::{Parameters, models::Mgrm, nalgebra::DMatrix, report};
@@ -76,11 +83,41 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
 pub fn mirt_csv(parameters: &Parameters) -> String {
-    let thresholds = most_thresholds(parameters);
+    let items = parameters.items();
+    let thresholds = Some(most_thresholds(parameters)).filter(|&most| most > 1).unwrap_or(0);
+    let has_binary = items.iter().any(|item| item.codes().len() == 2);
+    let has_codes = items.iter().any(|item| !item.codes().iter().copied().eq(0..item.codes().len() as i32));
+    let distribution = distribution(parameters);
+
     let mut header = vec!["item".to_owned()];
-    header.extend(numbered("a", parameters.n_traits()));
-    header.extend(if thresholds == 1 { vec!["d".to_owned()] } else { numbered("d", thresholds).collect() });
-    write(header, (0..parameters.n_items()).map(|item| item_row(parameters, item, thresholds, "NA")))
+    header.extend(numbered("a", parameters.n_traits()).chain(numbered("d", thresholds)));
+    header.extend(has_binary.then(|| "d".to_owned()));
+    header.extend(has_codes.then(|| "codes".to_owned()));
+    header.extend(distribution.iter().map(|(name, _)| name.clone()));
+    let row = |item: usize| {
+        let mut cells = item_row(parameters, item, thresholds + usize::from(has_binary), "NA");
+        if parameters.intercepts()[item].len() == 1 {
+            cells[1 + parameters.n_traits()..].rotate_left(1);
+        }
+        let codes: Vec<String> = items[item].codes().iter().map(i32::to_string).collect();
+        cells.extend(has_codes.then(|| text(&codes.join(" "))));
+        cells.extend(distribution.iter().map(|(_, value)| value.to_string()));
+        cells
+    };
+    write(header, (0..items.len()).map(row))
+}
+
+/// The traits' means and the lower triangle of their covariance by columns, unless they are mirt's defaults.
+fn distribution(parameters: &Parameters) -> Vec<(String, f64)> {
+    let (mean, covariance) = (parameters.mean(), parameters.covariance());
+    if mean.amax() == 0.0 && covariance.is_identity(0.0) {
+        return Vec::new();
+    }
+    let mut entries: Vec<(String, f64)> = numbered("MEAN_", mean.len()).zip(mean.iter().copied()).collect();
+    for l in 0..mean.len() {
+        entries.extend((l..mean.len()).map(|k| (format!("COV_{}_{}", k + 1, l + 1), covariance[(k, l)])));
+    }
+    entries
 }
 
 /// A row for each person: their id or row number, each trait's estimate and standard error, and
@@ -92,20 +129,13 @@ pub fn scores_csv(scores: &Scores) -> String {
             .chain(numbered("SE", scores.n_traits()))
             .chain(["status".to_owned()]),
     );
-    let row = |(person, score): (usize, crate::scoring::Score)| {
+    let row = |(person, status): (usize, &ScoreStatus)| {
         let mut cells = vec![scores.ids().map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person]))];
-        let number = |value: &f64| {
-            if score.status == ScoreStatus::Estimated { value.to_string() } else { String::new() }
-        };
-        cells.extend(
-            score
-                .estimate
-                .iter()
-                .chain(&score.standard_errors())
-                .map(number)
-                .chain([score.status.to_string()]),
-        );
+        let errors = (0..scores.n_traits()).map(|k| scores.variance(person, k).sqrt());
+        let number = |value: f64| if status.has_estimate() { value.to_string() } else { String::new() };
+        cells.extend(scores.estimate(person).iter().copied().chain(errors).map(number));
+        cells.push(status.to_string());
         cells
     };
-    write(header, scores.iter().enumerate().map(row))
+    write(header, scores.statuses().iter().enumerate().map(row))
 }

@@ -163,8 +163,15 @@ impl<'a> Report<'a> {
     }
 
     fn overall_fit(&self, diagnostics: &Diagnostics) -> Result<String> {
-        let test = available(diagnostics.test())?.map(|test| match test {
-            None => "<p>The model leaves no degrees of freedom to test.</p>\n".to_owned(),
+        let test = available(diagnostics.test())?;
+        let gaps = if matches!(test, Ok(None)) { diagnostics.selective_gaps()? } else { None };
+        let test = test.map(|test| match test {
+            None => match gaps {
+                Some(note) => {
+                    format!("<p>The overall test is not available. {}</p>\n", escape(&note.to_string()))
+                }
+                None => "<p>The model leaves no degrees of freedom to test.</p>\n".to_owned(),
+            },
             Some(test) => {
                 let values = [test.p_value, test.rmsea, test.srmsr, test.cfi, test.tli]
                     .map(|value| format!("{value:.3}"));
@@ -247,7 +254,7 @@ impl<'a> Report<'a> {
             ["MDISC", "h²"].into_iter().chain(item_fit.iter().flat_map(|_| ["RMSD", "p"])).map(str::to_owned),
         );
         let explanation = "Slopes (a) and intercepts (d) on the logit scale, multidimensional discrimination and communality. \
-                           RMSD and p compare an item's answers with what the other items predict.";
+                           RMSD and p compare an item's answers with its curve.";
         section("Parameters", explanation, &table(headings, parameters.grouped_items().into_iter().map(row)))
     }
 

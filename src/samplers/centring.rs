@@ -1,6 +1,6 @@
 //! Newton's method on one person's traits: the centre for their nodes, and their MAP and ML scores.
 
-use crate::kernel::small::{Factor, add_scaled, inner, largest};
+use crate::kernel::small::{Factor, add_scaled, inner, largest, square};
 use crate::kernel::{Lanes, Real, smoothed_terms};
 use crate::models::{Prepared, add_response, sparse_eta};
 
@@ -72,6 +72,22 @@ impl<F: Real> Centring<F> {
             self.invert();
         }
         converged
+    }
+
+    /// Moves from the prior to about the posterior's mean, and finds the root of its spread.
+    pub fn find_centre(&mut self, model: &Prepared, cells: &[u32]) {
+        // The first step smooths over the whole prior, so it can look short without being close.
+        self.converge(model, cells, Target::Centre, f64::INFINITY);
+        self.recentre(model, cells);
+    }
+
+    /// The same, from a mean and a root that are close already.
+    pub fn recentre(&mut self, model: &Prepared, cells: &[u32]) {
+        /// Nodes serve as well if they are off by this many squared standard errors on each trait.
+        const CLOSE: f64 = 0.1;
+        let size = self.mean.len();
+        square(&self.root, size, &mut self.covariance);
+        self.converge(model, cells, Target::Centre, CLOSE * size as f64);
     }
 
     pub fn invert(&mut self) {

@@ -105,7 +105,7 @@ fn integrate(
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
         let (mut posterior, mut sums) = (integrator.workspace(), (0.0, 0.0));
         for (person, memory) in persons {
-            let (cells, weight) = (responses.row(person), responses.weights()[person]);
+            let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
             let key = |set: usize| mix(seed.unwrap_or(0), (2 * person + set) as u64);
             let first = posterior.integrate(cells, key(0), memory);
             let half_gap = seed.map_or(0.0, |_| (posterior.weigh(cells, key(1)) - first) / 2.0);

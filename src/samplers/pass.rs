@@ -92,7 +92,8 @@ impl Pass<'_> {
             let (mut moments, mut cell_moments) =
                 (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
             for (person, memory) in persons {
-                let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
+                let (cells, weight) =
+                    (self.responses.row(person), self.responses.effective_weights()[person]);
                 log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
                 posterior.moments(&mut own);
                 add_scaled(&mut moments, weight, &own);
@@ -144,7 +145,8 @@ impl Pass<'_> {
             let (mut posterior, mut moments, mut log_likelihood) =
                 (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
             for (person, memory) in persons {
-                let (cells, weight) = (self.responses.row(person), self.responses.weights()[person]);
+                let (cells, weight) =
+                    (self.responses.row(person), self.responses.effective_weights()[person]);
                 log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
                 posterior.moments(&mut moments);
                 posterior.add_outer_scores(cells, weight);

@@ -1,8 +1,7 @@
 //! One person's posterior as weighted nodes.
 
-use super::centring::{Centring, Target};
+use super::centring::Centring;
 use super::{Kind, Points};
-use crate::kernel::small::square;
 use crate::kernel::{Lanes, Logit, Nodes, OuterSums, Real, Tally, dot, mix};
 use crate::models::{Order, Parameters, Prepared, Terms};
 
@@ -93,8 +92,12 @@ pub(crate) trait Posterior {
     fn weights(&self, out: &mut Vec<f64>);
     /// The nodes, trait by trait.
     fn nodes(&self, out: &mut Vec<f64>);
-    /// A cell's terms at the nodes.
-    fn terms(&mut self, cell: u32, order: Order) -> &Terms;
+    /// A cell's eta at the nodes, and its terms there.
+    fn terms_with_eta(&mut self, cell: u32, order: Order) -> (&[f64], &Terms);
+
+    fn terms(&mut self, cell: u32, order: Order) -> &Terms {
+        self.terms_with_eta(cell, order).1
+    }
 
     fn integrate(&mut self, cells: &[u32], key: u64, memory: &mut [f32]) -> f64 {
         self.centre(cells, memory);
@@ -148,13 +151,12 @@ impl<F: Real> Posterior for Workspace<'_, F> {
             triangle().zip(&memory[size..]).for_each(|(at, &kept)| centring.root[at] = f64::from(kept));
         }
         if !remembered || self.recentre || cells.is_empty() {
-            if !remembered {
-                // The first step smooths over the whole prior, so it can look short without being close.
+            if remembered {
+                centring.recentre(self.model, cells);
+            } else {
                 centring.start_at_prior(self.model);
-                centring.converge(self.model, cells, Target::Centre, f64::INFINITY);
+                centring.find_centre(self.model, cells);
             }
-            square(&centring.root, size, &mut centring.covariance);
-            centring.converge(self.model, cells, Target::Centre, 0.1 * size as f64);
             let values = centring.mean.iter().copied().chain(triangle().map(|at| centring.root[at]));
             memory.iter_mut().zip(values).for_each(|(kept, value)| *kept = value as f32);
         }
@@ -248,9 +250,9 @@ impl<F: Real> Posterior for Workspace<'_, F> {
         self.nodes.thetas(out);
     }
 
-    fn terms(&mut self, cell: u32, order: Order) -> &Terms {
+    fn terms_with_eta(&mut self, cell: u32, order: Order) -> (&[f64], &Terms) {
         self.nodes.eta(self.model.cell(cell).1, &mut self.eta);
         self.model.terms(cell, &self.eta, order, &mut self.terms);
-        &self.terms
+        (&self.eta, &self.terms)
     }
 }

@@ -84,7 +84,7 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
 fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
     for traits in [3, 20] {
         let data = crate::simulate::Design::block(50, traits).items_per_trait(2, 1).simulate(1).unwrap();
-        let one = data.responses.select_persons([0]).unwrap().with_weights([2.0]).unwrap();
+        let one = data.responses.select_persons([0]).unwrap().with_counts([2.0]).unwrap();
         let one = one.translated(&data.parameters.catalogue).unwrap();
         let integrator = Integrator::new(&data.parameters, &Points::quasi_random(traits, 64).unwrap());
         at_every_level(|| {

@@ -18,26 +18,39 @@
 mod information;
 mod plausible;
 mod point;
+mod propagation;
 mod scores;
+mod workspace;
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 pub(crate) use information::eta_information;
 pub(crate) use point::posterior_mode;
 pub use scores::{Score, ScoreStatus, Scores};
 
-use crate::error::check_option;
+use self::scores::Covariances;
+use self::workspace::Workspace;
+use crate::data::Match;
+use crate::error::{check_limit, check_option};
 use crate::kernel::fold_blocks;
-use crate::kernel::small::packed;
 use crate::progress::Monitor;
-use crate::samplers::{Centring, GaussHermite, Integrator, Points, Posterior};
-use crate::{Parameters, Progress, Responses, Result};
+use crate::samplers::{GaussHermite, Integrator};
+use crate::{Parameters, Progress, Responses, Result, limits};
+
+/// Gauss-Hermite points on each trait, for one trait and up. With more traits a rule would be too large.
+const ORDERS: [usize; 4] = [40, 15, 7, 5];
+const MOST_TRAITS_FOR_RULE: usize = ORDERS.len();
+/// Whole covariances are kept while they take no more numbers than this.
+const MOST_COVARIANCES: usize = 1 << 24;
+const SMALLEST_BLOCK: usize = 64;
+const PERSONS_PER_REPORT: usize = 2048;
 
 /// How a person's traits are estimated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
     /// The posterior mean and covariance: by adaptive quadrature for up to four traits, and for more
-    /// from 1,024 fixed quasi-random points, which leave an error of about 0.01.
+    /// by expectation propagation.
     #[default]
     Eap,
     /// The posterior mode, with the inverse of the observed information plus the prior's precision.
@@ -50,35 +63,34 @@ pub enum Method {
 }
 
 /// Scores any number of persons with one set of parameters. A score never depends on its batch.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Scorer {
-    integrator: Integrator,
+    integrator: Arc<Integrator>,
     method: Method,
     pub(crate) monitor: Monitor,
 }
 
-/// Buffers for one thread.
-struct Workspace<'a> {
-    scorer: &'a Scorer,
-    centring: Centring<f64>,
-    posterior: Option<Box<dyn Posterior + 'a>>,
-    moments: Vec<f64>,
+/// Responses, with the model's cell for each of theirs.
+#[derive(Clone, Debug)]
+struct Batch {
+    responses: Responses,
+    matches: Vec<Match>,
+}
+
+impl Batch {
+    fn answers(&self, person: usize) -> impl Iterator<Item = Match> {
+        self.responses.row(person).iter().map(|&cell| self.matches[cell as usize])
+    }
 }
 
 impl Scorer {
     /// Scores by [`Method::Eap`], with the parameters' trait distribution as the prior.
     pub fn new(parameters: &Parameters) -> Self {
-        let points = match parameters.n_traits() {
-            1 => GaussHermite::new(40).rule(1),
-            2 => GaussHermite::new(15).rule(2),
-            3 => GaussHermite::new(7).rule(3),
-            4 => GaussHermite::new(5).rule(4),
-            traits => Points::quasi_random(traits, 1024),
-        };
-        let points = points.expect("parameters have a valid number of traits");
+        let traits = parameters.n_traits().min(MOST_TRAITS_FOR_RULE);
+        let points = GaussHermite::new(ORDERS[traits - 1]).rule(traits).expect("these rules are small");
         Self {
-            integrator: Integrator::new(parameters, &points),
+            integrator: Arc::new(Integrator::new(parameters, &points)),
             method: Method::default(),
             monitor: Monitor::default(),
         }
@@ -94,116 +106,94 @@ impl Scorer {
         Self { monitor: Monitor::new(callback), ..self }
     }
 
-    /// Scores every row, in order. Items are matched by name, and codes by the stored code map.
+    /// Scores every row, in order. Items are matched by name, labels by their text, and then codes.
     ///
-    /// Items may be absent or in any order. An item or a code that the parameters lack is refused.
+    /// Items may be absent or in any order. A code of an item's scale that its calibration lacked
+    /// counts as the [nearest category](ScoreStatus::NearestCategory). An unknown item, or a code
+    /// off the scale, is refused.
     pub fn score(&self, responses: &Responses) -> Result<Scores> {
-        let size = self.parameters().n_traits();
-        let mut values = vec![0.0; responses.n_persons() * (size + size * size)];
-        let statuses = self.for_each_person(responses, &mut values, |workspace, _, cells, out| {
-            let status = workspace.score(cells);
-            out[..size].copy_from_slice(&workspace.centring.mean);
-            out[size..].copy_from_slice(&workspace.centring.covariance);
-            status
-        })?;
-        Ok(Scores::new(size, self.method, values, statuses, responses))
+        let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
+        check_limit("scores and standard errors", persons.saturating_mul(2 * size), limits::VALUES)?;
+        let batch = self.batch(responses)?;
+        let are_kept = persons * size * size <= MOST_COVARIANCES || size == 1;
+        let (width, stride) = if are_kept { (size * size, 1) } else { (size, size + 1) };
+        let mut values = vec![0.0; persons * (size + width)];
+        let finished = self.monitor.counter("scoring", persons);
+        let statuses =
+            self.for_each_person(&batch, 0..persons, &finished, &mut values, |workspace, _, out| {
+                let status = workspace.score();
+                let (estimate, covariance) = out.split_at_mut(size);
+                estimate.copy_from_slice(&workspace.centring.mean);
+                for (kept, value) in
+                    covariance.iter_mut().zip(workspace.centring.covariance.iter().step_by(stride))
+                {
+                    *kept = *value;
+                }
+                status
+            })?;
+        let covariances = if are_kept {
+            Covariances::Kept
+        } else {
+            Covariances::Recomputed(Box::new((self.clone(), batch)))
+        };
+        Ok(Scores::new(size, self.method, values, covariances, statuses, responses))
     }
 
     /// Scores one person, from (item index, code) pairs in any order.
     pub fn score_one(&self, answers: impl IntoIterator<Item = (usize, i32)>) -> Result<Score> {
         let catalogue = &self.parameters().catalogue;
-        let mut cells = answers
-            .into_iter()
-            .map(|(item, code)| catalogue.cell(item, code))
-            .collect::<Result<Vec<u32>>>()?;
-        cells.sort_unstable();
-        for pair in cells.windows(2) {
+        let answers =
+            answers.into_iter().map(|(item, code)| catalogue.cell(item, code)).collect::<Result<Vec<_>>>()?;
+        let mut workspace = Workspace::new(self);
+        workspace.set_answers(answers.into_iter());
+        for pair in workspace.cells.windows(2) {
             let item = catalogue.item_of(pair[0]);
-            check_option(
-                item != catalogue.item_of(pair[1]),
-                "an item",
-                "answered once only",
-                catalogue.items[item].name(),
-            )?;
+            let is_once = item != catalogue.item_of(pair[1]);
+            check_option(is_once, "an item", "answered once only", catalogue.items[item].name())?;
         }
-        let mut workspace = self.workspace();
-        let status = workspace.score(&cells);
-        Ok(Score::new(&workspace.centring.mean, &workspace.centring.covariance, status))
+        Ok(workspace.whole_score())
     }
 
     fn parameters(&self) -> &Parameters {
         &self.integrator.model.parameters
     }
 
-    fn workspace(&self) -> Workspace<'_> {
-        let size = self.parameters().n_traits();
-        Workspace {
-            scorer: self,
-            centring: Centring::new(size),
-            posterior: None,
-            moments: vec![0.0; packed(size + 1, 0)],
-        }
+    fn with_integrator(&self, integrator: Integrator) -> Self {
+        Self { integrator: Arc::new(integrator), ..self.clone() }
     }
 
-    /// Runs `work` in parallel with each person's index, their cells here, and their part of `out`.
+    fn batch(&self, responses: &Responses) -> Result<Batch> {
+        Ok(Batch {
+            matches: responses.matches(&self.parameters().catalogue)?,
+            responses: responses.answers_only(),
+        })
+    }
+
+    /// Runs `work` in parallel on these persons, with their answers in the workspace and their part of `out`.
     fn for_each_person<T: Send>(
         &self,
-        responses: &Responses,
+        batch: &Batch,
+        persons: Range<usize>,
+        finished: &(impl Fn(usize) -> Result<()> + Sync),
         out: &mut [f64],
-        work: impl Fn(&mut Workspace, usize, &[u32], &mut [f64]) -> T + Sync,
+        work: impl Fn(&mut Workspace, usize, &mut [f64]) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let cell_of = self.parameters().catalogue.translate(&responses.catalogue)?;
-        let (width, finished) =
-            (out.len() / responses.n_persons(), self.monitor.counter("scoring", responses.n_persons()));
-        let block = |persons: Range<usize>, out: &mut [f64]| {
-            let (mut workspace, mut cells, mut results) =
-                (self.workspace(), Vec::new(), Vec::with_capacity(persons.len()));
-            let mut reported = persons.start;
-            for (person, out) in persons.clone().zip(out.chunks_exact_mut(width)) {
-                cells.clear();
-                cells.extend(responses.row(person).iter().map(|&cell| cell_of[cell as usize]));
-                cells.sort_unstable();
-                results.push(work(&mut workspace, person, &cells, out));
-                if person + 1 == persons.end.min(reported + 2048) {
-                    finished(person + 1 - std::mem::replace(&mut reported, person + 1))?;
+        let width = out.len() / persons.len();
+        let block = |rows: Range<usize>, out: &mut [f64]| {
+            let mut workspace = Workspace::new(self);
+            let mut results = Vec::with_capacity(rows.len());
+            for part in out.chunks_mut(PERSONS_PER_REPORT * width) {
+                for out in part.chunks_exact_mut(width) {
+                    let person = persons.start + rows.start + results.len();
+                    workspace.set_answers(batch.answers(person));
+                    results.push(work(&mut workspace, person, out));
                 }
+                finished(part.len() / width)?;
             }
             Ok(results)
         };
-        let join = |first: Result<Vec<T>>, second: Result<Vec<T>>| {
-            first.and_then(|first| Ok(first.into_iter().chain(second?).collect()))
-        };
-        fold_blocks(responses.n_persons(), 64, out, &block, &join)
-    }
-}
-
-impl<'a> Workspace<'a> {
-    fn posterior(&mut self) -> &mut (dyn Posterior + 'a) {
-        &mut **self.posterior.get_or_insert_with(|| self.scorer.integrator.workspace())
-    }
-
-    /// Leaves the estimate and its covariance in the centring.
-    fn score(&mut self, cells: &[u32]) -> ScoreStatus {
-        let model = &self.scorer.integrator.model;
-        self.centring.start_at_prior(model);
-        if cells.is_empty() {
-            return ScoreStatus::NoAnswers;
-        }
-        if self.scorer.method != Method::Eap {
-            return point::estimate(self.scorer.method, model, cells, &mut self.centring);
-        }
-        let mut moments = std::mem::take(&mut self.moments);
-        self.posterior().integrate(cells, 0, &mut []);
-        self.posterior().moments(&mut moments);
-        let (size, mean) = (self.centring.mean.len(), |k: usize| moments[packed(k + 1, 0)]);
-        for k in 0..size {
-            self.centring.mean[k] = mean(k);
-            (0..size).for_each(|l| {
-                self.centring.covariance[k * size + l] =
-                    moments[packed(k.max(l) + 1, k.min(l) + 1)] - mean(k) * mean(l)
-            });
-        }
-        self.moments = moments;
-        ScoreStatus::Estimated
+        let join =
+            |first: Result<Vec<T>>, second: Result<Vec<T>>| Ok(first?.into_iter().chain(second?).collect());
+        fold_blocks(persons.len(), SMALLEST_BLOCK, out, &block, &join)
     }
 }

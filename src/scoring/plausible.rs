@@ -1,19 +1,28 @@
 //! Random draws from each person's posterior.
 
+use std::ops::Range;
+
 use nalgebra::DMatrix;
 use rand::RngExt;
 
 use super::Scorer;
 use crate::error::{check_count, check_limit};
-use crate::kernel::stream;
-use crate::samplers::{Integrator, Points};
+use crate::kernel::{Stream, stream};
+use crate::samplers::{Integrator, Points, Posterior};
 use crate::{Responses, Result, limits};
+
+/// Each set of this many importance points serves this many draws.
+const POINTS: usize = 512;
+const DRAWS_PER_SET: usize = 8;
+/// The draws are made this many numbers at a time, so that they are never held twice.
+const CHUNK: usize = 1 << 22;
 
 impl Scorer {
     /// Plausible values: `draws` matrices, each with one draw from every person's posterior.
     ///
     /// Unlike point scores they keep the population's variance and correlations. Each is resampled
-    /// from 512 importance points, which are placed afresh for every eight draws.
+    /// from 512 importance points, which are placed afresh for every eight draws. More than
+    /// [`limits::VALUES`] numbers in all are refused.
     ///
     /// ```
     /// use sparse_mirt::{scoring::Scorer, simulate::Design};
@@ -31,32 +40,53 @@ impl Scorer {
     ) -> Result<Vec<DMatrix<f64>>> {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_count("draws", draws, limits::REPEATS)?;
-        check_limit("plausible values", persons.saturating_mul(draws * size), 10 * limits::PERSONS)?;
-        let integrator = Integrator::new(self.parameters(), &Points::quasi_random(size, 512)?);
-        let sampler = Self { integrator, method: self.method, monitor: self.monitor.clone() };
-        let mut values = vec![0.0; persons * draws * size];
-        sampler.for_each_person(responses, &mut values, |workspace, person, cells, out| {
-            let (posterior, mut rng) = (workspace.posterior(), stream(seed, person as u64));
-            let (mut weights, mut nodes) = (Vec::new(), Vec::new());
-            posterior.centre(cells, &mut []);
-            for batch in out.chunks_mut(8 * size) {
-                posterior.weigh(cells, rng.random());
-                posterior.weights(&mut weights);
-                posterior.nodes(&mut nodes);
-                (1..weights.len()).for_each(|node| weights[node] += weights[node - 1]);
-                for draw in batch.chunks_exact_mut(size) {
-                    let chance = rng.random::<f64>() * weights[weights.len() - 1];
-                    let node = weights.partition_point(|&below| below < chance);
-                    draw.iter_mut()
-                        .enumerate()
-                        .for_each(|(k, value)| *value = nodes[k * weights.len() + node]);
+        check_limit("plausible values", persons.saturating_mul(draws * size), limits::VALUES)?;
+        let sampler =
+            self.with_integrator(Integrator::new(self.parameters(), &Points::quasi_random(size, POINTS)?));
+        let batch = sampler.batch(responses)?;
+        let finished = self.monitor.counter("scoring", persons);
+        let mut matrices = vec![DMatrix::zeros(persons, size); draws];
+        let at_once = CHUNK.div_ceil(draws * size);
+        for first in (0..persons).step_by(at_once) {
+            let rows: Range<usize> = first..persons.min(first + at_once);
+            let mut values = vec![0.0; rows.len() * draws * size];
+            sampler.for_each_person(
+                &batch,
+                rows.clone(),
+                &finished,
+                &mut values,
+                |workspace, person, out| {
+                    let (posterior, cells) = workspace.posterior();
+                    draw(posterior, cells, &mut stream(seed, person as u64), out, size);
+                },
+            )?;
+            for (person, values) in rows.zip(values.chunks_exact(draws * size)) {
+                for (matrix, values) in matrices.iter_mut().zip(values.chunks_exact(size)) {
+                    matrix.row_mut(person).copy_from_slice(values);
                 }
             }
-        })?;
-        Ok((0..draws)
-            .map(|draw| {
-                DMatrix::from_fn(persons, size, |person, k| values[(person * draws + draw) * size + k])
-            })
-            .collect())
+        }
+        Ok(matrices)
+    }
+}
+
+/// Fills `out` with draws of `size` traits from one person's posterior.
+fn draw(posterior: &mut dyn Posterior, cells: &[u32], rng: &mut Stream, out: &mut [f64], size: usize) {
+    let (mut weights, mut nodes) = (Vec::new(), Vec::new());
+    posterior.centre(cells, &mut []);
+    for draws in out.chunks_mut(DRAWS_PER_SET * size) {
+        posterior.weigh(cells, rng.random());
+        posterior.weights(&mut weights);
+        posterior.nodes(&mut nodes);
+        for node in 1..weights.len() {
+            weights[node] += weights[node - 1];
+        }
+        for draw in draws.chunks_exact_mut(size) {
+            let chance = rng.random::<f64>() * weights[weights.len() - 1];
+            let node = weights.partition_point(|&below| below < chance);
+            for (k, value) in draw.iter_mut().enumerate() {
+                *value = nodes[k * weights.len() + node];
+            }
+        }
     }
 }

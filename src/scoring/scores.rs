@@ -4,7 +4,7 @@ use std::fmt;
 
 use nalgebra::DMatrix;
 
-use super::Method;
+use super::{Batch, Method, Scorer, Workspace};
 use crate::Responses;
 
 /// Whether a score is the estimate that was asked for.
@@ -19,6 +19,15 @@ pub enum ScoreStatus {
     NoFiniteEstimate,
     /// The answered items leave some direction unmeasured, which ML and WLE cannot allow. The MAP stands in.
     NotIdentified,
+    /// It is, but an answer was in a category that the item's calibration lacked. The nearest one stood in.
+    NearestCategory,
+}
+
+impl ScoreStatus {
+    /// Whether the score comes from the method that was asked for, and nothing stands in for it.
+    pub fn has_estimate(self) -> bool {
+        matches!(self, Self::Estimated | Self::NearestCategory)
+    }
 }
 
 impl fmt::Display for ScoreStatus {
@@ -28,6 +37,7 @@ impl fmt::Display for ScoreStatus {
             Self::NoAnswers => "no answers",
             Self::NoFiniteEstimate => "no finite estimate",
             Self::NotIdentified => "not identified",
+            Self::NearestCategory => "estimated with a nearest category",
         })
     }
 }
@@ -59,13 +69,29 @@ impl Score {
     }
 }
 
+/// Where each person's whole covariance comes from.
+#[derive(Clone, Debug)]
+pub(super) enum Covariances {
+    Kept,
+    /// Only the variances are kept, since many persons' covariances on many traits would take gigabytes.
+    Recomputed(Box<(Scorer, Batch)>),
+}
+
+/// The values that are kept say whether two sets of scores are equal.
+impl PartialEq for Covariances {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 /// One score for each row of the responses, in their order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scores {
     traits: usize,
     method: Method,
-    /// Each person's estimate and then its covariance.
+    /// Each person's estimate and then its covariance, or only its variances.
     values: Vec<f64>,
+    covariances: Covariances,
     statuses: Vec<ScoreStatus>,
     weights: Vec<f64>,
     ids: Option<Vec<String>>,
@@ -76,6 +102,7 @@ impl Scores {
         traits: usize,
         method: Method,
         values: Vec<f64>,
+        covariances: Covariances,
         statuses: Vec<ScoreStatus>,
         responses: &Responses,
     ) -> Self {
@@ -83,8 +110,9 @@ impl Scores {
             traits,
             method,
             values,
+            covariances,
             statuses,
-            weights: responses.weights().to_vec(),
+            weights: responses.effective_weights().to_vec(),
             ids: responses.ids().map(<[_]>::to_vec),
         }
     }
@@ -116,7 +144,7 @@ impl Scores {
 
     fn parts(&self, person: usize) -> Option<(&[f64], &[f64])> {
         self.values
-            .chunks_exact(self.traits * (1 + self.traits))
+            .chunks_exact(self.values.len() / self.n_persons())
             .nth(person)
             .map(|values| values.split_at(self.traits))
     }
@@ -126,10 +154,16 @@ impl Scores {
         self.parts(person).unwrap_or_default().0
     }
 
-    /// One person's whole score.
+    /// One person's whole score. In a very large batch this scores the person again, for the covariance.
     pub fn get(&self, person: usize) -> Option<Score> {
-        self.parts(person)
-            .map(|(estimate, covariance)| Score::new(estimate, covariance, self.statuses[person]))
+        let (estimate, covariance) = self.parts(person)?;
+        let Covariances::Recomputed(source) = &self.covariances else {
+            return Some(Score::new(estimate, covariance, self.statuses[person]));
+        };
+        let (scorer, batch) = &**source;
+        let mut workspace = Workspace::new(scorer);
+        workspace.set_answers(batch.answers(person));
+        Some(workspace.whole_score())
     }
 
     /// Each person's whole score.
@@ -147,8 +181,9 @@ impl Scores {
         DMatrix::from_fn(self.n_persons(), self.traits, |person, k| self.variance(person, k).sqrt())
     }
 
-    fn variance(&self, person: usize, k: usize) -> f64 {
-        self.parts(person).map_or(0.0, |(_, covariance)| covariance[k * (self.traits + 1)].max(0.0))
+    pub(crate) fn variance(&self, person: usize, k: usize) -> f64 {
+        let stride = if matches!(self.covariances, Covariances::Kept) { self.traits + 1 } else { 1 };
+        self.parts(person).map_or(0.0, |(_, covariance)| covariance[k * stride].max(0.0))
     }
 
     /// Each trait's empirical reliability, over the persons with an estimate, if there are two or more.
@@ -156,8 +191,7 @@ impl Scores {
     /// With v the variance of the scores and e their mean squared standard error, it is v / (v + e)
     /// for EAP and MAP, which are shrunk, and (v - e) / v for ML and WLE, which are not.
     pub fn reliability(&self) -> Vec<Option<f64>> {
-        let estimated =
-            || (0..self.n_persons()).filter(|&person| self.statuses[person] == ScoreStatus::Estimated);
+        let estimated = || (0..self.n_persons()).filter(|&person| self.statuses[person].has_estimate());
         let sum = |value: &dyn Fn(usize) -> f64| {
             estimated().map(|person| self.weights[person] * value(person)).sum::<f64>()
         };

@@ -179,6 +179,15 @@ impl Design {
             Gaps::AnyTwoBlocks(blocks) | Gaps::RingOfBlocks(blocks) => (2..=items).contains(&blocks),
         };
         check_option(fits, "the gaps", "possible with this many items", self.gaps)?;
+        let answers = match self.gaps {
+            Gaps::None => items,
+            Gaps::Answers(answers) => answers,
+            Gaps::AnyTwoBlocks(blocks) | Gaps::RingOfBlocks(blocks) => 2 * items.div_ceil(blocks),
+        };
+        // The main traits are held twice: alone, and with the minor ones.
+        let each = answers.max(2 * self.traits + self.minor_traits);
+        check_count("persons", self.persons, limits::PERSONS)?;
+        check_limit("simulated answers or trait values", self.persons.saturating_mul(each), limits::VALUES)?;
 
         let parameters = self.parameters(&mut stream(seed, 0))?;
         let traits = super::traits(&parameters, self.persons, seed)?;

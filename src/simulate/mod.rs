@@ -19,7 +19,7 @@ use nalgebra::DMatrix;
 use rand::RngExt;
 
 use crate::data::Builder;
-use crate::error::{check_count, check_shape};
+use crate::error::{check_count, check_limit, check_shape};
 use crate::kernel::{Stream, stream};
 use crate::models::{Prepared, check_trait_values, sparse_eta};
 use crate::{Parameters, Responses, Result, limits};
@@ -27,6 +27,7 @@ use crate::{Parameters, Responses, Result, limits};
 /// A row of trait values for each person, from the parameters' normal distribution.
 pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMatrix<f64>> {
     check_count("persons", persons, limits::PERSONS)?;
+    check_limit("trait values", persons.saturating_mul(parameters.n_traits()), limits::VALUES)?;
     Ok(parameters.draw_traits(persons, &mut stream(seed, 1)))
 }
 
@@ -34,6 +35,7 @@ pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMat
 ///
 /// As with any responses, an item keeps only the codes that someone gave.
 pub fn responses(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64) -> Result<Responses> {
+    check_limit("simulated answers", traits.nrows().saturating_mul(parameters.n_items()), limits::VALUES)?;
     answers(parameters, traits, seed, |_, _, items| items.extend(0..parameters.n_items()))
 }
 
@@ -63,7 +65,5 @@ fn answers(
         builder.end_person()?;
     }
     // A rare category can leave a gap among the codes, which is no sign of a code for "missing".
-    Ok(builder
-        .finish(parameters.catalogue.names(0..parameters.n_items()).into_iter().enumerate())?
-        .trust_codes())
+    Ok(builder.finish_as(parameters.items())?.trust_codes())
 }

@@ -252,7 +252,7 @@ fn a_weight_of_two_is_two_rows() {
     let weighted = data
         .responses
         .clone()
-        .with_weights((0..400).map(|person| 1.0 + f64::from(person < 100)).collect::<Vec<_>>())
+        .with_counts((0..400).map(|person| 1.0 + f64::from(person < 100)).collect::<Vec<_>>())
         .unwrap();
     let [first, second] =
         [doubled, weighted].map(|responses: Responses| confirm(&responses, &true_pattern(&data)).unwrap());

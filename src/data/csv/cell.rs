@@ -1,15 +1,18 @@
 //! What one cell's text means.
 
+use crate::Result;
+use crate::data::Scale;
+use crate::data::scale::{label_key, number};
 use crate::error::check_option;
-use crate::{Note, Result};
 
-const GAPS: [&str; 10] = ["", "na", "n/a", "nan", ".", "#null!", "#n/a", "null", "<na>", "n.a."];
+const GAPS: [&str; 12] =
+    ["", "na", "n/a", "nan", ".", "-", "\u{2013}", "#null!", "#n/a", "null", "<na>", "n.a."];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
     Gap,
     Code(i32),
-    /// A number that is no code: a fraction, a huge number, or one outside the given levels.
+    /// A number that is no code: a fraction, a huge number, or one off the stated scale.
     Number,
     Text,
 }
@@ -23,14 +26,9 @@ pub fn clean(text: &str) -> &str {
         .unwrap_or(text)
 }
 
-/// A finite number, with a decimal point or comma.
-pub fn number(text: &str) -> Option<f64> {
-    let respelled = || text.replace(',', ".").replace('\u{2212}', "-").parse();
-    text.parse().or_else(|_| respelled()).ok().filter(|value: &f64| value.is_finite())
-}
-
-/// The meaning of a cleaned cell, before any option applies.
+/// The meaning of a cell, before any option applies.
 pub fn plain(text: &str) -> Cell {
+    let text = clean(text);
     if GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text)) {
         return Cell::Gap;
     }
@@ -41,36 +39,36 @@ pub fn plain(text: &str) -> Cell {
     }
 }
 
-/// A value in the form in which it is compared: `3.0` equals `3`, and `Agree` equals `agree`.
-fn key(text: &str) -> String {
-    number(text).map_or_else(|| text.to_lowercase(), |value| value.to_string())
-}
-
-/// Applies the declared missing values and levels.
+/// Applies the declared missing values, and one scale.
 #[derive(Debug)]
 pub struct Coder {
+    pub scale: Scale,
+    /// The cells read so far that were declared missing.
+    pub declared_gaps: usize,
     /// Declared values, each with its code, or `None` for "missing".
     declared: Vec<(String, Option<i32>)>,
-    has_levels: bool,
     /// The meaning of each single digit, which is nearly every cell of a large file.
     digits: [Option<Cell>; 10],
-    declared_gaps: usize,
 }
 
 impl Coder {
-    pub fn new(missing: &[String], levels: &[Vec<String>]) -> Result<Self> {
-        let gaps = missing.iter().map(|value| (key(clean(value)), None));
-        let labels = levels
-            .iter()
-            .zip(1..)
-            .flat_map(|(level, code)| level.iter().map(move |label| (key(clean(label)), Some(code))));
-        let declared: Vec<_> = gaps.chain(labels).collect();
+    pub fn new(missing: &[String], scale: Scale) -> Result<Self> {
+        let codes = scale.codes();
+        check_option(
+            codes.as_ref().is_none_or(|codes| !codes.is_empty()),
+            "a scale",
+            "a rising range",
+            codes,
+        )?;
+        let mut declared: Vec<_> = missing.iter().map(|value| (label_key(clean(value)), None)).collect();
+        for (level, code) in scale.levels().unwrap_or_default().iter().zip(1..) {
+            declared.extend(level.iter().map(|label| (label_key(clean(label)), Some(code))));
+        }
         for (value, code) in &declared {
             let agreed = declared.iter().all(|other| other.0 != *value || other.1 == *code);
             check_option(agreed, "a level's label", "listed for one level only, and not as missing", value)?;
         }
-        let mut coder =
-            Self { declared, has_levels: !levels.is_empty(), digits: [None; 10], declared_gaps: 0 };
+        let mut coder = Self { scale, declared_gaps: 0, declared, digits: [None; 10] };
         coder.digits = std::array::from_fn(|digit| {
             Some(coder.meaning(&digit.to_string()).0).filter(|&cell| cell != Cell::Gap)
         });
@@ -94,35 +92,31 @@ impl Coder {
     pub fn meaning(&self, text: &str) -> (Cell, bool) {
         let text = clean(text);
         if !self.declared.is_empty() && !text.is_empty() {
-            let key = key(text);
+            let key = label_key(text);
             if let Some((_, code)) = self.declared.iter().find(|(value, _)| *value == key) {
                 return (code.map_or(Cell::Gap, Cell::Code), true);
             }
         }
-        match plain(text) {
-            Cell::Code(_) if self.has_levels => (Cell::Number, false),
-            cell => (cell, false),
-        }
+        let cell = match (plain(text), &self.scale) {
+            (Cell::Code(_), Scale::Levels(_)) => Cell::Number,
+            (Cell::Code(code), Scale::Codes(codes)) if !codes.contains(&code) => Cell::Number,
+            (cell, _) => cell,
+        };
+        (cell, false)
     }
 
     /// What a cell of an item has to be.
     pub fn expected(&self) -> &'static str {
-        if self.has_levels {
-            "one of the given levels; add it to them, or declare it missing"
-        } else {
-            "a whole number; correct it, declare it missing, or choose the items by name"
+        match self.scale {
+            Scale::Unstated => {
+                "a whole number; declare it missing, give the item levels, or exclude the column"
+            }
+            Scale::Codes(_) => {
+                "on the declared scale; declare it missing, give the item its own scale, or exclude it"
+            }
+            Scale::Levels(_) => {
+                "one of the given levels; add it, declare it missing, or give the item its own levels"
+            }
         }
-    }
-
-    pub fn has_levels(&self) -> bool {
-        self.has_levels
-    }
-
-    pub fn notes(&self, levels: &[Vec<String>]) -> impl Iterator<Item = Note> {
-        let gaps = (self.declared_gaps > 0).then_some(Note::DeclaredMissing { cells: self.declared_gaps });
-        let recoded = self
-            .has_levels
-            .then(|| Note::Recoded { levels: levels.iter().map(|level| level.join(" = ")).collect() });
-        gaps.into_iter().chain(recoded)
     }
 }

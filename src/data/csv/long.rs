@@ -1,12 +1,16 @@
 //! Long form: a row for each answer.
 
+use std::collections::BTreeMap;
+
 use super::CsvReader;
-use super::cell::{Cell, Coder, clean};
-use super::table::{Table, is_id_name, is_unnamed, position, simplified};
+use super::cell::{Cell, clean};
+use super::names::{is_id, is_unnamed, simplified};
+use super::plan::{Choice, Plan};
+use super::table::{Table, position};
 use crate::data::Responses;
-use crate::data::builder::Triples;
-use crate::error::check_option;
-use crate::{Error, Note, Result};
+use crate::data::builder::{Names, Triples};
+use crate::error::{check_limit, check_option};
+use crate::{Error, Note, Result, limits};
 
 const ITEM_NAMES: [&str; 6] = ["item", "itemid", "itemname", "question", "questionid", "variable"];
 const RESPONSE_NAMES: [&str; 6] = ["resp", "response", "answer", "score", "value", "correct"];
@@ -30,7 +34,7 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
     let person = match &options.id_column {
         Some(name) => Some(position(names, name)?),
         None if names.len() == 3 => others.next(),
-        None => named(&["id"]).or_else(|| others.find(|&column| is_id_name(&names[column]))),
+        None => named(&["id"]).or_else(|| others.find(|&column| is_id(&names[column]))),
     };
     let rival = (0..names.len())
         .find(|&column| column != response && RESPONSE_NAMES.contains(&simplified(&names[column]).as_str()));
@@ -43,16 +47,15 @@ pub fn columns(options: &CsvReader, table: &Table) -> Result<Option<[usize; 3]>>
     Ok(columns)
 }
 
-pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut Coder) -> Result<Responses> {
-    check_option(
-        options.weight_column.is_none(),
-        "the weight column",
-        "unset for a file in long form",
-        &options.weight_column,
-    )?;
+pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<Responses> {
+    let weights = options.weights.as_ref().map(|(name, _)| name);
+    check_option(weights.is_none(), "the weight column", "unset for a file in long form", weights)?;
     let [person, item, response] = columns;
-    let choosing = !options.items.is_empty() || !options.prefixes.is_empty();
-    let (mut triples, mut has_codes) = (Triples::default(), false);
+    let names = item_names(table, item)?;
+    let place_of: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+    let mut plan = Plan::new(options, &names)?;
+    let mut triples = Triples::default();
+    let mut has_codes = vec![false; names.len()];
     table.for_each(|record| {
         if columns.iter().all(|&column| clean(&record[column]).is_empty()) {
             return Ok(());
@@ -61,36 +64,46 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3], coder: &mut
             return Err(table.invalid(record, column, &table.names[column], "a name"));
         }
         let name = clean(&record[item]);
-        let chosen = options.items.iter().any(|item| item == name)
-            || options.prefixes.iter().any(|prefix| name.starts_with(prefix));
-        let code = match if chosen || !choosing { coder.read(&record[response]) } else { Cell::Gap } {
+        let place = place_of[name];
+        let is_left = plan.choices[place] == Choice::Left;
+        let code = match if is_left { Cell::Gap } else { plan.read(place, &record[response]) } {
             Cell::Gap => None,
             Cell::Code(code) => Some(code),
-            Cell::Text if !coder.has_levels() && !has_codes => {
-                return Err(Error::UnorderedLabels {
-                    item: name.to_owned(),
-                    label: clean(&record[response]).to_owned(),
-                });
+            Cell::Text if plan.coder(place).scale.levels().is_none() && !has_codes[place] => {
+                let label = clean(&record[response]).to_owned();
+                return Err(Error::UnorderedLabels { item: name.to_owned(), label });
             }
-            _ => return Err(table.invalid(record, response, name, coder.expected())),
+            _ => return Err(table.invalid(record, response, name, plan.coder(place).expected())),
         };
-        has_codes |= code.is_some();
+        has_codes[place] |= code.is_some();
         triples.push(clean(&record[person]), name, code)
     })?;
 
-    let mut responses = triples.finish()?;
-    let names = responses.catalogue.names(0..responses.n_items());
-    let mut skipped: Vec<String> = (table.names.iter().enumerate())
-        .filter(|(column, name)| !columns.contains(column) && !is_unnamed(name))
-        .map(|(_, name)| name.clone())
-        .collect();
-    if let Some(chosen) = options.chosen(&names)? {
-        responses = responses.select_items(chosen.iter().map(|&at| &names[at]))?;
-        skipped.extend((0..names.len()).filter(|at| !chosen.contains(at)).map(|at| names[at].clone()));
+    let mut responses = triples.finish(|name| plan.coder(place_of[name]).scale.clone())?;
+    if !plan.candidates.iter().copied().eq(0..names.len()) {
+        responses = responses.select_items(plan.candidates.iter().map(|&place| &names[place]))?;
     }
+    let is_unused = |(column, name): &(usize, &String)| !columns.contains(column) && !is_unnamed(name);
+    let unused = table.names.iter().enumerate().filter(is_unused).map(|(_, name)| name);
+    let left = names.iter().zip(&plan.choices).filter(|(_, choice)| **choice == Choice::Left);
+    let skipped: Vec<String> = unused.chain(left.map(|(name, _)| name)).cloned().collect();
     responses.notes.push(Note::IdColumn { column: table.names[person].clone() });
     responses.notes.extend(
         (!skipped.is_empty()).then_some(Note::SkippedColumns { columns: skipped, reason: "not chosen" }),
     );
+    responses.notes.extend(plan.notes());
     Ok(responses)
+}
+
+/// The items, in order of first appearance.
+fn item_names(table: &Table, column: usize) -> Result<Vec<String>> {
+    let mut items = Names::default();
+    table.for_each(|record| {
+        let name = clean(&record[column]);
+        if !name.is_empty() {
+            items.number(name);
+        }
+        check_limit("items", items.names.len(), limits::ITEMS)
+    })?;
+    Ok(items.names)
 }

@@ -1,27 +1,38 @@
 //! Reading responses from delimited text, as people really save it.
 
 mod cell;
+mod columns;
+mod contents;
+mod decimals;
+mod layout;
 mod long;
+mod names;
 mod numbers;
+mod plan;
+mod roles;
 mod table;
+mod totals;
 mod wide;
 
 use std::borrow::Cow;
-use std::ops::ControlFlow;
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
+pub use self::columns::Columns;
 pub use self::numbers::NumberTable;
 use self::table::Table;
-use super::Responses;
+use super::{Item, Responses, Scale};
 use crate::progress::Monitor;
 use crate::{Error, Note, Progress, Result};
 
 /// Reads responses from CSV, in wide or long form.
 ///
-/// The separator (comma, semicolon, tab or bar), the header row and an id column are found from
-/// the file. Whatever is skipped or recoded shows in [`Responses::notes`].
+/// The separator (comma, semicolon, tab, bar or spaces), the header, an id column and the items are
+/// found from the file. Sex, age, totals and the like become [facts](Responses::facts).
+/// Whatever is skipped or recoded shows in [`Responses::notes`].
 ///
 /// ```
 /// use sparse_mirt::data::CsvReader;
@@ -40,31 +51,101 @@ use crate::{Error, Note, Progress, Result};
 #[must_use]
 pub struct CsvReader {
     items: Vec<String>,
-    prefixes: Vec<String>,
+    selected: Vec<Columns>,
+    excluded: Vec<Columns>,
+    /// The items of a model that the file may have, with their scales.
+    model_items: BTreeMap<String, Scale>,
     missing: Vec<String>,
-    levels: Vec<Vec<String>>,
+    /// The scale of every item that has none of its own.
+    scale: Scale,
+    own_scales: Vec<(Vec<Columns>, Scale)>,
     encoding: Option<String>,
     id_column: Option<String>,
-    weight_column: Option<String>,
+    weights: Option<(String, WeightKind)>,
     long: Option<[String; 3]>,
     monitor: Monitor,
 }
 
+/// What the user has said that a column of weights holds.
+#[derive(Clone, Copy, Debug)]
+enum WeightKind {
+    Unstated,
+    Counts,
+    Sampling,
+}
+
+impl WeightKind {
+    fn apply(self, responses: Responses, weights: Vec<f64>) -> Result<Responses> {
+        match self {
+            Self::Unstated => responses.with_weights(weights),
+            Self::Counts => responses.with_counts(weights),
+            Self::Sampling => responses.with_sampling_weights(weights),
+        }
+    }
+}
+
+fn scale_of_levels(levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>) -> Scale {
+    let levels = levels.into_iter().map(|level| level.into_iter().map(|label| label.to_string()).collect());
+    let levels: Vec<Vec<String>> = levels.collect();
+    if levels.is_empty() { Scale::Unstated } else { Scale::Levels(levels.into()) }
+}
+
 impl CsvReader {
-    /// A reader that takes every column of codes for an item.
+    /// A reader that finds the items by itself.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Takes only these items, in this order.
+    /// Takes these columns for items, in this order, whatever they look like.
+    ///
+    /// Once any are chosen, here or by prefix, suffix or range, the rest are left out.
     pub fn items(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.items.extend(names.into_iter().map(Into::into));
         self
     }
 
-    /// Takes only the items whose names start so. Further calls add to the choice.
-    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.prefixes.push(prefix.into());
+    /// Takes the items whose names start so. Further calls add to the choice.
+    ///
+    /// Free text, totals and a survey tool's own columns among them are still skipped.
+    pub fn prefix(self, prefix: impl Into<String>) -> Self {
+        self.select([Columns::prefix(prefix)])
+    }
+
+    /// Like [`prefix`](Self::prefix), for the items whose names end so.
+    pub fn suffix(self, suffix: impl Into<String>) -> Self {
+        self.select([Columns::suffix(suffix)])
+    }
+
+    /// Like [`prefix`](Self::prefix), for the items from one column to another.
+    pub fn range(self, first: impl Into<String>, last: impl Into<String>) -> Self {
+        self.select([Columns::range(first, last)])
+    }
+
+    /// Like [`prefix`](Self::prefix), for any [`Columns`].
+    pub fn select(mut self, columns: impl IntoIterator<Item = impl Into<Columns>>) -> Self {
+        self.selected.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Leaves these columns out, even if they were chosen.
+    pub fn exclude(mut self, columns: impl IntoIterator<Item = impl Into<Columns>>) -> Self {
+        self.excluded.extend(columns.into_iter().map(Into::into));
+        self
+    }
+
+    /// Reads a later batch as a model's own data were read: those of its items that the file has, each with its levels.
+    ///
+    /// ```
+    /// use sparse_mirt::data::CsvReader;
+    ///
+    /// let first = CsvReader::new().levels([["No"], ["Yes"]]).read_bytes(b"a,b\nNo,Yes\nYes,No\n")?;
+    /// // With a fitted or loaded model: `like(model.items())`
+    /// let later = CsvReader::new().like(first.items()).read_bytes(b"room,b\n3,Yes\n")?;
+    /// assert_eq!((later.n_items(), later.code(0, 0)), (1, Some(2)));
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    pub fn like(mut self, items: &[Item]) -> Self {
+        self.model_items.extend(items.iter().map(|item| (item.name.clone(), item.scale.clone())));
         self
     }
 
@@ -76,16 +157,37 @@ impl CsvReader {
 
     /// The scale's levels from lowest to highest, each with all the labels or codes that stand for it.
     ///
-    /// The levels get the codes 1, 2 and so on. Letter case is ignored. Any other value in an item
-    /// is refused.
-    pub fn levels(
+    /// The levels get the codes 1, 2 and so on, and a fitted model keeps their labels. Letter case
+    /// is ignored. Any other value in an item is refused.
+    pub fn levels(self, levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>) -> Self {
+        Self { scale: scale_of_levels(levels), ..self }
+    }
+
+    /// The [`levels`](Self::levels) of some of the items.
+    pub fn levels_for(
         mut self,
+        items: impl IntoIterator<Item = impl Into<Columns>>,
         levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
     ) -> Self {
-        self.levels = levels
-            .into_iter()
-            .map(|level| level.into_iter().map(|label| label.to_string()).collect())
-            .collect();
+        self.own_scales.push((items.into_iter().map(Into::into).collect(), scale_of_levels(levels)));
+        self
+    }
+
+    /// The codes that the items can have, in place of [`levels`](Self::levels).
+    ///
+    /// Any other code is refused, and none of these is suspected of meaning "missing". A fitted
+    /// model keeps the scale, and later scores a code of it that nobody had chosen.
+    pub fn scale(self, codes: RangeInclusive<i32>) -> Self {
+        Self { scale: Scale::Codes(codes), ..self }
+    }
+
+    /// The [`scale`](Self::scale) of some of the items.
+    pub fn scale_for(
+        mut self,
+        items: impl IntoIterator<Item = impl Into<Columns>>,
+        codes: RangeInclusive<i32>,
+    ) -> Self {
+        self.own_scales.push((items.into_iter().map(Into::into).collect(), Scale::Codes(codes)));
         self
     }
 
@@ -101,10 +203,19 @@ impl CsvReader {
         self
     }
 
-    /// The column of person weights, in a wide file.
-    pub fn weight_column(mut self, name: impl Into<String>) -> Self {
-        self.weight_column = Some(name.into());
-        self
+    /// The column of person weights in a wide file, whose kind [they have to show](Responses::with_weights).
+    pub fn weight_column(self, name: impl Into<String>) -> Self {
+        Self { weights: Some((name.into(), WeightKind::Unstated)), ..self }
+    }
+
+    /// The column of [counts](Responses::with_counts), in a wide file.
+    pub fn count_column(self, name: impl Into<String>) -> Self {
+        Self { weights: Some((name.into(), WeightKind::Counts)), ..self }
+    }
+
+    /// The column of [sampling weights](Responses::with_sampling_weights), in a wide file.
+    pub fn sampling_weight_column(self, name: impl Into<String>) -> Self {
+        Self { weights: Some((name.into(), WeightKind::Sampling)), ..self }
     }
 
     /// Reads long form from these three columns. Names like `id`, `item` and `resp` need no option.
@@ -135,17 +246,15 @@ impl CsvReader {
     /// Reads responses from a file's contents.
     pub fn read_bytes(&self, bytes: &[u8]) -> Result<Responses> {
         let text = self.decode(bytes)?;
-        let mut coder = cell::Coder::new(&self.missing, &self.levels)?;
         let mut table = Table::new(&text, &self.monitor)?;
         let mut responses = match long::columns(self, &table)? {
-            Some(columns) => long::read(self, &table, columns, &mut coder)?,
-            None => wide::read(self, &mut table, &mut coder)?,
+            Some(columns) => long::read(self, &table, columns)?,
+            None => wide::read(self, &mut table)?,
         };
         if !table.skipped_lines.is_empty() {
             responses.notes.insert(0, Note::SkippedLines { lines: table.skipped_lines });
         }
-        responses.notes.extend(coder.notes(&self.levels));
-        responses.trusted = !self.levels.is_empty();
+        responses.is_from_file = true;
         Ok(responses)
     }
 
@@ -163,21 +272,6 @@ impl CsvReader {
             Some(at) => Err(Error::Encoding { encoding: encoding.name(), line: table::line_at(&text, at) }),
             None => Ok(text),
         }
-    }
-
-    /// The positions in `names` of the chosen items, or `None` if no choice was made.
-    fn chosen(&self, names: &[String]) -> Result<Option<Vec<usize>>> {
-        let mut chosen =
-            self.items.iter().map(|name| table::position(names, name)).collect::<Result<Vec<_>>>()?;
-        let by_name = chosen.clone();
-        for prefix in &self.prefixes {
-            if !names.iter().any(|name| name.starts_with(prefix)) {
-                return Err(Error::UnknownItem { name: format!("{prefix}*") });
-            }
-        }
-        let matches = |at: &usize| self.prefixes.iter().any(|prefix| names[*at].starts_with(prefix));
-        chosen.extend((0..names.len()).filter(|at| matches(at) && !by_name.contains(at)));
-        Ok((!chosen.is_empty()).then_some(chosen))
     }
 }
 

@@ -5,9 +5,13 @@ use std::path::Path;
 
 use nalgebra::DMatrix;
 
-use super::cell::{Cell, clean, number, plain};
-use super::table::{Table, is_id_name, is_unnamed, simplified};
+use super::cell::{Cell, clean, plain};
+use super::decimals::Decimals;
+use super::layout::filled;
+use super::names::{is_id, is_unnamed, simplified};
+use super::table::Table;
 use super::{CsvReader, read_file};
+use crate::data::scale::number;
 use crate::error::{check_count, check_limit, check_shape};
 use crate::{Error, Responses, Result, limits};
 
@@ -25,6 +29,8 @@ pub struct NumberTable {
 
 impl NumberTable {
     /// A row for each person of `responses`: matched by id if both have ids, and else as they stand.
+    ///
+    /// A person with no answers needs no row, and gets zeros.
     pub fn rows_for(&self, responses: &Responses) -> Result<DMatrix<f64>> {
         let Some((names, ids)) =
             self.row_names.as_ref().zip(responses.ids()).filter(|(names, ids)| names != ids)
@@ -42,45 +48,46 @@ impl NumberTable {
         for (row, name) in names.iter().enumerate() {
             row_of.insert(name, row).map_or(Ok(()), |_| Err(invalid(name, "unique")))?;
         }
-        let rows = ids
-            .iter()
-            .map(|id| row_of.get(id).copied().ok_or_else(|| invalid(id, "in the table of numbers")));
-        Ok(self.values.select_rows(&rows.collect::<Result<Vec<_>>>()?))
+        let mut rows = DMatrix::zeros(ids.len(), self.values.ncols());
+        for (person, id) in ids.iter().enumerate() {
+            match row_of.get(id) {
+                Some(&row) => rows.set_row(person, &self.values.row(row)),
+                None if responses.row(person).is_empty() => {}
+                None => return Err(invalid(id, "in the table of numbers")),
+            }
+        }
+        Ok(rows)
     }
 }
 
 impl CsvReader {
     /// Reads a table of numbers with no gaps. Of the options, only the encoding applies.
+    ///
+    /// Of a file that [`scores_csv`](crate::report::scores_csv) wrote, it takes the traits' columns
+    /// and the persons who have a score.
     pub fn read_numbers(&self, path: impl AsRef<Path>) -> Result<NumberTable> {
         let bytes = read_file(path.as_ref())?;
         let text = self.decode(&bytes)?;
         let table = Table::new(&text, &self.monitor)?;
         let names = &table.names;
-        let blank = |column| Ok::<_, Error>(table.column(column)?.iter().all(String::is_empty));
-        let worded = table.column(0)?.iter().all(|cell| cell.is_empty() || plain(cell) == Cell::Text);
-        let is_label = |column: &usize| {
-            let name = &names[*column];
-            is_id_name(name) || simplified(name) == "item" || (*column == 0 && (worded || is_unnamed(name)))
+        let scores = score_columns(names);
+        let is_scores = scores.is_some();
+        let (label, columns) = match scores {
+            Some(columns) => (Some(0), columns),
+            None => label_and_columns(&table)?,
         };
-        let label = (0..names.len()).rfind(is_label);
-        let mut columns = Vec::new();
-        for column in (0..names.len()).filter(|column| !is_label(column)) {
-            if !(names[column].is_empty() && blank(column)?) {
-                columns.push(column);
-            }
-            check_limit("traits", columns.len(), limits::TRAITS)?;
-        }
         check_count("columns of numbers", columns.len(), limits::TRAITS)?;
+        let decimals = |&column: &usize| Ok(Decimals::new(&table, column, &table.column(column)?));
+        let decimals = columns.iter().map(decimals).collect::<Result<Vec<_>>>()?;
 
         let (mut values, mut row_names) = (Vec::new(), Vec::new());
         table.for_each(|record| {
-            if record.iter().all(|cell| clean(cell).is_empty()) {
+            if filled(record) == 0 || (is_scores && clean(&record[columns[0]]).is_empty()) {
                 return Ok(());
             }
             row_names.extend(label.map(|column| clean(&record[column]).to_owned()));
-            for &column in &columns {
-                let invalid = || table.invalid(record, column, &names[column], "a number");
-                values.push(number(clean(&record[column])).ok_or_else(invalid)?);
+            for column in &decimals {
+                values.push(column.read(&table, record)?);
             }
             Ok(())
         })?;
@@ -93,4 +100,31 @@ impl CsvReader {
             row_names: (label.is_some() && !numbered).then_some(row_names),
         })
     }
+}
+
+/// The traits' columns of a table that has an id, the traits, their standard errors, and perhaps a status.
+fn score_columns(names: &[String]) -> Option<Vec<usize>> {
+    let first_error = names.iter().position(|name| name == "SE1")?;
+    let has_error =
+        |trait_number: usize| names.get(first_error + trait_number - 1) == Some(&format!("SE{trait_number}"));
+    (is_id(&names[0]) && first_error > 1 && (1..first_error).all(has_error))
+        .then(|| (1..first_error).collect())
+}
+
+/// The column that names the rows, if there is one, and the columns of numbers.
+fn label_and_columns(table: &Table) -> Result<(Option<usize>, Vec<usize>)> {
+    let names = &table.names;
+    let worded = table.column(0)?.iter().all(|cell| cell.is_empty() || plain(cell) == Cell::Text);
+    let is_label = |column: &usize| {
+        let name = &names[*column];
+        is_id(name) || simplified(name) == "item" || (*column == 0 && (worded || is_unnamed(name)))
+    };
+    let mut columns = Vec::new();
+    for column in (0..names.len()).filter(|column| !is_label(column)) {
+        if !(names[column].is_empty() && table.column(column)?.iter().all(String::is_empty)) {
+            columns.push(column);
+        }
+        check_limit("traits", columns.len(), limits::TRAITS)?;
+    }
+    Ok(((0..names.len()).rfind(is_label), columns))
 }

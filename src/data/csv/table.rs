@@ -1,50 +1,31 @@
-//! Finds the table in a text: its separator, its header row and its records.
+//! The table in a text: its names, and its records of data.
 
-use csv::{Reader, ReaderBuilder, StringRecord};
+use std::borrow::Cow;
+use std::ops::Range;
+
+use csv::StringRecord;
 
 use super::cell::{Cell, clean, plain};
+use super::layout::{self, Header, filled, reader};
 use crate::error::check_limit;
 use crate::progress::Monitor;
 use crate::{Error, Result, limits};
 
-/// Records that are read to find the layout.
-const SAMPLE: usize = 50;
-
-/// Names, in lower case and without punctuation, of columns that hold person ids.
-const ID_NAMES: [&str; 12] = [
-    "id",
-    "personid",
-    "subjectid",
-    "respondentid",
-    "participantid",
-    "responseid",
-    "person",
-    "subject",
-    "respondent",
-    "participant",
-    "examinee",
-    "student",
-];
+const ROWS_PER_REPORT: usize = 16_384;
+/// The most characters of a cell that a message shows.
+pub const SHOWN: usize = 60;
 
 #[derive(Debug)]
 pub struct Table<'a> {
-    text: &'a str,
-    separator: u8,
+    text: Cow<'a, str>,
+    pub separator: u8,
     monitor: &'a Monitor,
     pub names: Vec<String>,
-    /// The byte at which the data begin.
-    body: usize,
+    /// The bytes of the data.
+    body: Range<usize>,
     /// The first records of the data.
-    sample: Vec<StringRecord>,
+    pub sample: Vec<StringRecord>,
     pub skipped_lines: Vec<usize>,
-}
-
-fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
-}
-
-fn filled(record: &StringRecord) -> usize {
-    record.iter().filter(|cell| !clean(cell).is_empty()).count()
 }
 
 fn start(record: &StringRecord) -> usize {
@@ -70,94 +51,41 @@ pub fn position(names: &[String], name: &str) -> Result<usize> {
     }
 }
 
-/// A name in lower case, with only its letters and digits.
-pub fn simplified(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-pub fn is_id_name(name: &str) -> bool {
-    let suffixed = ["_id", " id", ".id", "-id"].iter().any(|suffix| name.to_lowercase().ends_with(suffix));
-    suffixed || ID_NAMES.contains(&simplified(name).as_str())
-}
-
-/// Whether this is the name that R, readr or pandas give to a column of row numbers.
-pub fn is_unnamed(name: &str) -> bool {
-    matches!(name, "" | "...1") || name.starts_with("Unnamed: ")
-}
-
-/// How many records have the commonest width, and that width. A tie goes to the wider.
-fn usual_width(records: &[StringRecord]) -> (usize, usize) {
-    let widths: Vec<usize> =
-        records.iter().filter(|record| filled(record) > 0).map(StringRecord::len).collect();
-    widths
-        .iter()
-        .map(|&width| (widths.iter().filter(|&&other| other == width).count(), width))
-        .max()
-        .unwrap_or((0, 0))
-}
-
-/// Whether the first record is mostly numbers. Items named 1, 2, 3 and so on are no data, if they
-/// count past the answers below them.
-fn starts_with_data(records: &[StringRecord]) -> bool {
-    let code = |text: &str| if let Cell::Code(code) = plain(clean(text)) { Some(code) } else { None };
-    let (record, last) = (&records[0], records[0].len() - 1);
-    let codes: Vec<i32> = record.iter().filter_map(code).collect();
-    let counts_past =
-        records[1..].iter().all(|below| below.iter().skip(1).all(|cell| code(cell) < code(&record[last])));
-    let numbered = codes.len() >= last.max(3) && codes.is_sorted_by(|a, b| a < b) && counts_past;
-    !numbered && 2 * record.iter().filter(|cell| plain(clean(cell)) == Cell::Text).count() < filled(record)
+/// Whether the records have one cell more than the header, because R's `write.table` gave the row names none.
+fn has_row_names(records: &[StringRecord], names: usize, width: usize) -> bool {
+    let all_differ =
+        || (1..records.len()).all(|at| records[..at].iter().all(|earlier| earlier[0] != records[at][0]));
+    let last_is_used = records.iter().any(|record| record.get(width - 1) != Some(""));
+    names + 1 == width && records.len() > 2 && last_is_used && all_differ()
 }
 
 impl<'a> Table<'a> {
     pub fn new(text: &'a str, monitor: &'a Monitor) -> Result<Self> {
-        let sample_with = |separator| {
-            reader(text, separator)
-                .into_records()
-                .map_while(|record| record.ok())
-                .take(SAMPLE)
-                .collect::<Vec<_>>()
+        let (text, separator) = match layout::separator(text) {
+            Some(separator) => (Cow::Borrowed(text), separator),
+            None => layout::single_spaced(text)
+                .map_or((Cow::Borrowed(text), b','), |text| (Cow::Owned(text), b' ')),
         };
-        let (mut separator, mut sample) = (b',', sample_with(b','));
-        let regularity = |(count, width)| (width > 1, count, width);
-        for other in [b';', b'\t', b'|'] {
-            let records = sample_with(other);
-            if regularity(usual_width(&records)) > regularity(usual_width(&sample)) {
-                (separator, sample) = (other, records);
-            }
-        }
-        let width = usual_width(&sample).1;
+        let mut records = layout::sample(&text, separator);
+        let width = layout::usual_width(&records).1;
         check_limit("columns", width, 2 * limits::ITEMS)?;
-
-        // A title fills a cell or two, and a header nearly all of them.
-        let most = sample.iter().filter(|record| record.len() == width).map(filled).max().unwrap_or(0);
-        let broad =
-            |record: &StringRecord| filled(record) >= most.min(2) && 4 * (filled(record) + 1) >= 3 * most;
-        let mut header = sample
-            .iter()
-            .position(|record| record.len() == width && broad(record))
-            .ok_or(Error::Empty { what: "rows in the file" })?;
-        if starts_with_data(&sample[header..]) {
-            let above = (0..header).rfind(|&at| broad(&sample[at]) && !starts_with_data(&sample[at..]));
-            header = above.ok_or(Error::NoHeader { line: line_at(text, start(&sample[header])) })?;
-        }
-
-        let mut names: Vec<String> =
-            sample[header].iter().map(|name| clean(name).replace("\r\n", "\n")).collect();
-        let titles = sample[..header].iter().filter(|record| filled(record) > 0);
-        let skipped_lines = titles.map(|record| line_at(text, start(record))).collect();
-        let sample = sample.split_off(header + 1);
-        // R's `write.table` gives the row names no header cell at all.
-        let row_names =
-            || (1..sample.len()).all(|at| sample[..at].iter().all(|earlier| earlier[0] != sample[at][0]));
-        if names.len() + 1 == width
-            && sample.len() > 2
-            && row_names()
-            && sample.iter().any(|record| record.get(width - 1) != Some(""))
-        {
+        let line = |record: &StringRecord| line_at(&text, start(record));
+        let (mut names, first, last) = match layout::header(&records, width).filter(|_| width > 0) {
+            Some(Header::Found { names, first, last }) => (names, first, last),
+            Some(Header::Lacking(at)) => return Err(Error::NoHeader { line: line(&records[at]) }),
+            None => return Err(Error::Empty { what: "rows in the file" }),
+        };
+        let sample = records.split_off(last + 1);
+        if has_row_names(&sample, names.len(), width) {
             names.insert(0, String::new());
         }
-        let body = sample.first().map_or(text.len(), start);
-        Ok(Self { text, separator, monitor, names, body, sample, skipped_lines })
+        let skipped_lines = records[..first].iter().filter(|record| filled(record) > 0).map(line).collect();
+        let body = sample.first().map_or(text.len(), start)..text.len();
+        let table = Self { text, separator, monitor, names, body, sample, skipped_lines };
+        match records.iter().find(|record| table.swallows_rows(record)) {
+            Some(record) => Err(Error::StrayQuote { line: line_at(&table.text, start(record)) }),
+            None => Ok(table),
+        }
     }
 
     /// Skips up to two more header records, such as Qualtrics' question texts and import ids.
@@ -169,37 +97,82 @@ impl<'a> Table<'a> {
             .count();
         if extra <= 2 && extra < self.sample.len() {
             self.skipped_lines
-                .extend(self.sample.drain(..extra).map(|record| line_at(self.text, start(&record))));
-            self.body = start(&self.sample[0]);
+                .extend(self.sample.drain(..extra).map(|record| line_at(&self.text, start(&record))));
+            self.body.start = start(&self.sample[0]);
         }
     }
 
+    /// Takes off the last lines of the data, for as long as they are summaries. Returns their numbers.
+    pub fn cut_summaries(&mut self, is_summary: impl Fn(&Self, &StringRecord) -> bool) -> Vec<usize> {
+        let mut lines = Vec::new();
+        let mut end = self.body.end;
+        while let Some(offset) = self.text[self.body.start..end].rfind(['\n', '\r']) {
+            let first = self.body.start + offset + 1;
+            let record = reader(&self.text[first..end], self.separator).into_records().flatten().next();
+            end = first - 1;
+            let Some(record) = record.filter(|record| filled(record) > 0) else { continue };
+            if record.len() < self.names.len() || !is_summary(self, &record) {
+                break;
+            }
+            lines.insert(0, line_at(&self.text, first));
+            self.body.end = first;
+        }
+        lines
+    }
+
     pub fn line(&self, record: &StringRecord) -> usize {
-        line_at(self.text, self.body + start(record))
+        line_at(&self.text, self.body.start + start(record))
     }
 
     /// The error for a cell that is not what it should be.
     pub fn invalid(&self, record: &StringRecord, column: usize, name: &str, expected: &'static str) -> Error {
-        let (place, value) =
-            (format!("line {}", self.line(record)), clean(&record[column]).chars().take(60).collect());
-        Error::InvalidCell { column: name.to_owned(), place, value, expected }
+        Error::InvalidCell {
+            column: name.to_owned(),
+            place: format!("line {}", self.line(record)),
+            value: clean(&record[column]).chars().take(SHOWN).collect(),
+            expected,
+        }
+    }
+
+    /// Whether a cell of several lines holds a row's worth of cells, and not prose.
+    fn swallows_rows(&self, record: &StringRecord) -> bool {
+        let separator = char::from(self.separator);
+        let between = self.names.len().saturating_sub(1).max(1);
+        let is_value = |piece: &&str| {
+            plain(piece) != Cell::Text
+                || self.sample.iter().flatten().any(|known| clean(known) == clean(piece))
+        };
+        let holds_a_row = |cell: &str| {
+            let pieces = cell
+                .lines()
+                .filter(|line| line.contains(separator))
+                .flat_map(|line| line.split([separator, '\r']));
+            cell.matches(separator).count() >= between
+                && pieces.filter(is_value).take(between).count() >= between.div_ceil(2)
+        };
+        record.iter().any(|cell| cell.contains(['\n', '\r']) && holds_a_row(cell))
     }
 
     /// Visits each record of the data. Each has a cell for every name.
     pub fn for_each(&self, mut visit: impl FnMut(&StringRecord) -> Result<()>) -> Result<()> {
-        let body = &self.text[self.body..];
-        let (mut reader, mut record, mut rows) = (reader(body, self.separator), StringRecord::new(), 0usize);
+        let body = &self.text[self.body.clone()];
+        let has_quotes = body.contains('"');
+        let mut reader = reader(body, self.separator);
+        let mut record = StringRecord::new();
+        let mut rows = 0;
         // The text is valid UTF-8 in memory and rows may differ in length, so the parser cannot fail.
         while reader.read_record(&mut record).unwrap_or(false) {
-            if rows % 16_384 == 0 {
+            if rows % ROWS_PER_REPORT == 0 {
                 self.monitor.report("reading", start(&record), Some(body.len()))?;
             }
-            let at_end = reader.position().byte() as usize == body.len();
-            if at_end
-                && record.as_slice().contains(['\n', '\r'])
-                && body[start(&record)..].matches('"').count() % 2 == 1
-            {
-                return Err(Error::OpenQuote { line: self.line(&record) });
+            if has_quotes && record.as_slice().contains(['\n', '\r']) {
+                let is_last = reader.position().byte() as usize == body.len();
+                if is_last && body[start(&record)..].matches('"').count() % 2 == 1 {
+                    return Err(Error::OpenQuote { line: self.line(&record) });
+                }
+                if self.swallows_rows(&record) {
+                    return Err(Error::StrayQuote { line: self.line(&record) });
+                }
             }
             let (expected, found) = (self.names.len(), record.len());
             if found < expected

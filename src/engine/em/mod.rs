@@ -13,6 +13,7 @@ mod stochastic;
 mod trace;
 
 pub use goal::{Goal, ItemPenalties};
+pub use population::{free_covariance, mean_and_covariance};
 pub use trace::Trace;
 
 use super::problem::Problem;

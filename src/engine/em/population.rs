@@ -12,12 +12,21 @@ use crate::kernel::small::packed;
 pub(super) const LEAST_EIGENVALUE: f64 = 1e-3;
 
 /// The mean and covariance of the persons' traits, from their summed moments.
-pub(super) fn mean_and_covariance(moments: &[f64], size: usize) -> (DVector<f64>, DMatrix<f64>) {
+pub fn mean_and_covariance(moments: &[f64], size: usize) -> (DVector<f64>, DMatrix<f64>) {
     let mean = DVector::from_fn(size, |k, _| moments[packed(k + 1, 0)] / moments[0]);
     let second =
         DMatrix::from_fn(size, size, |k, l| moments[packed(k.max(l) + 1, k.min(l) + 1)] / moments[0]);
     let covariance = &second - &mean * mean.transpose() + DMatrix::identity(size, size) * 1e-12;
     (mean, covariance)
+}
+
+/// An estimated covariance, kept positive definite and within bounds.
+pub fn free_covariance(covariance: &DMatrix<f64>) -> DMatrix<f64> {
+    const LEAST_SD: f64 = 1e-3;
+    const MOST_SD: f64 = 500.0;
+    let (sd, correlation) = standardise(covariance);
+    let sd = sd.map(|sd| sd.clamp(LEAST_SD, MOST_SD));
+    keep_definite(correlation, LEAST_EIGENVALUE).component_mul(&(&sd * sd.transpose()))
 }
 
 /// Updates the traits from the persons' summed moments, after the items have had their step.
@@ -30,10 +39,7 @@ pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &[f64], 
     let prior = goal.problem.correlation_prior() / goal.problem.sample_size;
     match goal.layout.traits {
         Traits::Free => {
-            let (sd, correlation) = standardise(&covariance);
-            let sd = sd.map(|sd| sd.clamp(1e-3, 500.0));
-            parameters.covariance =
-                keep_definite(correlation, LEAST_EIGENVALUE).component_mul(&(&sd * sd.transpose()));
+            parameters.covariance = free_covariance(&covariance);
             parameters.mean = mean;
         }
         _ if expand && goal.layout.floats() => {

@@ -34,7 +34,15 @@ impl Run<'_> {
             let columns = (0..size)
                 .filter(|&k| goal.layout.pattern.row(item)[k] != crate::models::Entry::ZERO)
                 .collect();
-            (item, Design::new(size, columns, &persons[responses.catalogue.cells(item)], responses.weights()))
+            (
+                item,
+                Design::new(
+                    size,
+                    columns,
+                    &persons[responses.catalogue.cells(item)],
+                    responses.effective_weights(),
+                ),
+            )
         };
         let mut designs: Vec<_> = (0..responses.n_items())
             .filter(|&item| goal.layout.fixed_intercepts[item] == 0)
@@ -70,7 +78,7 @@ impl Run<'_> {
                 population::update(
                     &mut self.parameters,
                     goal,
-                    &moments(&chain.traits, responses.weights()),
+                    &moments(&chain.traits, responses.effective_weights()),
                     false,
                 );
             }

@@ -1,0 +1,123 @@
+//! Finds a model's category for each answer: items by name, labels by their text, and then codes.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::{Catalogue, Item, Responses};
+use crate::{Error, Note, Result};
+
+/// The cell that stands for an answer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Match {
+    pub cell: u32,
+    /// Whether the item has no category for the answer, so that its nearest one stands in.
+    pub is_nearest: bool,
+}
+
+impl Catalogue {
+    /// The cell for a code of the item's scale. A code off the scale is refused.
+    pub fn cell(&self, item: usize, code: i32) -> Result<Match> {
+        let Item { name, codes, .. } = self.get(item)?;
+        let nearest = (0..codes.len()).min_by_key(|&category| codes[category].abs_diff(code));
+        match nearest {
+            Some(category) if codes[category] == code || self.is_on_scale(item, code) => {
+                let cell = (self.cells(item).start + category) as u32;
+                Ok(Match { cell, is_nearest: codes[category] != code })
+            }
+            _ => Err(Error::UnknownCode { item: name.clone(), code, known: codes.clone() }),
+        }
+    }
+
+    /// Whether a code that an item lacks could be an answer to it.
+    ///
+    /// Unless the scale was stated, the items that span this one's codes show it.
+    fn is_on_scale(&self, item: usize, code: i32) -> bool {
+        let own = &self.items[item];
+        if let Some(codes) = own.scale.codes() {
+            return codes.contains(&code);
+        }
+        let Some(span) = own.span() else { return false };
+        let covers = |other: &&Item| {
+            other.span().is_some_and(|wide| wide.start() <= span.start() && span.end() <= wide.end())
+        };
+        let peers = self.items.iter().filter(covers);
+        let with_code = peers.clone().filter(|peer| peer.codes.contains(&code)).count();
+        if own.codes.len() > 2 || span.contains(&code) {
+            return with_code > 0;
+        }
+        // Two codes are usually all that there is, even beside partial-credit items.
+        let is_next = own.codes.iter().any(|known| known.abs_diff(code) == 1);
+        is_next && 2 * with_code > peers.count()
+    }
+}
+
+impl Responses {
+    /// For each cell here, its match among a model's items.
+    pub(crate) fn matches(&self, model: &Catalogue) -> Result<Vec<Match>> {
+        if let Some(fact) = self.facts.iter().find(|fact| model.find(fact.name()).is_ok()) {
+            let reason = "the model has such an item, but it was not read as one; \
+                          read the file with `like` and the model's items";
+            return Err(Error::AmbiguousColumn { column: fact.name().to_owned(), reason });
+        }
+        let mut matches = Vec::with_capacity(self.catalogue.n_cells());
+        for item in self.items().iter().filter(|item| !item.codes.is_empty()) {
+            let index = model.find(&item.name)?;
+            for &code in &item.codes {
+                matches.push(model.cell(index, self.code_in(&model.items[index], item, code)?)?);
+            }
+        }
+        Ok(matches)
+    }
+
+    /// The code that a model's item has for what was read here as `code`.
+    fn code_in(&self, known: &Item, own: &Item, code: i32) -> Result<i32> {
+        let labels = match (known.scale.levels(), own.scale.levels()) {
+            (Some(_), Some(levels)) => levels[code as usize - 1].clone(),
+            (Some(_), None) if self.is_from_file && known.scale.has_numeric_labels() => {
+                vec![code.to_string()]
+            }
+            (None, Some(levels))
+                if known.codes.iter().any(|&code| code < 1 || code as usize > levels.len()) =>
+            {
+                return Err(Error::UnknownLabel {
+                    item: own.name.clone(),
+                    label: levels[code as usize - 1].join(" = "),
+                    known: known.codes.iter().map(i32::to_string).collect(),
+                });
+            }
+            _ => return Ok(code),
+        };
+        let mut codes: Vec<i32> = labels.iter().filter_map(|label| known.scale.code_of(label)).collect();
+        codes.dedup();
+        match codes[..] {
+            [code] => Ok(code),
+            _ => Err(Error::UnknownLabel {
+                item: own.name.clone(),
+                label: labels.join(" = "),
+                known: known.levels().unwrap_or_default().iter().map(|level| level.join(" = ")).collect(),
+            }),
+        }
+    }
+
+    /// The same answers as cells of a model's items, with a note on those that moved to a nearest category.
+    pub(crate) fn translated(&self, model: &Arc<Catalogue>) -> Result<Cow<'_, Self>> {
+        if self.catalogue == *model {
+            return Ok(Cow::Borrowed(self));
+        }
+        let matches = self.matches(model)?;
+        let mut cells: Vec<u32> = self.cells.iter().map(|&cell| matches[cell as usize].cell).collect();
+        for row in self.starts.windows(2) {
+            cells[row[0]..row[1]].sort_unstable();
+        }
+        let mut copy =
+            Self { catalogue: model.clone(), cells: Arc::new(cells), layout: None, ..self.clone() };
+        copy.original_items = copy.n_items();
+        let mut moved: Vec<usize> =
+            matches.iter().filter(|found| found.is_nearest).map(|found| model.item_of(found.cell)).collect();
+        moved.dedup();
+        if !moved.is_empty() {
+            copy.notes.push(Note::NearestCategories { items: model.names(moved) });
+        }
+        Ok(Cow::Owned(copy))
+    }
+}

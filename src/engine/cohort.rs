@@ -1,0 +1,38 @@
+//! The traits' distribution among persons who answered calibrated items.
+
+use super::em::{free_covariance, mean_and_covariance};
+use crate::progress::Monitor;
+use crate::samplers::{Centres, Integrator, Pass, Points};
+use crate::{Parameters, Responses, Result};
+
+/// EM ends when a step is this share of a mean's standard error.
+const SETTLED: f64 = 0.02;
+const MOST_PASSES: usize = 200;
+
+/// `bank` with the mean and covariance that make these responses likeliest. They are cells of its items.
+pub fn cohort(
+    bank: &Parameters,
+    responses: &Responses,
+    points: &Points,
+    monitor: &Monitor,
+) -> Result<Parameters> {
+    let mut cohort = bank.clone();
+    let mut centres = Centres::new(responses.n_persons(), bank.n_traits());
+    let counts = responses.counts();
+    let no_loadings = vec![Vec::new(); bank.n_items()];
+    let settled = SETTLED * (bank.covariance.diagonal().max() / responses.sample_size()).sqrt();
+    for done in 0..MOST_PASSES {
+        monitor.report("estimating the cohort", done, None)?;
+        let pass = Pass { integrator: &Integrator::new(&cohort, points), responses, seed: 0 };
+        let sums = pass.gradients(&mut centres, &no_loadings, &counts, false);
+        let (mean, covariance) = mean_and_covariance(&sums.moments, bank.n_traits());
+        let covariance = free_covariance(&covariance);
+        let step = (&mean - &cohort.mean).amax().max((&covariance - &cohort.covariance).amax());
+        cohort.mean = mean;
+        cohort.covariance = covariance;
+        if step < settled {
+            break;
+        }
+    }
+    Ok(cohort)
+}

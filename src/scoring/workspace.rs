@@ -1,0 +1,91 @@
+//! Scores one person at a time.
+
+use super::propagation::Propagation;
+use super::{MOST_TRAITS_FOR_RULE, Method, Score, ScoreStatus, Scorer, point};
+use crate::data::Match;
+use crate::kernel::small::packed;
+use crate::samplers::{Centring, Posterior};
+
+/// Buffers for one thread, with one person's answers.
+pub(super) struct Workspace<'a> {
+    scorer: &'a Scorer,
+    /// The answers as the model's cells, in rising order.
+    pub cells: Vec<u32>,
+    /// Whether a nearest category stands in for one of them.
+    has_nearest: bool,
+    /// The last estimate and its covariance.
+    pub centring: Centring<f64>,
+    posterior: Option<Box<dyn Posterior + 'a>>,
+    propagation: Propagation,
+    moments: Vec<f64>,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(scorer: &'a Scorer) -> Self {
+        let size = scorer.parameters().n_traits();
+        Self {
+            scorer,
+            cells: Vec::new(),
+            has_nearest: false,
+            centring: Centring::new(size),
+            posterior: None,
+            propagation: Propagation::default(),
+            moments: vec![0.0; packed(size + 1, 0)],
+        }
+    }
+
+    pub fn set_answers(&mut self, answers: impl Iterator<Item = Match>) {
+        self.cells.clear();
+        self.has_nearest = false;
+        for answer in answers {
+            self.cells.push(answer.cell);
+            self.has_nearest |= answer.is_nearest;
+        }
+        self.cells.sort_unstable();
+    }
+
+    /// The scorer's points, and the answers to weigh them by.
+    pub fn posterior(&mut self) -> (&mut (dyn Posterior + 'a), &[u32]) {
+        (&mut **self.posterior.get_or_insert_with(|| self.scorer.integrator.workspace()), &self.cells)
+    }
+
+    pub fn whole_score(&mut self) -> Score {
+        let status = self.score();
+        Score::new(&self.centring.mean, &self.centring.covariance, status)
+    }
+
+    /// Leaves the estimate and its covariance in the centring.
+    pub fn score(&mut self) -> ScoreStatus {
+        let model = &self.scorer.integrator.model;
+        self.centring.start_at_prior(model);
+        if self.cells.is_empty() {
+            return ScoreStatus::NoAnswers;
+        }
+        match self.scorer.method {
+            Method::Eap if self.centring.mean.len() <= MOST_TRAITS_FOR_RULE => self.integrate(),
+            Method::Eap => self.propagation.run(model, &self.cells, &mut self.centring),
+            method => match point::estimate(method, model, &self.cells, &mut self.centring) {
+                ScoreStatus::Estimated => {}
+                failure => return failure,
+            },
+        }
+        if self.has_nearest { ScoreStatus::NearestCategory } else { ScoreStatus::Estimated }
+    }
+
+    fn integrate(&mut self) {
+        let mut moments = std::mem::take(&mut self.moments);
+        let (posterior, cells) = self.posterior();
+        posterior.integrate(cells, 0, &mut []);
+        posterior.moments(&mut moments);
+        let size = self.centring.mean.len();
+        let mean = |k: usize| moments[packed(k + 1, 0)];
+        for k in 0..size {
+            self.centring.mean[k] = mean(k);
+            for l in 0..size {
+                let product = moments[packed(k.max(l) + 1, k.min(l) + 1)];
+                self.centring.covariance[k * size + l] = product - mean(k) * mean(l);
+            }
+        }
+        self.moments = moments;
+    }
+}
