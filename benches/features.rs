@@ -119,6 +119,9 @@ fn after_fitting(c: &mut Criterion) {
         time(c, "report_without_diagnostics", size, || Report::new(&fit).to_html());
 
         time(c, "new_items", size, || Replenisher::new(Mgrm).run(&data.traits, responses));
+        let names = data.parameters.items().iter().map(|item| item.name());
+        let bank = data.parameters.select_items(names.skip(responses.n_items() / 5)).unwrap();
+        time(c, "new_items_on_bank", size, || Replenisher::new(Mgrm).run_on_bank(&bank, responses));
         time(c, "new_items_by_path", size, || {
             Replenisher::new(Mgrm).search(Search::Path).run(&data.traits, responses)
         });

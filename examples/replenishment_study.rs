@@ -10,7 +10,7 @@ use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, DOptimal, FixedLength, Preci
 use sparse_mirt::models::Mgrm;
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use sparse_mirt::replenishment::{Replenisher, Search};
+use sparse_mirt::replenishment::{Replenisher, Replenishment, Search};
 use sparse_mirt::selection::WeightedBic;
 use sparse_mirt::{Parameters, Responses, Result, metrics, simulate};
 
@@ -70,8 +70,8 @@ impl Condition {
         ))
     }
 
-    /// The test's length, AME and RMSE; each method's CSR on scores and on true traits; and the
-    /// AME of the slopes and intercepts for each method on scores.
+    /// The test's length, AME and RMSE; each method's CSR after the tests and on true traits; and the
+    /// AME of the slopes and intercepts for each method after the tests.
     fn replicate(self, seed: u64) -> Result<Vec<f64>> {
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let (operational, replenished) = [(300, 10), (130, 5), (60, 2)][self.traits - 2];
@@ -91,14 +91,21 @@ impl Condition {
         let row =
             |person| all.answers(person).map(move |(item, code)| assigned(person, item).then_some(code));
         let responses = Responses::from_rows((0..PERSONS).map(row))?;
+        let with_test = |person: usize| {
+            let mut codes = vec![None; bank.n_items()];
+            for (item, code) in tests.responses.answers(person) {
+                codes[item] = Some(code);
+            }
+            codes.into_iter().chain(row(person))
+        };
+        let log = Responses::from_rows((0..PERSONS).map(with_test))?.trust_codes();
 
         let paper = Replenisher::new(Mgrm).search(Search::Path);
         let methods = [paper.clone(), paper.criterion(WeightedBic), Replenisher::new(Mgrm)];
         let (mut row, mut errors) = (vec![tests.mean_length(), tests.ame(), tests.rmse()], Vec::new());
         for method in &methods {
-            let [scored, known] =
-                [&tests.estimates, &traits].map(|traits| recover(method, traits, &responses, &new));
-            let (scored, known) = (scored?, known?);
+            let scored = recover(&method.run_on_bank(&bank, &log)?, &new)?;
+            let known = recover(&method.run(&traits, &responses)?, &new)?;
             row.extend([100.0 * scored[0], 100.0 * known[0]]);
             errors.extend([scored[1], scored[2]]);
         }
@@ -107,19 +114,10 @@ impl Condition {
 }
 
 /// CSR, and the AME of slopes and of intercepts.
-fn recover(
-    method: &Replenisher,
-    traits: &DMatrix<f64>,
-    responses: &Responses,
-    truth: &Parameters,
-) -> Result<[f64; 3]> {
+fn recover(found: &Replenishment, truth: &Parameters) -> Result<[f64; 3]> {
     let (mut loadings, mut errors) = (DMatrix::zeros(truth.n_items(), truth.n_traits()), Vec::new());
-    for (item, best) in method
-        .run(traits, responses)?
-        .items
-        .iter()
-        .enumerate()
-        .filter_map(|(at, item)| Some((at, item.best.as_ref()?)))
+    for (item, best) in
+        found.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.best.as_ref()?)))
     {
         loadings.row_mut(item).copy_from_slice(&best.fit.loadings);
         // A category that nobody chose has no intercept, so each is matched by the code above it.
@@ -152,7 +150,7 @@ fn run(options: Options) -> Result<()> {
     let runs = options.replications.max(1);
     let bar = common::counter(conditions.len() as u64 * runs);
     common::print(
-        "CSR is in percent, on scores / on true traits. AME is of slopes / of intercepts, on scores.\n",
+        "CSR is in percent, after the tests / on true traits. AME is of slopes / of intercepts, after the tests.\n",
     );
     common::print(
         "| K | Correlated | Boundaries | Stop | Rule | Length | AME, RMSE of traits | CSR, BIC | CSR, weighted | CSR, default | AME, BIC | AME, weighted | AME, default |",

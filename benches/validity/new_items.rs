@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator, Step};
 use sparse_mirt::models::Mgrm;
 use sparse_mirt::replenishment::{Calibration, Replenisher, Replenishment};
@@ -84,16 +85,15 @@ pub fn coverage(seeds: Range<u64>) -> Result<()> {
 }
 
 /// Tests from an estimated `bank` with new items seeded in, all answered by the `truth`.
-fn log(bank: &Parameters, new: &[&str], truth: &Parameters, seed: u64) -> Result<Responses> {
-    const PERSONS: usize = 10_000;
-    const SEEDED: usize = 12;
+fn log(bank: &Parameters, new: &[&str], truth: &Parameters, answers: usize, seed: u64) -> Result<Responses> {
+    let (persons, seeded) = (2 * answers, new.len() / 2);
     let test =
-        AdaptiveTest::builder(bank).stopping(FixedLength(LENGTH)).new_items(new.to_vec(), SEEDED).build()?;
+        AdaptiveTest::builder(bank).stopping(FixedLength(LENGTH)).new_items(new.to_vec(), seeded).build()?;
     let truth = truth.select_items(names(bank, 0..bank.n_items()).iter().chain(new))?;
     let answers =
-        simulate::responses(&truth, &simulate::traits(&truth, PERSONS, seed)?.add_scalar(ABLER), seed)?;
+        simulate::responses(&truth, &simulate::traits(&truth, persons, seed)?.add_scalar(ABLER), seed)?;
     let mut triples = Vec::new();
-    for person in 0..PERSONS {
+    for person in 0..persons {
         let mut session = test.start(seed + person as u64);
         while let Step::Ask(item) = session.step() {
             let code = answers.code(person, item).unwrap_or_default();
@@ -105,14 +105,14 @@ fn log(bank: &Parameters, new: &[&str], truth: &Parameters, seed: u64) -> Result
 }
 
 /// Replaces the whole bank five times. Returns where the last one puts a trait value of 0, and its unit.
-fn scale_after_generations(calibration: Calibration, seed: u64) -> Result<(f64, f64)> {
+fn scale_after_generations(calibration: Calibration, answers: usize, seed: u64) -> Result<(f64, f64)> {
     const GENERATIONS: usize = 5;
     const SIZE: usize = 60;
     let truth = items(1, SIZE * (GENERATIONS + 1), seed)?;
     let mut bank = truth.select_items(names(&truth, 0..SIZE))?;
     for generation in 1..=GENERATIONS {
         let new = names(&truth, SIZE * generation..SIZE * (generation + 1));
-        let log = log(&bank, &new, &truth, (seed << 32) + ((generation as u64) << 16))?;
+        let log = log(&bank, &new, &truth, answers, (seed << 32) + ((generation as u64) << 20))?;
         bank = Replenisher::new(Mgrm)
             .calibration(calibration)
             .run_on_bank(&bank, &log)?
@@ -126,17 +126,20 @@ fn scale_after_generations(calibration: Calibration, seed: u64) -> Result<(f64, 
 
 pub fn generations(seeds: Range<u64>) -> Result<()> {
     println!(
-        "| Calibration | Mean shift of the origin | Its SD over runs | Mean unit | Its SD |\n|---|---|---|---|---|"
+        "| Calibration | Answers | Mean shift of the origin | Its SD over runs | Mean unit | Its SD |\n|---|---|---|---|---|---|"
     );
-    for calibration in [Calibration::Marginal, Calibration::MapScores] {
+    for (calibration, answers) in
+        [(Calibration::Marginal, 20_000), (Calibration::Marginal, 2000), (Calibration::MapScores, 20_000)]
+    {
         let runs = seeds
             .clone()
-            .map(|seed| scale_after_generations(calibration, seed))
+            .into_par_iter()
+            .map(|seed| scale_after_generations(calibration, answers, seed))
             .collect::<Result<Vec<_>>>()?;
         let (shifts, units): (Vec<f64>, Vec<f64>) = runs.into_iter().unzip();
         let [shifts, units] = [shifts, units].map(sparse_mirt::nalgebra::DVector::from_vec);
         println!(
-            "| {calibration:?} | {:.3} | {:.3} | {:.3} | {:.3} |",
+            "| {calibration:?} | {answers} | {:.3} | {:.3} | {:.3} | {:.3} |",
             shifts.mean(),
             shifts.variance().sqrt(),
             units.mean(),

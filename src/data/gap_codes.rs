@@ -9,6 +9,7 @@ use std::ops::Range;
 use nalgebra::DMatrix;
 
 use super::{Responses, standard_scores};
+use crate::kernel::small::inner;
 
 /// Several codes in a row are suspects only if they are this few, and all lie outside `USUAL_CODES`.
 const LONGEST_RUN: usize = 4;
@@ -131,7 +132,7 @@ fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64>
         let comparison = among(MOST_PERSONS)?;
         let shortfall = comparison.shortfall(1.0);
         let is_short = shortfall > SIGNIFICANT && comparison.shortfall(least) > CLEARLY_SHORT;
-        (comparison.next.value > 0.0 && is_short).then_some(shortfall)
+        (comparison.next.is_clearly_out() && is_short).then_some(shortfall)
     };
     let are_unusual = !USUAL_CODES.contains(&responses.catalogue.answer(ends[0].suspects.start as u32).1);
     of_reading(Reading::Neighbour).or_else(|| are_unusual.then(|| of_reading(Reading::Gap))?)
@@ -151,6 +152,11 @@ struct Mean {
 }
 
 impl Mean {
+    /// Whether it is above zero beyond doubt. Unless that holds for the next code, the other answers tell nothing.
+    fn is_clearly_out(&self) -> bool {
+        self.value > SIGNIFICANT * inner(&self.errors, &self.errors).sqrt()
+    }
+
     fn of(persons: &[Place]) -> Option<Self> {
         /// Fewer persons cannot show the error.
         const FEWEST: usize = 10;
@@ -190,6 +196,8 @@ struct Role {
     is_suspect: bool,
     /// The direction of its end if it is a suspect or their neighbour, and else 0.
     direction: f64,
+    /// The neighbours of each item weigh as much as its suspects, so that the two are compared on the same items.
+    weight: f64,
 }
 
 /// Some persons' answers to some items.
@@ -221,12 +229,14 @@ impl<'a> Sample<'a> {
                 own[end.neighbour - scored.start] += counts[end.suspects.clone()].iter().sum::<f64>();
             }
             for (cell, score) in scored.zip(standard_scores(&own)) {
-                let role = Role { row, score: score as f32, is_suspect: false, direction: 0.0 };
+                let role = Role { row, score: score as f32, is_suspect: false, direction: 0.0, weight: 1.0 };
                 roles[cell] = Some(role);
                 if let Some(end) = end.filter(|end| end.neighbour == cell) {
                     let neighbour = Role { direction: end.direction(), ..role };
                     let score = if reading == Reading::Gap { 0.0 } else { role.score };
-                    roles[cell] = Some(neighbour);
+                    let suspects: f64 = counts[end.suspects.clone()].iter().sum();
+                    roles[cell] =
+                        Some(Role { weight: suspects / counts[cell].max(f64::EPSILON), ..neighbour });
                     roles[end.suspects.clone()].fill(Some(Role { score, is_suspect: true, ..neighbour }));
                 }
             }
@@ -265,8 +275,8 @@ impl<'a> Sample<'a> {
                 // A person's own part in the products would predict their answer from itself.
                 let own = role.score * (squares - role.score * role.score);
                 let place = &mut places[usize::from(role.is_suspect)][person];
-                place.sum += role.direction * f64::from(predictions[(role.row, person)] - own);
-                place.weight += f64::from(weights[(role.row, person)]);
+                place.sum += role.weight * role.direction * f64::from(predictions[(role.row, person)] - own);
+                place.weight += role.weight * f64::from(weights[(role.row, person)]);
             }
         }
         places

@@ -1,6 +1,7 @@
 //! Finds a model's category for each answer: items by name, labels by their text, and then codes.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use super::{Catalogue, Item, Responses};
@@ -18,13 +19,19 @@ impl Catalogue {
     /// The cell for a code of the item's scale. A code off the scale is refused.
     pub fn cell(&self, item: usize, code: i32) -> Result<Match> {
         let Item { name, codes, .. } = self.get(item)?;
-        let nearest = (0..codes.len()).min_by_key(|&category| codes[category].abs_diff(code));
-        match nearest {
-            Some(category) if codes[category] == code || self.is_on_scale(item, code) => {
-                let cell = (self.cells(item).start + category) as u32;
-                Ok(Match { cell, is_nearest: codes[category] != code })
-            }
+        match self.nearest(item, code) {
+            found if !found.is_nearest || self.is_on_scale(item, code) => Ok(found),
             _ => Err(Error::UnknownCode { item: name.clone(), code, known: codes.clone() }),
+        }
+    }
+
+    /// The cell of a calibrated item's closest code. Of two, it is the lower.
+    fn nearest(&self, item: usize, code: i32) -> Match {
+        let codes = &self.items[item].codes;
+        let category = (0..codes.len()).min_by_key(|&category| codes[category].abs_diff(code)).unwrap_or(0);
+        Match {
+            cell: (self.cells(item).start + category) as u32,
+            is_nearest: codes.get(category) != Some(&code),
         }
     }
 
@@ -59,11 +66,17 @@ impl Responses {
                           read the file with `like` and the model's items";
             return Err(Error::AmbiguousColumn { column: fact.name().to_owned(), reason });
         }
+        // A fit leaves out the codes that only rows of no weight have, and those rows still get scores.
+        let counts = LazyCell::new(|| self.counts());
         let mut matches = Vec::with_capacity(self.catalogue.n_cells());
         for item in self.items().iter().filter(|item| !item.codes.is_empty()) {
             let index = model.find(&item.name)?;
             for &code in &item.codes {
-                matches.push(model.cell(index, self.code_in(&model.items[index], item, code)?)?);
+                let code = self.code_in(&model.items[index], item, code)?;
+                matches.push(match model.cell(index, code) {
+                    Err(_) if counts[matches.len()] == 0.0 => model.nearest(index, code),
+                    found => found?,
+                });
             }
         }
         Ok(matches)

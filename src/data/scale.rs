@@ -5,6 +5,10 @@ use std::sync::Arc;
 
 /// An item's scale, which may hold codes that nobody chose.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(
+    not(any(feature = "csv", feature = "serde")),
+    allow(dead_code, reason = "only files state scales")
+)]
 pub(crate) enum Scale {
     /// Only the answers themselves tell.
     #[default]

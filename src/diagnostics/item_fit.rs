@@ -8,9 +8,9 @@ use std::ops::Range;
 use super::{Diagnostics, upper_tail};
 use crate::data::Fingerprint;
 use crate::kernel::small::{Factor, add_scaled, inner};
-use crate::kernel::{fold_blocks, mix};
+use crate::kernel::{dot, exponentiate, fold_blocks, mix, project};
 use crate::models::Order;
-use crate::samplers::{Integrator, fine_points};
+use crate::samplers::{Integrator, Posterior, fine_points};
 use crate::{Parameters, Result};
 
 /// An item with fewer answers is not tested.
@@ -77,16 +77,91 @@ impl Sums {
         self.information += other.information;
     }
 
-    fn add_scores(&mut self, scores: [f64; DEPARTURES], weight: f64, variance_weight: f64) {
-        add_scaled(&mut self.scores, weight, &scores);
+    fn add_outer(&mut self, scores: [f64; DEPARTURES], weight: f64) {
         for (row, score) in self.covariance.chunks_exact_mut(DEPARTURES).zip(scores) {
-            add_scaled(row, variance_weight * score, &scores);
+            add_scaled(row, weight * score, &scores);
         }
-        self.information += weight * scores[0] * scores[0];
     }
 
     fn respondents(&self) -> f64 {
         self.bins.iter().map(|bin| bin[0]).sum()
+    }
+}
+
+/// One answer at the nodes of its person's posterior.
+#[derive(Default)]
+struct Answer {
+    masses: Vec<f64>,
+    /// The item's standardised eta.
+    z: Vec<f64>,
+    /// The masses given the other answers only, and those times each departure in turn.
+    others: Vec<f64>,
+    columns: Vec<f64>,
+    chances: Vec<f64>,
+}
+
+impl Answer {
+    fn set(&mut self, posterior: &mut dyn Posterior, cell: u32, (mean, sd): (f64, f64)) {
+        /// A node at which the answer is less likely than e to this power has no mass to speak of.
+        const LEAST_LOG: f64 = -20.0;
+        let (etas, terms) = posterior.terms_with_eta(cell, Order::Value);
+        let per_eta = if sd > 0.0 { sd.recip() } else { 0.0 };
+        self.z.clear();
+        self.z.extend(etas.iter().map(|eta| (eta - mean) * per_eta));
+        self.others.clear();
+        self.others.extend(terms.log_probability().iter().map(|log_p| -log_p.max(LEAST_LOG)));
+        exponentiate(&mut self.others);
+        let scale = dot(&self.others, &self.masses).recip();
+        for (other, mass) in self.others.iter_mut().zip(&self.masses) {
+            *other *= mass * scale;
+        }
+        let count = self.z.len();
+        self.columns.resize(DEPARTURES * count, 0.0);
+        for (node, (&z, other)) in self.z.iter().zip(&self.others).enumerate() {
+            for (at, departure) in departures(z).into_iter().enumerate() {
+                self.columns[at * count + node] = departure * other;
+            }
+        }
+    }
+
+    fn add_to_bins(&self, sums: &mut Sums, category: usize, weight: f64) {
+        for (z, mass) in self.z.iter().zip(&self.masses) {
+            let bin = (((z + REACH) * (BINS as f64 / (2.0 * REACH))) as usize).min(BINS - 1);
+            add_scaled(&mut sums.bins[bin], weight * mass, &[1.0, category as f64]);
+        }
+    }
+
+    /// Adds the scores of the `chosen` category, with a weight for them and one for their variance.
+    ///
+    /// Their own squares are too small whenever the rare, large scores happen not to turn up. So
+    /// the covariance is halfway to what the other answers lead one to expect.
+    fn add_scores(
+        &mut self,
+        sums: &mut Sums,
+        posterior: &mut dyn Posterior,
+        cells: Range<usize>,
+        chosen: usize,
+        weights: (f64, f64),
+    ) {
+        let (weight, variance_weight) = weights;
+        for (category, cell) in cells.enumerate() {
+            let terms = posterior.terms(cell as u32, Order::First);
+            self.chances.clear();
+            self.chances.extend_from_slice(terms.log_probability());
+            exponentiate(&mut self.chances);
+            let chance = dot(&self.chances, &self.others).max(f64::MIN_POSITIVE);
+            for (own, slope) in self.chances.iter_mut().zip(terms.slope(0)) {
+                *own *= slope;
+            }
+            let mut scores = [0.0; DEPARTURES];
+            project(&self.columns, &self.chances, &mut scores);
+            let scores = scores.map(|score| score / chance);
+            sums.add_outer(scores, variance_weight * (chance + f64::from(category == chosen)) / 2.0);
+            sums.information += weight * chance * scores[0] * scores[0];
+            if category == chosen {
+                add_scaled(&mut sums.scores, weight, &scores);
+            }
+        }
     }
 }
 
@@ -127,24 +202,22 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
     let block = |persons: Range<usize>, _: &mut [()]| {
         let mut posterior = integrator.workspace();
         let mut items = vec![Sums::ZERO; parameters.n_items()];
-        let mut masses = Vec::new();
+        let mut answer = Answer::default();
         for person in persons {
-            let weight = responses.effective_weights()[person];
+            let weights = (responses.effective_weights()[person], responses.variance_weight(person));
             posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
-            posterior.weights(&mut masses);
+            posterior.weights(&mut answer.masses);
             for &cell in responses.row(person) {
                 let (item, category) = parameters.catalogue.locate(cell);
-                let (mean, sd) = scales[item];
-                let per_eta = if sd > 0.0 { sd.recip() } else { 0.0 };
-                let (etas, terms) = posterior.terms_with_eta(cell, Order::First);
-                let mut scores = [0.0; DEPARTURES];
-                for ((eta, slope), mass) in etas.iter().zip(terms.slope(0)).zip(&masses) {
-                    let z = (eta - mean) * per_eta;
-                    add_scaled(&mut scores, mass * slope, &departures(z));
-                    let bin = (((z + REACH) * (BINS as f64 / (2.0 * REACH))) as usize).min(BINS - 1);
-                    add_scaled(&mut items[item].bins[bin], weight * mass, &[1.0, category as f64]);
-                }
-                items[item].add_scores(scores, weight, responses.variance_weight(person));
+                answer.set(&mut *posterior, cell, scales[item]);
+                answer.add_to_bins(&mut items[item], category, weights.0);
+                answer.add_scores(
+                    &mut items[item],
+                    &mut *posterior,
+                    parameters.catalogue.cells(item),
+                    category,
+                    weights,
+                );
             }
             if (person + 1) % PERSONS_PER_REPORT == 0 {
                 finished(PERSONS_PER_REPORT)?;

@@ -1,15 +1,13 @@
 //! A new item's likelihood with each person's traits integrated out, given their answers to the bank.
 
-use std::ops::Range;
-
 use nalgebra::{DMatrix, DVector};
 
 use super::RegressionFit;
 use crate::kernel::small::{Factor, add_scaled, inner};
-use crate::kernel::{dot, exponentiate, fold_blocks, gram, mix, project};
+use crate::kernel::{dot, exponentiate, gram, mix, project};
 use crate::models::{ItemModel, Order, Terms};
 use crate::progress::Monitor;
-use crate::samplers::Integrator;
+use crate::samplers::{Centres, Integrator};
 use crate::{Responses, Result};
 
 /// A step that is worth less log-likelihood than this is the last, and leaves a far smaller error.
@@ -17,7 +15,6 @@ const TOLERANCE: f64 = 0.01;
 const MOST_PASSES: usize = 40;
 /// Slopes that grow past this have no finite estimate.
 const RUNAWAY: f64 = 30.0;
-const SMALLEST_BLOCK: usize = 200;
 
 /// What is known about the persons' traits.
 #[derive(Clone, Copy)]
@@ -146,7 +143,8 @@ impl Trial {
         let (_, sums) = self.best.as_ref().filter(|_| self.outcome == Some(true))?;
         let inverse = sums.information.clone().cholesky()?.inverse();
         let covariance = if sandwich { &inverse * &sums.spread * &inverse } else { inverse };
-        Some(self.expand(covariance.diagonal().map(f64::sqrt).as_slice()))
+        let errors = covariance.map_diagonal(f64::sqrt);
+        errors.iter().all(|error| error.is_finite()).then(|| self.expand(errors.as_slice()))
     }
 }
 
@@ -160,6 +158,8 @@ pub(super) struct Likelihood<'a> {
 impl Likelihood<'_> {
     /// Brings each trial to its maximum. They share their passes over the persons, and are in order of their items.
     pub fn maximise(&self, trials: &mut [Trial], monitor: &Monitor) -> Result<()> {
+        let Some(first) = trials.first() else { return Ok(()) };
+        let mut centres = Centres::new(self.responses.n_persons(), first.n_traits);
         for done in 0..MOST_PASSES {
             let mut open: Vec<&mut Trial> =
                 trials.iter_mut().filter(|trial| trial.outcome.is_none()).collect();
@@ -167,7 +167,7 @@ impl Likelihood<'_> {
                 break;
             }
             monitor.report("calibrating new items", done, None)?;
-            let sums = self.pass(&open);
+            let sums = self.pass(&open, &mut centres);
             for (trial, sums) in open.iter_mut().zip(sums) {
                 trial.advance(self.model, sums);
             }
@@ -175,16 +175,16 @@ impl Likelihood<'_> {
         Ok(())
     }
 
-    fn pass(&self, trials: &[&mut Trial]) -> Vec<Sums> {
+    fn pass(&self, trials: &[&mut Trial], centres: &mut Centres) -> Vec<Sums> {
         let responses = self.responses;
         let first_trials: Vec<usize> =
             (0..=responses.n_items()).map(|item| trials.partition_point(|trial| trial.item < item)).collect();
         let places = |item: usize| first_trials[item]..first_trials[item + 1];
-        let block = |persons: Range<usize>, _: &mut [()]| {
+        let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let mut sums: Vec<Sums> = trials.iter().map(|trial| Sums::new(trial)).collect();
             let mut points = Points::default();
             let mut posterior = None;
-            for person in persons {
+            for (person, memory) in persons {
                 let weights = (responses.effective_weights()[person], responses.variance_weight(person));
                 if weights.0 == 0.0 || responses.answers(person).all(|(item, _)| places(item).is_empty()) {
                     continue;
@@ -192,7 +192,7 @@ impl Likelihood<'_> {
                 match self.persons {
                     Persons::Uncertain(integrator, answers) => {
                         let posterior = posterior.get_or_insert_with(|| integrator.workspace());
-                        posterior.integrate(answers.row(person), mix(0, person as u64), &mut []);
+                        posterior.integrate(answers.row(person), mix(0, person as u64), memory);
                         posterior.weights(&mut points.masses);
                         posterior.nodes(&mut points.nodes);
                     }
@@ -215,7 +215,7 @@ impl Likelihood<'_> {
             }
             first
         };
-        fold_blocks(responses.n_persons(), SMALLEST_BLOCK, &mut [], &block, &merge)
+        centres.fold(responses.n_persons(), block, merge)
     }
 }
 

@@ -204,7 +204,9 @@ impl Replenisher {
         let points = fine_points(bank.n_traits())?;
         let cohort = cohort(bank, &*known.counted()?.translated(&bank.catalogue)?, &points, &self.monitor)?;
         let mut items = self.regress(&self.scores(&cohort, Method::Eap, known)?, new)?;
-        self.refit(&mut items, new, Persons::Uncertain(&Integrator::new(&cohort, &points), known))?;
+        let mut integrator = Integrator::new(&cohort, &points);
+        integrator.recentre = false;
+        self.refit(&mut items, new, Persons::Uncertain(&integrator, known))?;
         Ok((items, Some(Cohort { mean: cohort.mean.as_slice().to_vec(), covariance: cohort.covariance })))
     }
 

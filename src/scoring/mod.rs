@@ -34,13 +34,13 @@ use self::workspace::Workspace;
 use crate::data::Match;
 use crate::error::{check_limit, check_option};
 use crate::kernel::fold_blocks;
+use crate::models::Prepared;
 use crate::progress::Monitor;
 use crate::samplers::{GaussHermite, Integrator};
 use crate::{Parameters, Progress, Responses, Result, limits};
 
 /// Gauss-Hermite points on each trait, for one trait and up. With more traits a rule would be too large.
-const ORDERS: [usize; 4] = [40, 15, 7, 5];
-const MOST_TRAITS_FOR_RULE: usize = ORDERS.len();
+const ORDERS: [usize; 4] = [40, 15, 7, 7];
 /// Whole covariances are kept while they take no more numbers than this.
 const MOST_COVARIANCES: usize = 1 << 24;
 const SMALLEST_BLOCK: usize = 64;
@@ -66,7 +66,9 @@ pub enum Method {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Scorer {
-    integrator: Arc<Integrator>,
+    model: Arc<Prepared>,
+    /// The points of the posterior, unless there are too many traits for a rule.
+    integrator: Option<Arc<Integrator>>,
     method: Method,
     pub(crate) monitor: Monitor,
 }
@@ -87,10 +89,13 @@ impl Batch {
 impl Scorer {
     /// Scores by [`Method::Eap`], with the parameters' trait distribution as the prior.
     pub fn new(parameters: &Parameters) -> Self {
-        let traits = parameters.n_traits().min(MOST_TRAITS_FOR_RULE);
-        let points = GaussHermite::new(ORDERS[traits - 1]).rule(traits).expect("these rules are small");
+        let traits = parameters.n_traits();
+        let rule = |&order: &usize| GaussHermite::new(order).rule(traits).expect("these rules are small");
         Self {
-            integrator: Arc::new(Integrator::new(parameters, &points)),
+            model: Arc::new(Prepared::new(parameters)),
+            integrator: ORDERS
+                .get(traits - 1)
+                .map(|order| Arc::new(Integrator::new(parameters, &rule(order)))),
             method: Method::default(),
             monitor: Monitor::default(),
         }
@@ -155,11 +160,7 @@ impl Scorer {
     }
 
     fn parameters(&self) -> &Parameters {
-        &self.integrator.model.parameters
-    }
-
-    fn with_integrator(&self, integrator: Integrator) -> Self {
-        Self { integrator: Arc::new(integrator), ..self.clone() }
+        &self.model.parameters
     }
 
     fn batch(&self, responses: &Responses) -> Result<Batch> {

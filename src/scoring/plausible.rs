@@ -1,6 +1,7 @@
 //! Random draws from each person's posterior.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
@@ -41,8 +42,8 @@ impl Scorer {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_count("draws", draws, limits::REPEATS)?;
         check_limit("plausible values", persons.saturating_mul(draws * size), limits::VALUES)?;
-        let sampler =
-            self.with_integrator(Integrator::new(self.parameters(), &Points::quasi_random(size, POINTS)?));
+        let integrator = Integrator::new(self.parameters(), &Points::quasi_random(size, POINTS)?);
+        let sampler = Self { integrator: Some(Arc::new(integrator)), ..self.clone() };
         let batch = sampler.batch(responses)?;
         let finished = self.monitor.counter("scoring", persons);
         let mut matrices = vec![DMatrix::zeros(persons, size); draws];
@@ -56,8 +57,9 @@ impl Scorer {
                 &finished,
                 &mut values,
                 |workspace, person, out| {
-                    let (posterior, cells) = workspace.posterior();
-                    draw(posterior, cells, &mut stream(seed, person as u64), out, size);
+                    if let Some(posterior) = &mut workspace.posterior {
+                        draw(&mut **posterior, &workspace.cells, &mut stream(seed, person as u64), out, size);
+                    }
                 },
             )?;
             for (person, values) in rows.zip(values.chunks_exact(draws * size)) {

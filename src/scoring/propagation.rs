@@ -13,10 +13,10 @@ use crate::models::{Order, Prepared, Terms, add_response, sparse_eta};
 use crate::samplers::Centring;
 
 /// A site is tabulated at this many even steps, out to this many standard deviations on each side.
-const NODES: usize = 32;
-const REACH: f64 = 6.0;
+const NODES: usize = 40;
+const REACH: f64 = 8.0;
 /// The sweeps end when one moves the mean by less than this many standard errors.
-const SETTLED: f64 = 0.005;
+const SETTLED: f64 = 0.002;
 const MOST_SWEEPS: usize = 30;
 /// All sites move at once, which can overshoot. After this many sweeps they move half of the way.
 const FULL_SWEEPS: usize = 4;

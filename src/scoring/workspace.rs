@@ -1,7 +1,7 @@
 //! Scores one person at a time.
 
 use super::propagation::Propagation;
-use super::{MOST_TRAITS_FOR_RULE, Method, Score, ScoreStatus, Scorer, point};
+use super::{Method, Score, ScoreStatus, Scorer, point};
 use crate::data::Match;
 use crate::kernel::small::packed;
 use crate::samplers::{Centring, Posterior};
@@ -15,7 +15,7 @@ pub(super) struct Workspace<'a> {
     has_nearest: bool,
     /// The last estimate and its covariance.
     pub centring: Centring<f64>,
-    posterior: Option<Box<dyn Posterior + 'a>>,
+    pub posterior: Option<Box<dyn Posterior + 'a>>,
     propagation: Propagation,
     moments: Vec<f64>,
 }
@@ -28,7 +28,7 @@ impl<'a> Workspace<'a> {
             cells: Vec::new(),
             has_nearest: false,
             centring: Centring::new(size),
-            posterior: None,
+            posterior: scorer.integrator.as_ref().map(|integrator| integrator.workspace()),
             propagation: Propagation::default(),
             moments: vec![0.0; packed(size + 1, 0)],
         }
@@ -44,11 +44,6 @@ impl<'a> Workspace<'a> {
         self.cells.sort_unstable();
     }
 
-    /// The scorer's points, and the answers to weigh them by.
-    pub fn posterior(&mut self) -> (&mut (dyn Posterior + 'a), &[u32]) {
-        (&mut **self.posterior.get_or_insert_with(|| self.scorer.integrator.workspace()), &self.cells)
-    }
-
     pub fn whole_score(&mut self) -> Score {
         let status = self.score();
         Score::new(&self.centring.mean, &self.centring.covariance, status)
@@ -56,14 +51,20 @@ impl<'a> Workspace<'a> {
 
     /// Leaves the estimate and its covariance in the centring.
     pub fn score(&mut self) -> ScoreStatus {
-        let model = &self.scorer.integrator.model;
+        let model = &*self.scorer.model;
         self.centring.start_at_prior(model);
         if self.cells.is_empty() {
             return ScoreStatus::NoAnswers;
         }
         match self.scorer.method {
-            Method::Eap if self.centring.mean.len() <= MOST_TRAITS_FOR_RULE => self.integrate(),
-            Method::Eap => self.propagation.run(model, &self.cells, &mut self.centring),
+            Method::Eap => match &mut self.posterior {
+                Some(posterior) => {
+                    posterior.integrate(&self.cells, 0, &mut []);
+                    posterior.moments(&mut self.moments);
+                    centre_moments(&self.moments, &mut self.centring);
+                }
+                None => self.propagation.run(model, &self.cells, &mut self.centring),
+            },
             method => match point::estimate(method, model, &self.cells, &mut self.centring) {
                 ScoreStatus::Estimated => {}
                 failure => return failure,
@@ -71,21 +72,17 @@ impl<'a> Workspace<'a> {
         }
         if self.has_nearest { ScoreStatus::NearestCategory } else { ScoreStatus::Estimated }
     }
+}
 
-    fn integrate(&mut self) {
-        let mut moments = std::mem::take(&mut self.moments);
-        let (posterior, cells) = self.posterior();
-        posterior.integrate(cells, 0, &mut []);
-        posterior.moments(&mut moments);
-        let size = self.centring.mean.len();
-        let mean = |k: usize| moments[packed(k + 1, 0)];
-        for k in 0..size {
-            self.centring.mean[k] = mean(k);
-            for l in 0..size {
-                let product = moments[packed(k.max(l) + 1, k.min(l) + 1)];
-                self.centring.covariance[k * size + l] = product - mean(k) * mean(l);
-            }
+/// Sets the mean and the covariance from the lower triangle of E[x x'], for x = (1, theta).
+fn centre_moments(moments: &[f64], centring: &mut Centring<f64>) {
+    let size = centring.mean.len();
+    let mean = |k: usize| moments[packed(k + 1, 0)];
+    for k in 0..size {
+        centring.mean[k] = mean(k);
+        for l in 0..size {
+            centring.covariance[k * size + l] =
+                moments[packed(k.max(l) + 1, k.min(l) + 1)] - mean(k) * mean(l);
         }
-        self.moments = moments;
     }
 }

@@ -75,7 +75,7 @@ fn wrong_answers_are_refused_and_change_nothing() {
     assert_refused!(session.answer(4, 1), UnexpectedAnswer);
     assert_eq!(session.history(), [(4, Some(1))]);
     assert_refused!(finish(session, |_| 0).skip(0), UnexpectedAnswer, "ended");
-    assert_refused!(test.resume(0, [(1, Some(0)), (1, None)]), UnexpectedAnswer, "before");
+    assert_refused!(test.resume(0, [(4, Some(0)), (4, None)]), UnexpectedAnswer, "before");
     assert_refused!(test.resume(0, [(500, Some(0))]), UnexpectedAnswer, "500");
 }
 
@@ -88,12 +88,8 @@ fn untouched_traits_keep_their_prior_and_the_test_goes_on() {
         .simulate(1)
         .unwrap()
         .parameters;
-    let session = AdaptiveTest::builder(&bank)
-        .stopping(Precision::new(0.95, 20))
-        .build()
-        .unwrap()
-        .resume(0, [(0, Some(1))])
-        .unwrap();
+    let test = AdaptiveTest::builder(&bank).stopping(Precision::new(0.95, 20)).first_item(0).build().unwrap();
+    let session = test.resume(0, [(0, Some(1))]).unwrap();
     assert!(
         session.score().standard_errors()[0] < 0.95 && matches!(session.step(), Step::Ask(item) if item >= 4)
     );
@@ -176,4 +172,47 @@ fn seeded_items_change_neither_the_score_nor_the_other_items() {
         let (old, new): (Vec<usize>, Vec<usize>) = items(&with).into_iter().partition(|&item| item < 120);
         assert_eq!((with.score(), old, new.len()), (without.score(), items(&without), 2));
     }
+}
+
+#[test]
+fn a_record_survives_changes_to_the_bank_or_is_refused() {
+    let bank = data(1).parameters;
+    let test_on = |bank: &Parameters| {
+        AdaptiveTest::builder(bank).random_among(3).new_items(["x", "y"], 1).build().unwrap()
+    };
+    let mut session = test_on(&bank).start(u64::MAX - 1);
+    while let (Step::Ask(item), 0..8) = (session.step(), session.length()) {
+        session.answer(item, item as i32 % 3).unwrap();
+    }
+    let record = serde_json::from_str(&serde_json::to_string(&session.record()).unwrap()).unwrap();
+    let without = |retired: usize| {
+        let kept = bank.items().iter().enumerate().filter(|(item, _)| *item != retired);
+        test_on(&bank.select_items(kept.map(|(_, item)| item.name())).unwrap())
+    };
+    let unused = without(
+        (0..).find(|item| !items(&session).contains(item) && session.step() != Step::Ask(*item)).unwrap(),
+    );
+    let restored = unused.restore(&record).unwrap();
+    assert_eq!((restored.score(), restored.record()), (session.score(), session.record()));
+    assert_refused!(unused.resume(u64::MAX - 1, session.history().to_vec()), ChangedTest, "Record");
+
+    let answered = items(&session)[0];
+    assert_refused!(without(answered).restore(&record), ChangedTest, bank.items()[answered].name());
+    let recalibrated =
+        Parameters::new(sparse_mirt::models::Mgrm, bank.loadings() * 1.01, bank.intercepts().to_vec());
+    let recalibrated = recalibrated.unwrap().with_covariance(bank.covariance().clone()).unwrap();
+    assert_refused!(test_on(&recalibrated).restore(&record), ChangedTest, "score");
+}
+
+#[test]
+fn a_seed_picks_the_same_new_items_in_every_release() {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let test = AdaptiveTest::builder(&data(1).parameters)
+        .stopping(FixedLength(6))
+        .new_items(names, 2)
+        .build()
+        .unwrap();
+    let record = finish(test.start(5), |_| 0).record();
+    let seeded = record.answers.iter().enumerate().filter(|(_, (name, _))| names.contains(&name.as_str()));
+    assert_eq!(seeded.map(|(place, (name, _))| format!("{name}{place}")).collect::<Vec<_>>(), ["d1", "a6"]);
 }

@@ -3,12 +3,16 @@
 #![cfg(all(feature = "csv", feature = "serde"))]
 
 mod adaptive;
+mod adaptive_logs;
+mod chain;
 mod common;
 mod confirmatory;
 mod diagnostics;
 mod estimation_inputs;
 mod exploration;
+mod exports;
 mod files;
+mod later_batches;
 mod new_items;
 mod optima;
 mod optimizers;
@@ -22,3 +26,4 @@ mod scoring;
 mod searches;
 mod stochastic_em;
 mod trait_counts;
+mod weights;

@@ -3,7 +3,7 @@
 use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
 use sparse_mirt::models::{M2pl, Mgrm};
 use sparse_mirt::nalgebra::DMatrix;
-use sparse_mirt::replenishment::{ItemStatus, Replenisher, Replenishment, Search};
+use sparse_mirt::replenishment::{Calibration, ItemStatus, Replenisher, Replenishment, Search};
 use sparse_mirt::simulate::{self, Design};
 use sparse_mirt::{Parameters, Responses, metrics, selection::WeightedBic};
 
@@ -129,4 +129,80 @@ fn each_bad_item_gets_a_status_and_sinks_no_other() {
         InvalidOption,
         "finite"
     );
+}
+
+/// A short fixed test as the bank, its last two items as new ones, and persons who are abler than the prior.
+fn abler_cohort(persons: usize, categories: usize) -> (Parameters, Parameters, Responses) {
+    let truth =
+        Design::block(1, 1).items_per_trait(8, 0).categories(categories).simulate(3).unwrap().parameters;
+    let bank = truth.select_items(truth.items()[..6].iter().map(|item| item.name())).unwrap();
+    let traits = simulate::traits(&truth, persons, 1).unwrap().add_scalar(0.5);
+    let responses = simulate::responses(&truth, &traits, 1).unwrap();
+    (truth, bank, responses)
+}
+
+#[test]
+fn an_abler_cohort_and_a_short_test_bias_only_the_calibration_on_scores() {
+    let (truth, bank, responses) = abler_cohort(20_000, 2);
+    let worst = |replenisher: Replenisher| {
+        let found = replenisher.run_on_bank(&bank, &responses).unwrap();
+        let errors = found.items.iter().zip(6..).flat_map(|(item, index)| {
+            let best = item.best.clone().unwrap();
+            [
+                (best.fit.loadings[0] - truth.loadings()[index]) / best.loading_errors.unwrap()[0],
+                (best.fit.intercepts[0] - truth.intercepts()[index][0]) / best.intercept_errors.unwrap()[0],
+            ]
+        });
+        (errors.map(f64::abs).fold(0.0, f64::max), found.cohort)
+    };
+    let (marginal, cohort) = worst(Replenisher::new(M2pl));
+    assert!(marginal < 3.0, "{marginal}");
+    assert_close(&cohort.unwrap().mean, &[0.5], 0.03);
+    let on_scores = worst(Replenisher::new(M2pl).calibration(Calibration::MapScores));
+    assert!(on_scores.0 > 6.0 && on_scores == worst(Replenisher::new(M2pl).search(Search::Path)));
+}
+
+#[test]
+fn a_marginal_calibration_is_the_fit_with_the_bank_fixed() {
+    let (truth, bank, responses) = abler_cohort(1500, 3);
+    let responses = responses.select_items(truth.items()[..7].iter().map(|item| item.name())).unwrap();
+    let weights: Vec<f64> =
+        (0..1500).map(|person| 0.5 + f64::from(responses.code(person, 6).unwrap())).collect();
+    for responses in [responses.clone(), responses.with_sampling_weights(weights).unwrap()] {
+        let found = Replenisher::new(Mgrm).run_on_bank(&bank, &responses).unwrap();
+        let (best, cohort) = (found.items[0].best.clone().unwrap(), found.cohort.unwrap());
+        let held = bank.clone().with_mean(&cohort.mean).unwrap().with_covariance(cohort.covariance).unwrap();
+        let estimator = sparse_mirt::Estimator::new(Mgrm, 1)
+            .fixed_items(held)
+            .traits(sparse_mirt::estimation::Traits::Known);
+        let fit = estimator.fit(&responses).unwrap();
+        let errors = fit.standard_errors(&responses).unwrap();
+        assert_close(&best.fit.loadings, &[fit.loadings()[6]], 1e-3);
+        assert_close(&best.fit.intercepts, &fit.intercepts()[6], 1e-3);
+        assert_relative(&best.loading_errors.unwrap(), &[errors.loadings[6]], 0.01);
+        assert_relative(&best.intercept_errors.unwrap(), &errors.intercepts[6], 0.01);
+    }
+}
+
+#[test]
+fn a_miskeyed_item_is_held_back_unless_the_test_is_keyed_both_ways() {
+    let (truth, bank, responses) = abler_cohort(1000, 2);
+    let miskeyed =
+        changed(&responses, |_, item, code| code.map(|code| if item == 7 { 1 - code } else { code }));
+    let found = Replenisher::new(M2pl).run_on_bank(&bank, &miskeyed).unwrap();
+    assert_eq!(
+        [found.items[0].status, found.items[1].status],
+        [ItemStatus::Calibrated, ItemStatus::Reversed]
+    );
+    assert_eq!(found.add_to(&bank).unwrap().n_items(), 7);
+    let allowed = Replenisher::new(M2pl).allow_reversed(true).run_on_bank(&bank, &miskeyed).unwrap();
+    assert_eq!(allowed.add_to(&bank).unwrap().n_items(), 8);
+    let traits = simulate::traits(&truth, 1000, 1).unwrap();
+    assert_eq!(Replenisher::new(M2pl).run(&traits, &miskeyed).unwrap().items[7].status, ItemStatus::Reversed);
+
+    let mixed = Design::block(1000, 1).items_per_trait(20, 0).reversed(0.4).simulate(1).unwrap();
+    let bank =
+        mixed.parameters.select_items(mixed.parameters.items()[..12].iter().map(|item| item.name())).unwrap();
+    let larger = Replenisher::new(M2pl).run_on_bank(&bank, &mixed.responses).unwrap().add_to(&bank).unwrap();
+    assert!(larger.n_items() == 20 && larger.loadings().rows(12, 8).min() < 0.0);
 }

@@ -24,7 +24,12 @@ fn a_version_1_file_loads_whole() {
         (loaded.items()[0].name(), loaded.items()[1].codes(), loaded.loadings()[0]),
         ("café", &[1, 2, 4, 5][..], 1.2345678901234567)
     );
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&loaded.to_json()).unwrap(), reference("model_v1"));
+    let mut saved_again: serde_json::Value = serde_json::from_str(&loaded.to_json()).unwrap();
+    assert_eq!(std::mem::replace(&mut saved_again["version"], 1.into()), 2);
+    assert_eq!(saved_again, reference("model_v1"));
+    // From the release that wrote that format.
+    let score = sparse_mirt::scoring::Scorer::new(&loaded).score_one([(0, 1), (1, 4), (2, 0)]).unwrap();
+    assert_close(&score.estimate, &[0.2838111172048049, -0.11952384791694878], 1e-9);
 }
 
 #[test]
@@ -32,9 +37,9 @@ fn damaged_and_newer_files_are_refused() {
     let text = std::fs::read_to_string(fixture("model_v1.json")).unwrap();
     let load = |from: &str, to: &str| Parameters::from_json(&text.replace(from, to));
     assert_refused!(
-        Parameters::from_json(r#"{"format": "sparse-mirt model", "version": 2}"#),
+        Parameters::from_json(r#"{"format": "sparse-mirt model", "version": 3}"#),
         NewerFormat,
-        "version 2"
+        "version 3"
     );
     assert_refused!(Parameters::from_json(&text[..200]), InvalidModelFile);
     assert_refused!(load("MGRM", "GPCM"), InvalidModelFile, "from_json_with");
@@ -49,16 +54,25 @@ fn damaged_and_newer_files_are_refused() {
 #[test]
 fn tables_hold_the_parameters() {
     let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
-    let mirt = report::mirt_csv(&parameters).replace('"', "");
-    assert_eq!(
-        mirt,
-        "item,a1,a2,d1,d2,d3\ncafé,1.2345678901234567,0,0.3,NA,NA\nmood,0,-1.5,2,0.1,-1.7\nboth,0.7,0.9,0.5,-0.5,NA\n"
-    );
+    assert_eq!(report::mirt_csv(&parameters), std::fs::read_to_string(fixture("model_v1_mirt.csv")).unwrap());
     assert!(
         report::parameters_csv(&parameters)
             .replace('"', "")
             .contains("\nmood,0,-1.5,2,0.1,-1.7,1|2 2|4 4|5,2,0,-0.73")
     );
+}
+
+#[test]
+fn the_export_gives_our_scores_in_r_mirt() {
+    use sparse_mirt::scoring::{Method, Scorer};
+    let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
+    let case = reference("model_v1_mirt");
+    let answers = sparse_mirt::Responses::from_matrix(&matrix(&case["answers"])).unwrap();
+    let answers = answers.with_names(parameters.items().iter().map(|item| item.name())).unwrap();
+    for (method, name) in [(Method::Eap, "eap"), (Method::Map, "map")] {
+        let scores = Scorer::new(&parameters).method(method).score(&answers).unwrap();
+        assert_close(&flat(&scores.estimates()), &numbers(&case[name]), 1e-3);
+    }
 }
 
 #[test]

@@ -92,16 +92,18 @@ proptest! {
     #![proptest_config(config(300))]
 
     #[test]
-    fn any_small_table_is_explored_or_refused(rows in tables(), traits in 1..5usize, weights in vec(select(vec![1.0, 1.0, 1.0, 0.0, 0.01, 5000.0]), 40), weighted: bool) {
+    fn any_small_table_is_explored_or_refused(rows in tables(), traits in 1..5usize, weights in vec(select(vec![1.0, 1.0, 1.0, 0.0, 0.01, 5000.0]), 40), weighted in 0..3usize) {
         let mut responses = Responses::from_rows(rows).unwrap();
-        if weighted {
-            responses = responses.clone().with_weights(&weights[..responses.n_persons()]).unwrap();
+        if let Some(weigh) = [Responses::with_counts, Responses::with_sampling_weights].get(weighted) {
+            responses = weigh(responses.clone(), weights[..responses.n_persons()].to_vec()).unwrap();
         }
         let estimator = Estimator::new(Mgrm, traits).max_iterations(40);
         estimator.explore(&responses).iter().for_each(|fit| exercise(fit, &responses));
         assert_numbers(estimator.compare_traits(&responses, ..).ok());
         let scores = DMatrix::from_fn(responses.n_persons(), traits, |person, k| ((person * (k + 1)) % 5) as f64 * weights[k]);
         assert_numbers(Replenisher::new(Mgrm).run(&scores, &responses).unwrap());
+        let bank = Parameters::new(Mgrm, DMatrix::from_element(2, traits, 1.0), vec![vec![1.0, -1.0]; 2]).unwrap();
+        assert_numbers(Replenisher::new(Mgrm).run_on_bank(&bank, &responses).ok());
     }
 
     #[test]

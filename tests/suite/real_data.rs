@@ -243,3 +243,22 @@ fn the_stored_adaptive_logs_reach_their_best_optima() {
         assert!(explore(&log, traits).unwrap().log_likelihood() > best - 1.0);
     }
 }
+
+#[test]
+#[ignore = "needs the real data"]
+fn real_files_are_read_whole_and_refused_once_their_gaps_are_a_code() {
+    let keyed = ["dass42", "dospert", "ecr", "gcbs", "hsq", "ipip50", "mcmi", "msscq", "npi", "pcl", "sd3"];
+    let others = ["ability", "bfi", "fims", "lsat7", "sat12", "science", "timss"].map(str::to_owned);
+    let quick = Estimator::new(Mgrm, 1).max_iterations(1);
+    for name in keyed.map(|name| format!("keyed/{name}")).into_iter().chain(others) {
+        let responses = Responses::from_csv(path(&format!("{name}.csv"))).unwrap();
+        let facts: Vec<&str> = responses.facts().iter().map(|fact| fact.name()).collect();
+        assert_eq!(facts, if name == "fims" { vec!["SEX", "country"] } else { vec![] }, "{name}");
+        let fit = quick.fit(&responses).unwrap();
+        assert_eq!(Diagnostics::new(&fit, &responses).unwrap().selective_gaps().unwrap(), None, "{name}");
+    }
+    for name in ["bfi", "keyed/ecr", "keyed/gcbs", "keyed/hsq", "keyed/msscq", "keyed/npi", "keyed/sd3"] {
+        let responses = Responses::from_csv(path(&format!("{name}.csv"))).unwrap();
+        assert_refused!(quick.fit(&changed(&responses, |_, _, code| code.or(Some(0)))), GapCodes, "[0]");
+    }
+}

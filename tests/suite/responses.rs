@@ -62,6 +62,52 @@ fn a_code_for_missing_is_refused_until_it_is_declared() {
 }
 
 #[test]
+fn codes_for_missing_next_to_the_scale_are_refused() {
+    let responses = base(5).responses;
+    for codes in [&[0][..], &[6], &[-1], &[6, 7, 8, 9], &[-2, -1]] {
+        let marked = changed(&responses, |person, item, code| {
+            let at = 7 * person + 3 * item;
+            if at % 17 == 0 { Some(codes[at % codes.len()]) } else { code.map(|code| code + 1) }
+        });
+        // Beside an item that has a 0, no code is unused between -1 and 1.
+        let marked =
+            changed(&marked, |person, item, code| if item == 9 { Some(person as i32 % 2) } else { code });
+        assert_refused!(explore(&marked, 2), GapCodes, &format!("{codes:?}"), "item1,");
+        assert!(explore(&marked.clone().trust_codes(), 2).is_ok());
+    }
+}
+
+#[test]
+fn gaps_that_cluster_in_a_few_persons_are_refused_and_a_real_third_code_is_not() {
+    let design = Design::block(1500, 1).items_per_trait(12, 0);
+    let clustered = changed(&design.simulate(1).unwrap().responses, |person, item, code| {
+        if person % 8 == 0 && (person / 8 + item) % 3 > 0 { Some(-1) } else { code }
+    });
+    assert_refused!(explore(&clustered, 1), GapCodes, "[-1]");
+    for (seed, categories) in (0..20).flat_map(|seed| [(seed, 3), (seed, 5), (seed, 8)]) {
+        let data = design
+            .clone()
+            .categories(categories)
+            .main_loadings(0.0..1.5)
+            .reversed(0.3)
+            .simulate(seed)
+            .unwrap();
+        let real = changed(&data.responses, |_, _, code| code.map(|code| code - 1));
+        assert!(sparse_mirt::compare_traits(&real).is_ok(), "{seed}, {categories}");
+    }
+}
+
+#[test]
+fn a_near_copy_is_named() {
+    let responses = base(5).responses;
+    let near = changed(
+        &responses,
+        |person, item, code| if item == 6 && person > 3 { responses.code(person, 1) } else { code },
+    );
+    assert!(fit(&near).notes().contains(&Note::NearCopies { first: "item2".into(), second: "item7".into() }));
+}
+
+#[test]
 fn items_keep_the_thresholds_that_exist() {
     let change = |person, item, code: i32| match (item, code) {
         (0, 3) => 2,

@@ -18,7 +18,7 @@ fn binary(traits: usize, loadings: &[f64]) -> Parameters {
 
 #[test]
 fn eap_matches_a_fine_grid() {
-    for (traits, points, tolerance) in [(1, 201, 1e-5), (2, 61, 2e-4), (3, 41, 1e-3), (4, 23, 0.004)] {
+    for (traits, points, tolerance) in [(1, 201, 1e-5), (2, 61, 2e-4), (3, 41, 1e-3), (4, 23, 1e-3)] {
         let data = Design::block(5, traits)
             .items_per_trait(5, 1)
             .categories(3)
@@ -33,6 +33,37 @@ fn eap_matches_a_fine_grid() {
             assert_close(score.covariance.as_slice(), covariance.as_slice(), tolerance);
         }
     }
+}
+
+#[test]
+fn eap_is_close_to_a_long_chain_on_many_traits_and_steep_items() {
+    use rayon::prelude::*;
+    for (traits, persons) in [(5, 8), (12, 2)] {
+        let data = Design::block(persons, traits)
+            .main_loadings(3.0..4.0)
+            .intercepts(-5.0..-4.0)
+            .simulate(2)
+            .unwrap();
+        let scores = Scorer::new(&data.parameters).score(&data.responses).unwrap();
+        (0..persons).into_par_iter().for_each(|person| {
+            let answers: Vec<_> = data.responses.answers(person).collect();
+            let (means, deviations) = crate::chain::posterior(&data.parameters, &answers, 30_000);
+            assert_close(scores.estimate(person), &means, 0.05);
+            assert_close(&scores.get(person).unwrap().standard_errors(), &deviations, 0.08);
+        });
+    }
+}
+
+#[test]
+fn a_batch_too_large_to_keep_its_covariances_still_gives_them() {
+    let data = Design::block(20_000, 30).items_per_trait(2, 1).gaps(Gaps::Answers(3)).simulate(1).unwrap();
+    let scorer = Scorer::new(&data.parameters).method(Method::Map);
+    let scores = scorer.score(&data.responses).unwrap();
+    let alone = scorer.score_one(data.responses.answers(19_999)).unwrap();
+    assert_eq!(scores.get(19_999).as_ref(), Some(&alone));
+    assert_eq!(flat(&scores.standard_errors().rows(19_999, 1).into()), alone.standard_errors());
+    assert_refused!(scorer.plausible_values(&data.responses, 1000, 0), TooLarge, "plausible");
+    assert_refused!(sparse_mirt::simulate::traits(&data.parameters, 50_000_000, 0), TooLarge, "trait values");
 }
 
 #[test]

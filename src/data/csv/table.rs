@@ -143,12 +143,12 @@ impl<'a> Table<'a> {
                 || self.sample.iter().flatten().any(|known| clean(known) == clean(piece))
         };
         let holds_a_row = |cell: &str| {
-            let pieces = cell
-                .lines()
-                .filter(|line| line.contains(separator))
-                .flat_map(|line| line.split([separator, '\r']));
-            cell.matches(separator).count() >= between
-                && pieces.filter(is_value).take(between).count() >= between.div_ceil(2)
+            let lines = cell.split(['\n', '\r']).filter(|line| line.contains(separator));
+            let values: Vec<&str> =
+                lines.flat_map(|line| line.split(separator)).filter(is_value).take(between + 1).collect();
+            // Prose may end a line with a comma.
+            let is_prose = values.len() < 3 && values.iter().all(|value| value.is_empty());
+            cell.matches(separator).count() >= between && 2 * values.len() >= between && !is_prose
         };
         record.iter().any(|cell| cell.contains(['\n', '\r']) && holds_a_row(cell))
     }
