@@ -138,7 +138,7 @@ fn names_may_be_split_over_two_rows_and_cells_parted_by_spaces() {
 fn a_survey_tools_own_columns_are_not_items() {
     let names =
         "StartDate,Status,Progress,Duration (in seconds),Finished,ResponseId,{},Q10_5_TEXT,Q1_DO_1,Q1_DO_2";
-    let header = format!("{names}\n{}", join((0..19).map(|column| format!("Text {column}"))));
+    let header = format!("{names}\n  \n{}", join((0..19).map(|column| format!("Text {column}"))));
     let line = |person: usize, _: &[i32]| {
         let text = if person.is_multiple_of(9) { format!("words {person}") } else { String::new() };
         format!("2024-03-01,0,100,{person},1,R_{person},{{}},{text},{},{}", 1 + person % 2, 2 - person % 2)

@@ -90,14 +90,13 @@ impl<'a> Table<'a> {
 
     /// Skips up to two more header records, such as Qualtrics' question texts and import ids.
     pub fn skip_extra_headers(&mut self, is_header: impl Fn(&StringRecord) -> bool) {
-        let extra = self
-            .sample
-            .iter()
-            .take_while(|record| record.len() == self.names.len() && is_header(record))
-            .count();
-        if extra <= 2 && extra < self.sample.len() {
-            self.skipped_lines
-                .extend(self.sample.drain(..extra).map(|record| line_at(&self.text, start(&record))));
+        const MOST: usize = 2;
+        let is_extra = |record: &&StringRecord| filled(record) == 0 || (record.len() == self.names.len() && is_header(record));
+        let leading: Vec<&StringRecord> = self.sample.iter().take_while(is_extra).collect();
+        let headers: Vec<usize> = (0..leading.len()).filter(|&at| filled(leading[at]) > 0).collect();
+        if let Some(&last) = headers.last().filter(|_| headers.len() <= MOST && leading.len() < self.sample.len()) {
+            self.skipped_lines.extend(headers.iter().map(|&at| line_at(&self.text, start(&self.sample[at]))));
+            self.sample.drain(..=last);
             self.body.start = start(&self.sample[0]);
         }
     }
