@@ -73,28 +73,37 @@ impl Session {
 impl AdaptiveTest {
     /// Goes on with a stored test, at the same score and with the same item being asked.
     ///
-    /// Items may have been added, retired or reordered since. It is refused if one that the person
-    /// answered is gone, or if the answers now give another score. If the item being asked is gone,
-    /// another is chosen.
+    /// Items may have been added, retired or reordered since. It is refused if the answers now give
+    /// another score, as when a scored item is gone. A new item that is gone just leaves the history.
+    /// If the item being asked is gone, another is chosen.
+    ///
+    /// A test that had ended stays so. If the present rules would go on, its reason is
+    /// [`Length`](super::StopReason::Length).
     pub fn restore(&self, record: &Record) -> Result<Session> {
         let mut session = Session::new(self.clone(), record.seed);
+        let mut gone = Vec::new();
         for (name, code) in &record.answers {
             match self.item_index(name) {
                 Some(item) => session.add(item, *code)?,
-                None if code.is_none() => {}
-                None => {
-                    return Err(Error::ChangedTest { reason: format!("{name:?} was answered, and is gone") });
-                }
+                None => gone.extend(code.map(|_| name)),
             }
         }
         let estimate = &session.score().estimate;
         let agrees = |(now, then): (&f64, &f64)| (now - then).abs() <= SAME_SCORE;
         if estimate.len() != record.estimate.len() || !estimate.iter().zip(&record.estimate).all(agrees) {
-            let reason =
-                format!("its answers gave the score {:.3?}, and now give {estimate:.3?}", record.estimate);
+            let reason = if gone.is_empty() {
+                format!("its answers gave the score {:.3?}, and now give {estimate:.3?}", record.estimate)
+            } else {
+                format!("{gone:?} had answers and are gone, and the rest give another score")
+            };
             return Err(Error::ChangedTest { reason });
         }
-        Ok(match record.asking.as_ref().and_then(|name| self.item_index(name)) {
+        let Some(asking) = &record.asking else {
+            // A session is stopped until it is planned.
+            let planned = session.clone().planned();
+            return Ok(if matches!(planned.step(), Step::Stop(_)) { planned } else { session });
+        };
+        Ok(match self.item_index(asking) {
             Some(item) => session.asking(item),
             None => session.planned(),
         })
