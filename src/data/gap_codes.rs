@@ -14,8 +14,10 @@ use crate::kernel::small::inner;
 /// Several codes in a row are suspects only if they are this few, and all lie outside `USUAL_CODES`.
 const LONGEST_RUN: usize = 4;
 const USUAL_CODES: Range<i32> = 1..6;
-/// Codes that hold more of their items' answers than this are taken to be real.
+/// Codes that hold more of their items' answers than this are taken to be real, unless they come in blocks.
 const LARGEST_SHARE: f64 = 0.35;
+/// Reading more of the answers than this as gaps hides too much: real ends with a fifth of them fall short.
+const LARGEST_GAP_SHARE: f64 = 0.12;
 /// The test takes this many items and at most this many persons.
 const MOST_ITEMS: usize = 40;
 const MOST_PERSONS: f64 = 20_000.0;
@@ -27,6 +29,15 @@ const FEWEST_PERSONS: f64 = 200.0;
 const SIGNIFICANT: f64 = 3.25;
 const CLEARLY_SHORT: f64 = 2.0;
 const CLEARED: f64 = 1.0;
+/// Blocks are sought among about this many persons.
+const BLOCK_PERSONS: usize = 4000;
+/// A block is this many suspect answers in a row, and this many persons have to have one.
+const SHORTEST_BLOCK: usize = 3;
+const FEWEST_WITH_BLOCKS: usize = 5;
+/// A real code also occurs outside blocks: more than this share as often as in them, or as the next code does.
+const LOOSE_SHARE: f64 = 0.05;
+/// A code that holds more of its items' answers than this forms blocks by chance, as with rare symptoms.
+const LARGEST_BLOCK_SHARE: f64 = 0.75;
 
 /// What the suspect codes count as among a person's other answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,7 +92,8 @@ impl Responses {
         }
         let counts = self.counts();
         let tested = groups.iter().filter_map(|ends| Some((shortfall(self, &counts, ends)?, ends)));
-        let (_, ends) = tested.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let clearest = tested.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, ends)| ends);
+        let ends = clearest.or_else(|| groups.iter().find(|ends| come_in_blocks(self, ends)))?;
         let cells = ends.iter().flat_map(|end| end.suspects.clone());
         let mut codes: Vec<i32> = cells.map(|cell| self.catalogue.answer(cell as u32).1).collect();
         codes.sort_unstable();
@@ -114,6 +126,40 @@ impl Responses {
     }
 }
 
+fn are_unusual(responses: &Responses, ends: &[End]) -> bool {
+    !USUAL_CODES.contains(&responses.catalogue.answer(ends[0].suspects.start as u32).1)
+}
+
+/// Whether the suspects fill whole rows or blocks of items and hardly occur elsewhere.
+///
+/// Those who skipped everything have no other answers to be judged by.
+fn come_in_blocks(responses: &Responses, ends: &[End]) -> bool {
+    if !are_unusual(responses, ends) {
+        return false;
+    }
+    let mut end_of = vec![None; responses.n_items()];
+    ends.iter().for_each(|end| end_of[end.item] = Some(end));
+    let end_of = |cell: u32| end_of[responses.catalogue.item_of(cell)];
+    let is_suspect = |cell: u32| end_of(cell).is_some_and(|end| end.suspects.contains(&(cell as usize)));
+    let (mut persons, mut in_blocks, mut loose, mut next, mut all) = (0, 0, 0, 0, 0);
+    let chosen = responses.rows().step_by((responses.n_persons() / BLOCK_PERSONS).max(1));
+    for (cells, _) in chosen.filter(|(_, weight)| *weight > 0.0) {
+        let before = in_blocks;
+        for run in cells.split(|&cell| !is_suspect(cell)) {
+            *(if run.len() >= SHORTEST_BLOCK { &mut in_blocks } else { &mut loose }) += run.len();
+        }
+        persons += usize::from(in_blocks > before);
+        next += cells
+            .iter()
+            .filter(|&&cell| end_of(cell).is_some_and(|end| end.neighbour == cell as usize))
+            .count();
+        all += cells.iter().filter(|&&cell| end_of(cell).is_some()).count();
+    }
+    persons >= FEWEST_WITH_BLOCKS
+        && loose as f64 <= LOOSE_SHARE * in_blocks.min(next) as f64
+        && in_blocks as f64 <= LARGEST_BLOCK_SHARE * all as f64
+}
+
 /// By how many standard errors the suspects' choosers fall short, if that marks the codes as "missing".
 fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64> {
     let sum = |cells: Range<usize>| counts[cells].iter().sum::<f64>();
@@ -134,8 +180,8 @@ fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64>
         let is_short = shortfall > SIGNIFICANT && comparison.shortfall(least) > CLEARLY_SHORT;
         (comparison.next.is_clearly_out() && is_short).then_some(shortfall)
     };
-    let are_unusual = !USUAL_CODES.contains(&responses.catalogue.answer(ends[0].suspects.start as u32).1);
-    of_reading(Reading::Neighbour).or_else(|| are_unusual.then(|| of_reading(Reading::Gap))?)
+    let may_be_gaps = are_unusual(responses, ends) && suspects <= LARGEST_GAP_SHARE * (suspects + rest);
+    of_reading(Reading::Neighbour).or_else(|| may_be_gaps.then(|| of_reading(Reading::Gap))?)
 }
 
 /// Where some of a person's answers put them, as a sum and the weight behind it.

@@ -243,3 +243,30 @@ fn booklets_and_sparse_logs_are_fitted_and_unseen_pairs_are_unavailable() {
         .cer > 0.96
     );
 }
+
+#[test]
+fn a_code_that_fills_whole_rows_or_blocks_is_refused_and_a_real_floor_is_not() {
+    let responses = base(5).responses;
+    let skips: [fn(usize, usize) -> bool; 2] =
+        [|person, _| person % 33 == 0, |person, item| person % 5 < 2 && item > 5];
+    for skips in skips {
+        let marked =
+            changed(
+                &responses,
+                |person, item, code| if skips(person, item) { Some(0) } else { code.map(|code| code + 1) },
+            );
+        assert_refused!(explore(&marked, 2), GapCodes, "[0]", "item10");
+    }
+    let symptoms = changed(&base(8).responses, |_, _, code| code.map(|code| (code - 5).max(0)));
+    assert!(explore(&symptoms, 2).is_ok());
+}
+
+#[test]
+fn the_ends_of_a_centred_scale_are_real_though_some_persons_favour_both() {
+    let responses =
+        Design::block(3000, 1).items_per_trait(10, 0).categories(5).simulate(1).unwrap().responses;
+    let centred = changed(&responses, |person, _, code| {
+        code.map(|code| if person % 3 == 0 { 2 * (code - 2).signum() } else { (code - 2).signum() })
+    });
+    assert!(explore(&centred, 1).is_ok());
+}
