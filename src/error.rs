@@ -132,7 +132,10 @@ pub enum Error {
     UnknownCode { item: String, code: i32, known: Vec<i32> },
 
     /// A level of the responses is none of the model's levels, or is several of them.
-    #[error("{item:?} has the answer {label:?}, which is not one of the model's levels {known:?}")]
+    #[error(
+        "{item:?} has the answer {label:?}, which cannot be matched to one of the model's levels {known:?}; \
+         read the file with levels that each list the file's label and the model's, or with `like`"
+    )]
     UnknownLabel { item: String, label: String, known: Vec<String> },
 
     /// A result that belongs to the fitted responses was asked of others.

@@ -92,7 +92,7 @@ impl Builder {
         let (mut items, mut first_cell) = (Vec::new(), 0);
         for (column, item) in columns {
             if self.codes(column).len() > limits::CATEGORIES {
-                let advice = "if it is not an item, exclude it";
+                let advice = "if it is not an item, exclude it and any like it, as by a prefix or a range";
                 return Err(Error::TooManyCategories { item: item.name, limit: limits::CATEGORIES, advice });
             }
             let mut codes = self.codes[column].clone();

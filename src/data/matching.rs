@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::sync::Arc;
 
+use super::scale::label_key;
 use super::{Catalogue, Item, Responses};
 use crate::{Error, Note, Result};
 
@@ -56,6 +57,40 @@ impl Catalogue {
         let is_next = own.codes.iter().any(|known| known.abs_diff(code) == 1);
         is_next && 2 * with_code > peers.count()
     }
+
+    /// The code, in an item that has no levels, of the level in this place from 1.
+    ///
+    /// It is that place if the item's scale runs from 1 to the number of levels, or else the number
+    /// among the level's labels. Where both readings fit and they differ, it is refused.
+    fn code_of_level(&self, item: usize, levels: &[Vec<String>], place: i32) -> Result<i32> {
+        let level = &levels[place as usize - 1];
+        let numbers_fit =
+            levels.iter().all(|level| number_of(level).is_some_and(|code| self.cell(item, code).is_ok()));
+        let found = match (self.runs_from_one_to(item, levels.len() as i32), number_of(level)) {
+            (true, Some(code)) if numbers_fit && code != place => None,
+            (true, _) => Some(place),
+            (false, code) => code,
+        };
+        let Item { name, codes, .. } = &self.items[item];
+        found.ok_or_else(|| Error::UnknownLabel {
+            item: name.clone(),
+            label: level.join(" = "),
+            known: codes.iter().map(i32::to_string).collect(),
+        })
+    }
+
+    fn runs_from_one_to(&self, item: usize, last: i32) -> bool {
+        let own = &self.items[item];
+        let is_within =
+            own.scale.codes().or(own.span()).is_some_and(|span| 1 <= *span.start() && *span.end() <= last);
+        is_within && [1, last].into_iter().all(|end| self.cell(item, end).is_ok())
+    }
+}
+
+/// The one whole number among a level's labels.
+fn number_of(level: &[String]) -> Option<i32> {
+    let mut numbers = level.iter().filter_map(|label| label_key(label).parse().ok());
+    numbers.next().filter(|&first| numbers.all(|other| other == first))
 }
 
 impl Responses {
@@ -72,7 +107,7 @@ impl Responses {
         for item in self.items().iter().filter(|item| !item.codes.is_empty()) {
             let index = model.find(&item.name)?;
             for &code in &item.codes {
-                let code = self.code_in(&model.items[index], item, code)?;
+                let code = self.code_in(model, index, item, code)?;
                 matches.push(match model.cell(index, code) {
                     Err(_) if counts[matches.len()] == 0.0 => model.nearest(index, code),
                     found => found?,
@@ -83,21 +118,13 @@ impl Responses {
     }
 
     /// The code that a model's item has for what was read here as `code`.
-    fn code_in(&self, known: &Item, own: &Item, code: i32) -> Result<i32> {
+    fn code_in(&self, model: &Catalogue, index: usize, own: &Item, code: i32) -> Result<i32> {
+        let known = &model.items[index];
         let labels = match (known.scale.levels(), own.scale.levels()) {
             (Some(_), Some(levels)) => levels[code as usize - 1].clone(),
-            (Some(_), None) if self.is_from_file && known.scale.has_numeric_labels() => {
-                vec![code.to_string()]
-            }
-            (None, Some(levels))
-                if known.codes.iter().any(|&code| code < 1 || code as usize > levels.len()) =>
-            {
-                return Err(Error::UnknownLabel {
-                    item: own.name.clone(),
-                    label: levels[code as usize - 1].join(" = "),
-                    known: known.codes.iter().map(i32::to_string).collect(),
-                });
-            }
+            // Nothing says that a file numbers the levels as the model does.
+            (Some(_), None) if self.is_from_file => vec![code.to_string()],
+            (None, Some(levels)) => return model.code_of_level(index, levels, code),
             _ => return Ok(code),
         };
         let mut codes: Vec<i32> = labels.iter().filter_map(|label| known.scale.code_of(label)).collect();

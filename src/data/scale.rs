@@ -42,7 +42,8 @@ impl Scale {
         Some(self.levels()?.iter().position(has_label)? as i32 + 1)
     }
 
-    /// Whether some labels are numbers, so that a number in a file is a label and not a code.
+    /// Whether some labels are numbers.
+    #[cfg(feature = "csv")]
     pub fn has_numeric_labels(&self) -> bool {
         self.levels().unwrap_or_default().iter().flatten().any(|label| number(label.trim()).is_some())
     }

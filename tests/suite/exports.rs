@@ -266,3 +266,88 @@ fn our_own_scores_file_gives_its_traits_only() {
     assert_eq!(table.columns, ["T1", "T2"]);
     assert_eq!(table.rows_for(&responses).unwrap(), scores.estimates());
 }
+
+#[test]
+fn a_person_with_a_summarys_label_stays() {
+    let group = |person: usize| ["above", "below", "average"][3 * person / PERSONS];
+    assert_base(read(&file("group,{}", |person, _| format!("{},{{}}", group(person)))));
+    assert_base(read(&file("{},group", |person, _| format!("{{}},{}", group(person)))));
+    assert_base(read(&file("{},state", |person, _| {
+        format!("{{}},{}", if person < 399 { "NY" } else { "SD" })
+    })));
+    let name = |person: usize| {
+        ["Max", "Min", "SD"].get(399 - person).map_or(format!("p{person}"), |&name| name.into())
+    };
+    let text = file("name,{}", |person, _| format!("{},{{}}", name(person)));
+    assert_base(read(&text));
+
+    let text = file("name,{}", |person, _| format!("p{person},{{}}"));
+    let last = [("Mean", 3.0), ("SD", 1.2), ("Min", 1.0), ("Max", 5.0), ("Sum", 1200.0)];
+    let last = last.map(|(label, value)| format!("{label},{}\n", join([value; 10]))).concat();
+    assert_eq!(
+        assert_base(read(&(text + &last))).notes()[0],
+        Note::SummaryRows { lines: (402..407).collect() }
+    );
+}
+
+#[test]
+fn a_first_row_of_full_marks_is_skipped_and_an_absent_person_is_not() {
+    let under_header =
+        |row: String| file(&format!("name,{{}}\n{row}"), |person, _| format!("p{person},{{}}"));
+    assert_base(read(&under_header(format!("  Points Possible,{}", join([5; 10])))));
+    let absent = under_header(format!("Ann,{}", join(["absent"; 10])));
+    assert_refused!(read(&absent), InvalidCell, "absent", "line 2");
+    assert_eq!(
+        CsvReader::new().missing(["absent"]).read_bytes(absent.as_bytes()).unwrap().n_persons(),
+        PERSONS + 1
+    );
+}
+
+#[test]
+fn a_declared_scale_or_a_choice_keeps_an_item_that_is_unlike_the_rest() {
+    let new = CsvReader::new;
+    let items = |reader: CsvReader, text: &str| reader.read_bytes(text.as_bytes()).map(|read| read.n_items());
+    let essay = file("{},essay", |person, _| format!("{{}},{}", person % 21));
+    assert!(assert_base(read(&essay)).summary().to_string().contains("declare its scale"));
+    for reader in [
+        new().scale(0..=20),
+        new().scale_for(["essay"], 0..=20),
+        new().scale_for([Columns::prefix("ess")], 0..=20),
+        new().range("Q1", "essay"),
+        new().prefix("Q").suffix("say"),
+    ] {
+        assert_eq!(items(reader, &essay).unwrap(), 11);
+    }
+    let others =
+        file("{},geschlecht,Q1_time", |person, _| format!("{{}},{},{}", 1 + person % 2, person % 50));
+    assert_eq!(items(new().scale(1..=5).exclude(["Q1_time"]), &others).unwrap(), 10);
+    assert_eq!(items(new().prefix("Q"), &others).unwrap(), 10);
+
+    let age = file("{},Q11", |person, _| format!("{{}},{}", 18 + person % 7));
+    assert_refused!(items(new().prefix("Q"), &age), AmbiguousColumn, "Q11");
+    let quarters = file("{},Q11", |person, _| format!("{{}},{}", (person % 21) as f64 / 4.0));
+    assert_refused!(items(new().prefix("Q"), &quarters), InvalidCell, "Q11", "levels");
+    let marks = (0..21).map(|mark| [f64::from(mark) / 4.0]);
+    assert_eq!(items(new().levels_for(["Q11"], marks), &quarters).unwrap(), 11);
+    let labelled = file("{},startle", |person, _| format!("{{}},{}", FREQUENCY[person % 5]));
+    assert_refused!(read(&labelled), UnorderedLabels, "startle");
+}
+
+#[test]
+fn pass_marks_subtotals_timers_and_counts_are_not_items() {
+    let sum = |codes: &[i32]| codes.iter().sum::<i32>();
+    let passed = file("{},passed", |_, codes| format!("{{}},{}", 1 + 4 * i32::from(sum(codes) > 30)));
+    assert_eq!(fact_names(&assert_base(read(&passed))), ["passed"]);
+
+    let parts = file("{},part1,part2", |_, codes| format!("{{}},{},{}", sum(&codes[..2]), sum(&codes[2..4])));
+    let few = parts.lines().take(32).collect::<Vec<_>>().join("\n");
+    assert_eq!(fact_names(&read(&few).unwrap()), ["part1", "part2"]);
+
+    let header = format!("{{}},D1_gender,{}", join((1..=12).map(|item| format!("E{item}"))));
+    let timers = |person: usize| join((0..12).map(|item| 900 + (person + item) % 70 * 31));
+    assert_base(read(&file(&header, |person, _| format!("{{}},{},{}", 1 + person % 2, timers(person)))));
+
+    let counted = file("{},freq", |person, _| format!("{{}},{}", 1 + person % 5));
+    assert_refused!(read(&counted), AmbiguousColumn, "freq", "count column");
+    assert_base(CsvReader::new().count_column("freq").read_bytes(counted.as_bytes()));
+}

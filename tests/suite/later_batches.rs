@@ -1,6 +1,6 @@
 //! A fit or a saved model that meets other data: nothing is matched by position.
 
-use sparse_mirt::adaptive::{AdaptiveTest, Step};
+use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Step};
 use sparse_mirt::data::CsvReader;
 use sparse_mirt::estimation::Traits;
 use sparse_mirt::models::{ItemModel, M2pl, Mgrm};
@@ -166,4 +166,66 @@ fn an_outside_model_with_other_constants_is_another_model() {
         InvalidParameters,
         "different probabilities"
     );
+}
+
+fn estimate(model: &Parameters, reader: CsvReader, text: &str) -> sparse_mirt::Result<Vec<f64>> {
+    Ok(Scorer::new(model).score(&reader.read_bytes(text.as_bytes())?)?.estimate(0).to_vec())
+}
+
+/// A model with no levels, whose items have three codes from this one.
+fn model_with_codes(lowest: i32) -> Parameters {
+    let responses = changed(&base(3).responses, |_, _, code| code.map(|code| code + lowest));
+    explore(&responses, 2).unwrap().parameters().clone()
+}
+
+#[test]
+fn numbers_and_levels_are_never_matched_by_a_guess() {
+    let new = CsvReader::new;
+    let model = model_with_labels(["No", "Maybe", "Yes"]);
+    assert_refused!(estimate(&model, new(), "a,b\n1,2\n"), UnknownLabel, "Maybe", "levels");
+    assert_eq!(
+        estimate(&model, new().levels([["0", "No"], ["1", "Maybe"], ["2", "Yes"]]), "a,b\n1,2\n").unwrap(),
+        estimate(&model, new().like(model.items()), "a,b\nMaybe,Yes\n").unwrap()
+    );
+
+    let (numbers, words) = ("item1,item2\n1,2\n", "item1,item2\nNo,Maybe\n");
+    let model = model_with_codes(1);
+    let expected = estimate(&model, new(), numbers).unwrap();
+    assert_eq!(estimate(&model, new().levels([["No"], ["Maybe"], ["Yes"]]), words).unwrap(), expected);
+    assert_eq!(estimate(&model, new().levels([[0], [1], [2], [3]]), numbers).unwrap(), expected);
+    assert_refused!(estimate(&model, new().levels([["?"], ["No"], ["Maybe"], ["Yes"]]), words), UnknownLabel);
+    assert_refused!(estimate(&model, new().levels([[3], [2], [1]]), numbers), UnknownLabel);
+
+    let model = model_with_codes(0);
+    let expected = estimate(&model, new(), numbers).unwrap();
+    assert_eq!(estimate(&model, new().levels([[0], [1], [2]]), numbers).unwrap(), expected);
+    assert_eq!(estimate(&model, new().levels([["No", "1"], ["Maybe", "2"]]), words).unwrap(), expected);
+}
+
+#[test]
+fn a_misnamed_item_is_not_left_out_of_a_batch() {
+    let model = model_with_codes(1);
+    let like = || CsvReader::new().like(model.items());
+    for text in ["item1,itme2\n1,2\n", "item1,Item 2\n1,\n", "id,item,resp\nann,item1,1\nann,itme2,2\n"] {
+        assert_refused!(like().read_bytes(text.as_bytes()), AmbiguousColumn, "2\"", "exclude");
+    }
+    assert!(like().exclude(["itme2"]).read_bytes(b"item1,itme2\n1,2\n").is_ok());
+    let notes = like().read_bytes(b"item1,sex,room\n1,2,114\n").unwrap().summary().to_string();
+    assert!(notes.contains("sex, room") && notes.contains("not in the file): item10, item2"), "{notes}");
+}
+
+#[test]
+fn a_stored_test_outlives_its_new_items_and_stays_ended() {
+    let bank = base(2).parameters;
+    let test = |length, new: &str| {
+        AdaptiveTest::builder(&bank).stopping(FixedLength(length)).new_items([new], 1).build().unwrap()
+    };
+    let mut session = test(4, "old").start(1);
+    while let Step::Ask(item) = session.step() {
+        session.answer(item, 1).unwrap();
+    }
+    for later in [test(4, "old"), test(4, "fresh"), test(8, "old")] {
+        let restored = later.restore(&session.record()).unwrap();
+        assert_eq!((restored.score(), restored.step()), (session.score(), session.step()));
+    }
 }

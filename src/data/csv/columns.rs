@@ -46,6 +46,11 @@ impl Columns {
         Self(Rule::Range(first.into(), last.into()))
     }
 
+    /// Whether this is one column, by its name.
+    pub(super) fn is_name(&self) -> bool {
+        matches!(self.0, Rule::Name(_))
+    }
+
     /// Their places among `names`. There has to be at least one.
     pub(super) fn positions(&self, names: &[String]) -> Result<Vec<usize>> {
         let matching =

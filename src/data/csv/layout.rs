@@ -7,7 +7,7 @@ use super::cell::{Cell, clean, plain};
 /// Records that are read to find the layout.
 const SAMPLE: usize = 50;
 /// What SurveyMonkey writes under a question that has no parts.
-const NO_PART: [&str; 2] = ["Response", "Open-Ended Response"];
+pub const NO_PART: [&str; 2] = ["Response", "Open-Ended Response"];
 
 pub fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())

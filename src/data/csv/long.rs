@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::CsvReader;
 use super::cell::{Cell, clean};
+use super::like::Mismatch;
 use super::names::{is_id, is_unnamed, simplified};
 use super::plan::{Choice, Plan};
 use super::table::{Table, position};
@@ -54,6 +55,9 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
     let names = item_names(table, item)?;
     let place_of: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     let mut plan = Plan::new(options, &names)?;
+    let left: Vec<usize> = (0..names.len()).filter(|&place| plan.choices[place] == Choice::Left).collect();
+    let mismatch = Mismatch::new(options, &names, &left)?;
+    mismatch.check(|_| true)?;
     let mut triples = Triples::default();
     let mut has_codes = vec![false; names.len()];
     table.for_each(|record| {
@@ -85,12 +89,12 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
     }
     let is_unused = |(column, name): &(usize, &String)| !columns.contains(column) && !is_unnamed(name);
     let unused = table.names.iter().enumerate().filter(is_unused).map(|(_, name)| name);
-    let left = names.iter().zip(&plan.choices).filter(|(_, choice)| **choice == Choice::Left);
-    let skipped: Vec<String> = unused.chain(left.map(|(name, _)| name)).cloned().collect();
+    let skipped: Vec<String> = unused.chain(left.iter().map(|&place| &names[place])).cloned().collect();
     responses.notes.push(Note::IdColumn { column: table.names[person].clone() });
     responses.notes.extend(
         (!skipped.is_empty()).then_some(Note::SkippedColumns { columns: skipped, reason: "not chosen" }),
     );
+    responses.notes.extend(mismatch.note());
     responses.notes.extend(plan.notes());
     Ok(responses)
 }

@@ -5,11 +5,13 @@ mod columns;
 mod contents;
 mod decimals;
 mod layout;
+mod like;
 mod long;
 mod names;
 mod numbers;
 mod plan;
 mod roles;
+mod summaries;
 mod table;
 mod totals;
 mod wide;
@@ -53,8 +55,8 @@ pub struct CsvReader {
     items: Vec<String>,
     selected: Vec<Columns>,
     excluded: Vec<Columns>,
-    /// The items of a model that the file may have, with their scales.
-    model_items: BTreeMap<String, Scale>,
+    /// The items of a model that the file may have.
+    model_items: BTreeMap<String, Item>,
     missing: Vec<String>,
     /// The scale of every item that has none of its own.
     scale: Scale,
@@ -135,6 +137,8 @@ impl CsvReader {
 
     /// Reads a later batch as a model's own data were read: those of its items that the file has, each with its levels.
     ///
+    /// Other columns are left out and noted. One that could be an absent item under another name is refused.
+    ///
     /// ```
     /// use sparse_mirt::data::CsvReader;
     ///
@@ -145,7 +149,7 @@ impl CsvReader {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn like(mut self, items: &[Item]) -> Self {
-        self.model_items.extend(items.iter().map(|item| (item.name.clone(), item.scale.clone())));
+        self.model_items.extend(items.iter().map(|item| (item.name.clone(), item.clone())));
         self
     }
 
@@ -181,7 +185,7 @@ impl CsvReader {
         Self { scale: Scale::Codes(codes), ..self }
     }
 
-    /// The [`scale`](Self::scale) of some of the items.
+    /// The [`scale`](Self::scale) of some of the items. A column that has one is not taken for a fact.
     pub fn scale_for(
         mut self,
         items: impl IntoIterator<Item = impl Into<Columns>>,

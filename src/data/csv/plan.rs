@@ -23,6 +23,8 @@ pub enum Choice {
 #[derive(Debug)]
 pub struct Plan {
     pub choices: Vec<Choice>,
+    /// Whether a scale or levels were given for the column in particular.
+    pub has_own_scale: Vec<bool>,
     /// The columns that may be items, in the order in which they will be.
     pub candidates: Vec<usize>,
     /// One for each different scale, and each column's place among them.
@@ -40,7 +42,18 @@ impl Plan {
         for column in all_positions(&options.selected, names)? {
             choices[column] = Choice::Matched;
         }
-        for column in candidates.iter().copied().chain(by_model) {
+        let scaled = || options.own_scales.iter().flat_map(|(groups, _)| groups);
+        let mut has_own_scale = vec![false; names.len()];
+        for column in all_positions(scaled(), names)? {
+            has_own_scale[column] = true;
+            if is_open {
+                choices[column] = Choice::Matched;
+            }
+        }
+        let mut by_name =
+            all_positions(options.selected.iter().chain(scaled()).filter(|one| one.is_name()), names)?;
+        by_name.retain(|&column| choices[column] == Choice::Matched);
+        for column in candidates.iter().copied().chain(by_model).chain(by_name) {
             choices[column] = Choice::Named;
         }
         for column in all_positions(&options.excluded, names)? {
@@ -50,7 +63,7 @@ impl Plan {
         candidates.extend((0..names.len()).filter(|column| !listed.contains(column)));
         candidates.retain(|&column| choices[column] != Choice::Left);
 
-        let mut plan = Self { choices, candidates, coders: Vec::new(), coder_of: Vec::new() };
+        let mut plan = Self { choices, has_own_scale, candidates, coders: Vec::new(), coder_of: Vec::new() };
         for scale in scales(options, names)? {
             let known = plan.coders.iter().position(|coder| coder.scale == *scale);
             plan.coder_of.push(known.unwrap_or(plan.coders.len()));
@@ -82,13 +95,18 @@ impl Plan {
     }
 }
 
-fn all_positions(groups: &[Columns], names: &[String]) -> Result<Vec<usize>> {
-    Ok(groups.iter().map(|columns| columns.positions(names)).collect::<Result<Vec<_>>>()?.concat())
+pub fn all_positions<'a>(
+    groups: impl IntoIterator<Item = &'a Columns>,
+    names: &[String],
+) -> Result<Vec<usize>> {
+    Ok(groups.into_iter().map(|columns| columns.positions(names)).collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Each column's scale: the last that was given for it, or else the model's, or else the one for all.
 fn scales<'a>(options: &'a CsvReader, names: &[String]) -> Result<Vec<&'a Scale>> {
-    let of_model = |name: &String| options.model_items.get(name).filter(|scale| **scale != Scale::Unstated);
+    let of_model = |name: &String| {
+        options.model_items.get(name).map(|item| &item.scale).filter(|scale| **scale != Scale::Unstated)
+    };
     let mut scales: Vec<&Scale> = names.iter().map(|name| of_model(name).unwrap_or(&options.scale)).collect();
     for (groups, scale) in &options.own_scales {
         for column in all_positions(groups, names)? {

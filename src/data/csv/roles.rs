@@ -6,7 +6,7 @@ use super::contents::Contents;
 use super::names;
 use super::plan::{Choice, Plan};
 use super::table::{SHOWN, Table};
-use super::totals::total_columns;
+use super::totals::{band_columns, total_columns};
 use crate::data::{Builder, Scale};
 use crate::{Error, Result, limits};
 
@@ -18,6 +18,8 @@ const NUMBERED_SHARE: f64 = 0.7;
 const FEWEST_IDS: usize = 10;
 /// No item has more codes than this and also more than twice the usual number. It allows a slider from 0 to 10.
 const MOST_CODES: usize = 12;
+/// No slider goes higher than this, but timers do.
+const HIGHEST_CODE: i32 = 100;
 
 /// What a column is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,7 @@ pub struct Survey<'a> {
     pub plan: &'a Plan,
     pub builder: &'a Builder,
     pub contents: &'a [Contents],
+    pub has_weights: bool,
 }
 
 impl Survey<'_> {
@@ -55,16 +58,22 @@ impl Survey<'_> {
             *role = self.role_among_items(*column, &usual)?;
         }
         let totals = total_columns(self.builder, &items(&roles));
-        for (column, role) in &mut roles {
-            if totals.contains(column) && self.plan.choices[*column] != Choice::Named {
-                *role = Role::Total;
-            }
-        }
+        self.mark_totals(&mut roles, &totals);
+        let bands = band_columns(self.builder, &items(&roles), |column| usual.is_odd_name(self.name(column)));
+        self.mark_totals(&mut roles, &bands);
         self.check_text(&roles, &usual)?;
         for column in items(&roles) {
             self.check_item(column)?;
         }
         Ok(roles)
+    }
+
+    fn mark_totals(&self, roles: &mut [(usize, Role)], totals: &[usize]) {
+        for (column, role) in roles {
+            if totals.contains(column) && self.plan.choices[*column] != Choice::Named {
+                *role = Role::Total;
+            }
+        }
     }
 
     fn name(&self, column: usize) -> &str {
@@ -87,8 +96,10 @@ impl Survey<'_> {
             Role::Blank
         } else if name.is_empty() {
             return Err(Error::UnnamedColumn { position: column + 1 });
-        } else if held.is_measurement() {
-            if names::is_total(name) { Role::Total } else { Role::Fact }
+        } else if held.is_measurement() && names::is_total(name) {
+            Role::Total
+        } else if held.is_measurement() && (choice == Choice::Open || is_named_as_fact(name)) {
+            Role::Fact
         } else {
             Role::Item
         })
@@ -116,22 +127,70 @@ impl Survey<'_> {
         if choice == Choice::Named {
             return Ok(Role::Item);
         }
-        let is_odd_name = usual.are_numbered && !names::is_numbered(name);
+        let is_odd_name = usual.is_odd_name(name);
         let is_on_scale = self.contents[column].numbers == 0 && usual.has_scale(codes);
         let is_plainly_other = !is_on_scale && usual.is_informed;
         if names::is_total(name) && (is_odd_name || !is_on_scale) {
             return Ok(Role::Total);
         }
+        let fits = self.contents[column].numbers == 0;
+        if self.plan.has_own_scale[column] && fits && !names::is_fact(name) {
+            return Ok(Role::Item);
+        }
+        if names::is_count(name) && choice == Choice::Open && (is_odd_name || is_plainly_other) {
+            let reason = "it may count the persons of each row; make it the count column, exclude it, \
+                          or declare its scale if it is an item";
+            return if self.has_weights { Ok(Role::Fact) } else { Err(self.ambiguous(column, reason)) };
+        }
         if names::is_fact(name) && is_on_scale && !is_odd_name && usual.is_informed {
             let reason = "it is named like a fact about the persons, but has the items' codes; \
                           exclude it, or choose it by name if it is an item";
-            return Err(Error::AmbiguousColumn { column: name.to_owned(), reason });
+            return Err(self.ambiguous(column, reason));
         }
         let is_fact = names::is_fact(name)
             || (names::is_perhaps_fact(name) && (is_odd_name || is_plainly_other))
-            || (is_odd_name && is_plainly_other && choice == Choice::Open)
-            || (self.plan.coder(column).scale == Scale::Unstated && usual.is_far(codes));
-        Ok(if is_fact { Role::Fact } else { Role::Item })
+            || (is_plainly_other && self.has_numbered_fact(column));
+        if is_fact {
+            return Ok(Role::Fact);
+        }
+        self.role_by_codes(column, usual, is_odd_name && is_plainly_other)
+    }
+
+    /// What a column is whose name is no fact's. One that `stands_out` has neither the items' name nor their codes.
+    fn role_by_codes(&self, column: usize, usual: &Usual, stands_out: bool) -> Result<Role> {
+        let (codes, scale) = (self.builder.codes(column), &self.plan.coder(column).scale);
+        let is_far = *scale == Scale::Unstated && usual.is_far(codes);
+        if self.plan.choices[column] == Choice::Open {
+            let is_fact = is_far || (stands_out && !self.fills_scale(column, usual));
+            Ok(if is_fact { Role::Fact } else { Role::Item })
+        } else if is_far && names::is_timer(self.name(column)) {
+            Ok(Role::Fact)
+        } else if is_far && usual.are_all_above(codes) {
+            let reason = "it was chosen, but its codes all lie above the items'; \
+                          exclude it, or declare its scale if it is an item";
+            Err(self.ambiguous(column, reason))
+        } else {
+            Ok(Role::Item)
+        }
+    }
+
+    /// Whether a column uses the scale that was declared for all. Sex as 1 or 2 only happens to lie on it.
+    fn fills_scale(&self, column: usize, usual: &Usual) -> bool {
+        let (scale, codes) = (&self.plan.coder(column).scale, self.builder.codes(column).len());
+        let has_words = scale.levels().is_some() && !scale.has_numeric_labels();
+        let fits = *scale != Scale::Unstated && self.contents[column].numbers == 0;
+        fits && codes > 0 && (has_words || codes >= usual.codes)
+    }
+
+    /// Whether it is named like `Q16_sex`. Several names with the same word are a scale about that.
+    fn has_numbered_fact(&self, column: usize) -> bool {
+        names::numbered_fact(self.name(column)).is_some_and(|fact| {
+            self.table.names.iter().filter(|name| names::words(name).contains(&fact)).count() == 1
+        })
+    }
+
+    fn ambiguous(&self, column: usize, reason: &'static str) -> Error {
+        Error::AmbiguousColumn { column: self.name(column).to_owned(), reason }
     }
 
     /// Refuses labelled items that have no levels, so that none is dropped as text.
@@ -150,7 +209,8 @@ impl Survey<'_> {
             let is_like_items = if usual.are_numbered { names::is_numbered(name) } else { is_amid_items };
             let is_chosen = self.plan.choices[column] == Choice::Matched;
             let has_labels = labels(column).len() > 1 && !names::is_fact(name);
-            has_labels && (shares_labels || is_like_items || is_chosen)
+            let has_ratings = labels(column).iter().filter(|word| names::is_rating(word)).count() > 1;
+            has_labels && (shares_labels || has_ratings || is_like_items || is_chosen)
         };
         match text.iter().find(is_item).or(text.last().filter(|_| items.is_empty())) {
             Some(&column) => Err(self.unordered(column)),
@@ -171,6 +231,10 @@ impl Survey<'_> {
         let label = self.contents[column].others[0].chars().take(SHOWN).collect();
         Error::UnorderedLabels { item: self.name(column).to_owned(), label }
     }
+}
+
+fn is_named_as_fact(name: &str) -> bool {
+    names::is_fact(name) || names::is_perhaps_fact(name) || names::is_timer(name)
 }
 
 fn items(roles: &[(usize, Role)]) -> Vec<usize> {
@@ -198,8 +262,11 @@ fn span(codes: &[i32]) -> Option<(i32, i32)> {
 impl Usual {
     fn new(survey: &Survey, columns: &[usize]) -> Self {
         let is_named_otherwise = |name: &str| names::is_fact(name) || names::is_total(name);
-        let columns: Vec<usize> =
-            columns.iter().copied().filter(|&at| !is_named_otherwise(survey.name(at))).collect();
+        // A timer for each item would make up half of the columns.
+        let is_timer =
+            |codes: &[i32]| codes.len() > limits::CATEGORIES && codes.iter().any(|&code| code > HIGHEST_CODE);
+        let is_other = |at: usize| is_named_otherwise(survey.name(at)) || is_timer(survey.builder.codes(at));
+        let columns: Vec<usize> = columns.iter().copied().filter(|&at| !is_other(at)).collect();
         let numbered = columns.iter().filter(|&&column| names::is_numbered(survey.name(column))).count();
         let mut sizes = Vec::new();
         let mut columns_with = BTreeMap::new();
@@ -233,6 +300,10 @@ impl Usual {
                 && codes.iter().all(|code| self.is_common(code)))
     }
 
+    fn is_odd_name(&self, name: &str) -> bool {
+        self.are_numbered && !names::is_numbered(name)
+    }
+
     fn is_common(&self, code: &i32) -> bool {
         self.columns_with.get(code).is_some_and(|&columns| 2 * columns > self.columns)
     }
@@ -240,8 +311,11 @@ impl Usual {
     /// Whether no item could have these codes, as with ages and totals: they are far too many, or all lie above the items'.
     fn is_far(&self, codes: &[i32]) -> bool {
         let too_many = codes.len() > MOST_CODES.max(2 * self.codes);
+        self.is_informed && (too_many || self.are_all_above(codes))
+    }
+
+    fn are_all_above(&self, codes: &[i32]) -> bool {
         let is_own = |code: &i32| self.columns_with.get(code).is_none_or(|&columns| columns == 1);
-        let all_above = codes.len() > 1 && codes.iter().all(|code| is_own(code) && *code > MOST_CODES as i32);
-        self.is_informed && (too_many || all_above)
+        codes.len() > 1 && codes.iter().all(|code| is_own(code) && *code > MOST_CODES as i32)
     }
 }

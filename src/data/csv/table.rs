@@ -91,10 +91,14 @@ impl<'a> Table<'a> {
     /// Skips up to two more header records, such as Qualtrics' question texts and import ids.
     pub fn skip_extra_headers(&mut self, is_header: impl Fn(&StringRecord) -> bool) {
         const MOST: usize = 2;
-        let is_extra = |record: &&StringRecord| filled(record) == 0 || (record.len() == self.names.len() && is_header(record));
+        let is_extra = |record: &&StringRecord| {
+            filled(record) == 0 || (record.len() == self.names.len() && is_header(record))
+        };
         let leading: Vec<&StringRecord> = self.sample.iter().take_while(is_extra).collect();
         let headers: Vec<usize> = (0..leading.len()).filter(|&at| filled(leading[at]) > 0).collect();
-        if let Some(&last) = headers.last().filter(|_| headers.len() <= MOST && leading.len() < self.sample.len()) {
+        if let Some(&last) =
+            headers.last().filter(|_| headers.len() <= MOST && leading.len() < self.sample.len())
+        {
             self.skipped_lines.extend(headers.iter().map(|&at| line_at(&self.text, start(&self.sample[at]))));
             self.sample.drain(..=last);
             self.body.start = start(&self.sample[0]);
@@ -102,7 +106,14 @@ impl<'a> Table<'a> {
     }
 
     /// Takes off the last lines of the data, for as long as they are summaries. Returns their numbers.
-    pub fn cut_summaries(&mut self, is_summary: impl Fn(&Self, &StringRecord) -> bool) -> Vec<usize> {
+    ///
+    /// More of them than a spreadsheet has statistics are persons, and stay.
+    pub fn cut_summaries(
+        &mut self,
+        is_summary: impl Fn(&Self, &StringRecord) -> Result<bool>,
+    ) -> Result<Vec<usize>> {
+        const MOST: usize = 10;
+        let whole = self.body.end;
         let mut lines = Vec::new();
         let mut end = self.body.end;
         while let Some(offset) = self.text[self.body.start..end].rfind(['\n', '\r']) {
@@ -110,13 +121,17 @@ impl<'a> Table<'a> {
             let record = reader(&self.text[first..end], self.separator).into_records().flatten().next();
             end = first - 1;
             let Some(record) = record.filter(|record| filled(record) > 0) else { continue };
-            if record.len() < self.names.len() || !is_summary(self, &record) {
+            if record.len() < self.names.len() || !is_summary(self, &record)? {
                 break;
+            }
+            if lines.len() == MOST {
+                self.body.end = whole;
+                return Ok(Vec::new());
             }
             lines.insert(0, line_at(&self.text, first));
             self.body.end = first;
         }
-        lines
+        Ok(lines)
     }
 
     pub fn line(&self, record: &StringRecord) -> usize {

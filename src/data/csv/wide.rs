@@ -8,11 +8,12 @@ use csv::StringRecord;
 use super::cell::{Cell, clean, plain};
 use super::contents::scan;
 use super::decimals::Decimals;
-use super::layout::filled;
+use super::layout::{NO_PART, filled};
+use super::like::Mismatch;
 use super::plan::{Choice, Plan};
 use super::roles::{Role, Survey};
+use super::summaries::is_summary_row;
 use super::table::{Table, position};
-use super::totals::is_summary_row;
 use super::{CsvReader, names};
 use crate::data::builder::Names;
 use crate::data::scale::number;
@@ -23,8 +24,8 @@ use crate::{Error, Note, Result};
 const REASONS: [(Role, &str); 5] = [
     (Role::Id, "ids"),
     (Role::Text, "text or dates"),
-    (Role::Fact, "facts about the persons"),
-    (Role::Total, "totals"),
+    (Role::Fact, "facts about the persons; to keep one as an item, declare its scale or levels"),
+    (Role::Total, "totals; to keep one as an item, declare its scale by its name"),
     (Role::Bookkeeping, "the survey tool's own"),
 ];
 
@@ -36,10 +37,17 @@ pub fn read(options: &CsvReader, table: &mut Table) -> Result<Responses> {
     let is_taken = |column: &usize| named_ids.contains(column) || weight == Some(*column);
     plan.candidates.retain(|column| !is_taken(column));
     table.skip_extra_headers(|record| is_extra_header(&plan, record));
-    let summaries = table.cut_summaries(is_summary_row);
+    let summaries = table.cut_summaries(is_summary_row)?;
+    let left: Vec<usize> = (0..table.names.len())
+        .filter(|column| plan.choices[*column] == Choice::Left && !is_taken(column))
+        .collect();
+    let mismatch = Mismatch::new(options, &table.names, &left)?;
+    mismatch.check_columns(table)?;
 
     let (builder, contents) = scan(table, &mut plan)?;
-    let mut roles = Survey { table, plan: &plan, builder: &builder, contents: &contents }.roles()?;
+    let mut roles =
+        Survey { table, plan: &plan, builder: &builder, contents: &contents, has_weights: weight.is_some() }
+            .roles()?;
     roles.splice(0..0, named_ids.iter().map(|&column| (column, Role::Id)));
     let item = |column: usize| {
         (
@@ -72,13 +80,12 @@ pub fn read(options: &CsvReader, table: &mut Table) -> Result<Responses> {
         responses = responses.with_ids(ids)?;
     }
 
-    let left =
-        (0..table.names.len()).filter(|column| plan.choices[*column] == Choice::Left && !is_taken(column));
     let by_role = REASONS.map(|(role, reason)| (with_role(&roles, role).collect::<Vec<_>>(), reason));
-    for (columns, reason) in by_role.into_iter().chain([(left.collect(), "not chosen")]) {
+    for (columns, reason) in by_role.into_iter().chain([(left, "not chosen")]) {
         let columns: Vec<String> = columns.into_iter().map(|column| table.names[column].clone()).collect();
         responses.notes.extend((!columns.is_empty()).then_some(Note::SkippedColumns { columns, reason }));
     }
+    responses.notes.extend(mismatch.note());
     responses.notes.extend(plan.notes());
     Ok(responses)
 }
@@ -102,14 +109,28 @@ fn named_ids(names: &[String], plan: &Plan, given: Option<usize>) -> Vec<usize> 
 }
 
 fn is_extra_header(plan: &Plan, record: &StringRecord) -> bool {
+    if record.iter().find(|cell| !clean(cell).is_empty()).is_some_and(names::is_key_label) {
+        return true;
+    }
     let candidates = &plan.candidates;
     let cells: Vec<Cell> =
         candidates.iter().map(|&column| plan.coder(column).meaning(&record[column]).0).collect();
-    let texts = cells.iter().filter(|&&cell| cell == Cell::Text).count();
-    // A person who was "absent" throughout has a number for an id, or the same word everywhere.
-    let is_person = record.iter().any(|cell| number(clean(cell)).is_some())
-        || (cells.len() > 1 && candidates.iter().all(|&column| record[column] == record[candidates[0]]));
-    2 * texts > cells.len() && !is_person && cells.iter().all(|cell| matches!(cell, Cell::Text | Cell::Gap))
+    let texts = candidates.iter().zip(&cells).filter(|(_, cell)| **cell == Cell::Text);
+    let words: Vec<&str> = texts.map(|(&column, _)| clean(&record[column])).collect();
+    // A person who was "absent" throughout has a number for an id, or the same word nearly everywhere.
+    let is_person = record.iter().any(|cell| number(clean(cell)).is_some()) || is_mostly_one_word(&words);
+    2 * words.len() > cells.len()
+        && !is_person
+        && cells.iter().all(|cell| matches!(cell, Cell::Text | Cell::Gap))
+}
+
+/// Whether one word recurs as half of these or more, other than a survey tool's filler.
+fn is_mostly_one_word(words: &[&str]) -> bool {
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for word in words.iter().filter(|word| !NO_PART.contains(word)) {
+        *counts.entry(word.to_lowercase()).or_default() += 1;
+    }
+    counts.values().any(|&count| count > 1 && 2 * count >= words.len())
 }
 
 fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
