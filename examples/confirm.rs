@@ -20,6 +20,9 @@ struct Options {
     /// A table with a 0/1 row for each item and a column for each trait. A first column may name the items.
     #[arg(long, requires = "responses")]
     pattern: Option<PathBuf>,
+    /// The items' model.
+    #[arg(long, value_enum, default_value_t = common::Model::Graded)]
+    model: common::Model,
     /// Hold the traits' correlations at zero.
     #[arg(long)]
     independent: bool,
@@ -48,13 +51,11 @@ fn run(options: Options) -> Result<()> {
             (data.responses, Pattern::from_loadings(data.parameters.loadings())?)
         }
     };
-    let traits = if options.independent { Traits::Independent } else { Traits::Correlated };
-    let fit = Estimator::new(Mgrm, pattern.n_traits())
-        .pattern(pattern)
-        .traits(traits)
-        .seed(options.seed)
-        .progress(common::show)
-        .fit(&responses)?;
+    let mut estimator = Estimator::confirming(Mgrm, pattern).seed(options.seed).progress(common::show);
+    if options.independent {
+        estimator = estimator.traits(Traits::Independent);
+    }
+    let fit = options.model.apply(estimator, &responses).fit(&responses)?;
     common::print(&fit);
 
     let mut json = common::fit_json(&fit);
@@ -63,6 +64,7 @@ fn run(options: Options) -> Result<()> {
         common::print(&errors);
         json["loading_se"] = json!(common::rows(&errors.loadings));
         json["intercept_se"] = json!(errors.intercepts);
+        json["own_parameter_se"] = json!(errors.own);
         json["correlation_se"] = json!(common::rows(&errors.covariance));
     }
     common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;

@@ -20,6 +20,9 @@ struct Options {
     /// The number of traits. Without it, the clearest level is chosen.
     #[arg(long, value_name = "K")]
     factors: Option<usize>,
+    /// The items' model.
+    #[arg(long, value_enum, default_value_t = common::Model::Graded)]
+    model: common::Model,
     #[arg(long, value_enum, default_value_t = Method::Default)]
     method: Method,
     /// Choose the pattern on this penalty's path, instead of by subset search.
@@ -87,6 +90,7 @@ fn run(options: Options) -> Result<()> {
     }
     let estimator = |traits| {
         let estimator = Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
+        let estimator = options.model.apply(estimator, &responses);
         match options.criterion {
             Criterion::QuasiBic => estimator,
             Criterion::ExtendedBic => estimator.criterion(ExtendedBic::default()),

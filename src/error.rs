@@ -24,6 +24,14 @@ pub enum Error {
     #[error("too many {what}: {found}, and the limit is {limit}")]
     TooLarge { what: &'static str, found: usize, limit: usize },
 
+    /// An index, which counts from 0, is past the end.
+    #[error("there is no {what} with the index {index}; there are {count}")]
+    Index { what: &'static str, index: usize, count: usize },
+
+    /// A call was given an option that it has no use for.
+    #[error("`{call}` has no use for {option}; {advice}")]
+    UnusedOption { call: &'static str, option: &'static str, advice: &'static str },
+
     /// There is nothing to work on.
     #[error("there are no {what}")]
     Empty { what: &'static str },
@@ -230,6 +238,10 @@ pub(crate) fn check_share(option: &'static str, found: f64) -> Result<()> {
 
 pub(crate) fn check_shape(what: &'static str, expected: usize, found: usize) -> Result<()> {
     if expected == found { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
+}
+
+pub(crate) fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
+    if index < count { Ok(()) } else { Err(Error::Index { what, index, count }) }
 }
 
 pub(crate) fn check_limit(what: &'static str, found: usize, limit: usize) -> Result<()> {

@@ -39,6 +39,8 @@ pub enum Note {
     RunawayItems { items: Vec<String> },
     /// Items with no loading, or with only weak evidence for the one that they keep.
     WeakItems { items: Vec<String> },
+    /// The pattern is two-tier, so these specific traits are independent of all the others.
+    SpecificTraits { traits: Vec<usize> },
     /// A trait that fewer than two items clearly measure.
     EmptyTrait { index: usize },
     /// A trait that is no item's main trait.
@@ -131,6 +133,10 @@ impl fmt::Display for Note {
                 write!(f, "The data do not bound the slopes of: {}.", some(items))
             }
             Self::WeakItems { items } => write!(f, "Weak evidence for any loading of: {}.", some(items)),
+            Self::SpecificTraits { traits } => {
+                let numbers: Vec<String> = traits.iter().map(|k| (k + 1).to_string()).collect();
+                write!(f, "The pattern has two tiers, so these traits are independent of all others: {}.", some(&numbers))
+            }
             Self::EmptyTrait { index } => {
                 write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
             }

@@ -14,14 +14,39 @@ pub fn name_width<'a>(names: impl IntoIterator<Item = &'a str>) -> usize {
     names.into_iter().map(|name| name.chars().count()).fold(4, usize::max).min(40)
 }
 
-/// A loading in a column seven wide, with a dot for an exact zero.
-pub fn loading(value: f64) -> String {
-    if value == 0.0 { format!("{:>7}", ".") } else { format!("{value:7.2}") }
+/// The names of traits that have none of their own.
+pub fn numbered_traits(traits: usize) -> Vec<String> {
+    (1..=traits).map(|k| format!("T{k}")).collect()
 }
 
-/// The heading of each trait's column, seven wide.
-pub fn trait_headings(traits: usize) -> String {
-    (1..=traits).map(|k| format!("{:>7}", format!("T{k}"))).collect()
+/// A column for each trait, as wide as its name needs.
+#[derive(Debug)]
+pub struct TraitColumns(Vec<String>);
+
+impl TraitColumns {
+    const NARROWEST: usize = 7;
+
+    pub fn new(names: &[String]) -> Self {
+        Self(names.iter().map(|name| format!(" {:>1$}", one_line(name), Self::NARROWEST - 1)).collect())
+    }
+
+    pub fn headings(&self) -> String {
+        self.0.concat()
+    }
+
+    /// Values with two decimals, and a dot for an exact zero.
+    pub fn row(&self, values: impl Iterator<Item = f64>) -> String {
+        self.row_with(values, 2)
+    }
+
+    /// Any values past the last trait get narrow columns.
+    pub fn row_with(&self, values: impl Iterator<Item = f64>, decimals: usize) -> String {
+        let widths = self.0.iter().map(|heading| heading.chars().count()).chain(std::iter::repeat(Self::NARROWEST));
+        let cell = |(value, width): (f64, usize)| {
+            if value == 0.0 { format!("{:>width$}", ".") } else { format!("{value:width$.decimals$}") }
+        };
+        values.zip(widths).map(cell).collect()
+    }
 }
 
 pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {

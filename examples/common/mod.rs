@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each example uses some of these")]
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
@@ -11,8 +12,9 @@ use std::sync::LazyLock;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use sparse_mirt::data::{Columns, CsvReader};
+use sparse_mirt::models::{Gpcm, M2pl, M3pl, Mgrm, Nominal, Pcm, Rasch};
 use sparse_mirt::nalgebra::DMatrix;
-use sparse_mirt::{Error, Fit, Progress, Responses, Result};
+use sparse_mirt::{Error, Estimator, Fit, Progress, Responses, Result};
 
 /// It is drawn only on a terminal.
 static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
@@ -72,6 +74,46 @@ fn flag_for(error: &Error) -> &'static str {
         Error::InvalidCell { .. } => " (--missing, --levels-for, --scale-for, --exclude)",
         Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--exclude)",
         _ => "",
+    }
+}
+
+/// The items' model.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Model {
+    /// Binary items only.
+    #[value(name = "2pl")]
+    TwoPl,
+    /// Guessing in binary items, and generalised partial credit in the others.
+    #[value(name = "3pl")]
+    ThreePl,
+    /// Slopes of 1, and partial credit in items that are not binary.
+    Rasch,
+    /// Ordered categories. For binary items it is the 2PL.
+    Graded,
+    /// Generalised partial credit.
+    Gpcm,
+    /// Partial credit, with slopes of 1.
+    Pcm,
+    /// Unordered categories.
+    Nominal,
+}
+
+impl Model {
+    /// Gives each item this model.
+    pub fn apply(self, estimator: Estimator<Mgrm>, responses: &Responses) -> Estimator<Mgrm> {
+        let items = || responses.items().iter();
+        let all = items().map(|item| item.name());
+        let binary = items().filter(|item| item.codes().len() == 2).map(|item| item.name());
+        let longer = items().filter(|item| item.codes().len() != 2).map(|item| item.name());
+        match self {
+            Self::TwoPl => estimator.item_model(all, M2pl),
+            Self::ThreePl => estimator.item_model(binary, M3pl).item_model(longer, Gpcm),
+            Self::Rasch => estimator.item_model(binary, Rasch).item_model(longer, Pcm),
+            Self::Graded => estimator,
+            Self::Gpcm => estimator.item_model(all, Gpcm),
+            Self::Pcm => estimator.item_model(all, Pcm),
+            Self::Nominal => estimator.item_model(all, Nominal),
+        }
     }
 }
 
@@ -216,13 +258,21 @@ pub fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
 }
 
 pub fn fit_json(fit: &Fit) -> Value {
-    let (items, persons) = (fit.parameters().items(), fit.n_persons());
+    let parameters = fit.parameters();
+    let (items, persons) = (parameters.items(), fit.n_persons());
+    let indices = || 0..items.len();
+    let own = |item| parameters.own_parameters(item).into_iter().collect::<BTreeMap<_, _>>();
     json!({
         "items": items.iter().map(|item| item.name()).collect::<Vec<_>>(),
         "codes": items.iter().map(|item| item.codes()).collect::<Vec<_>>(),
         "loadings": rows(fit.loadings()),
         "intercepts": fit.intercepts(),
+        "models": indices().filter_map(|item| Some(parameters.item_model(item)?.name())).collect::<Vec<_>>(),
+        "guessing": indices().map(|item| parameters.guessing(item)).collect::<Vec<_>>(),
+        "own_parameters": indices().map(own).collect::<Vec<_>>(),
+        "traits": parameters.trait_names(),
         "correlation": rows(&fit.correlation()),
+        "covariance": rows(parameters.covariance()),
         "log_likelihood": fit.log_likelihood(),
         "log_likelihood_error": fit.log_likelihood_error(),
         "n_persons": if persons.fract() == 0.0 { json!(persons as u64) } else { json!(persons) },

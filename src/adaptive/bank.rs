@@ -16,7 +16,7 @@ pub(super) struct Bank {
 impl Bank {
     pub fn new(parameters: &Parameters) -> Self {
         let intercepts = parameters.intercepts();
-        let thresholds = if parameters.model().is_cumulative_logit() {
+        let thresholds = if parameters.is_cumulative_logit() {
             intercepts.iter().map(Vec::len).max()
         } else {
             None

@@ -33,6 +33,7 @@ pub struct Correlations {
     pub(super) weighted: Vec<f32>,
     /// How each item's score correlates with its own latent response.
     pub(super) fidelity: Vec<f64>,
+    pub(super) floors: Vec<f64>,
     /// The number of pairs that somebody answered.
     pub(super) seen_pairs: usize,
     /// The weight of the persons behind the average pair.
@@ -47,15 +48,18 @@ pub struct Correlations {
 }
 
 /// The Hermite coefficients of an item's score, as a step function of a normal latent response.
-fn hermite_coefficients(counts: &[f64], scores: &[f64]) -> [f64; TERMS] {
+fn hermite_coefficients(counts: &[f64], scores: &[f64], floor: f64) -> [f64; TERMS] {
+    /// Guesses are at most this share of the right answers.
+    const MOST_GUESSED: f64 = 0.7;
     let total = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let unguessed = 1.0 - floor.min(MOST_GUESSED * (1.0 - counts[0] / total)).max(0.0);
     let normal = Normal::standard();
     let mut coefficients = [0.0; TERMS];
     let mut below = 0.0;
     for (count, step) in counts.iter().zip(scores.windows(2)) {
-        below += count / total;
+        below += count / total / unguessed;
         let cut = normal.inverse_cdf(below.clamp(1e-9, 1.0 - 1e-9));
-        let jump = (step[1] - step[0]) * normal.pdf(cut);
+        let jump = unguessed * (step[1] - step[0]) * normal.pdf(cut);
         let (mut previous, mut hermite) = (0.0, 1.0);
         for (coefficient, n) in coefficients.iter_mut().zip((1..).map(f64::from)) {
             *coefficient += jump * hermite / n.sqrt();
@@ -87,15 +91,20 @@ fn latent(observed: f64, first: &[f64; TERMS], second: &[f64; TERMS]) -> f64 {
 }
 
 impl Correlations {
-    /// With these weights for the persons, in place of their own.
+    #[cfg(test)]
     pub fn new(responses: &Responses, person_weights: &[f64]) -> Self {
+        Self::with_floors(responses, person_weights, vec![0.0; responses.n_items()])
+    }
+
+    /// With these weights for the persons in place of their own, and each item's chance of being guessed.
+    pub fn with_floors(responses: &Responses, person_weights: &[f64], floors: Vec<f64>) -> Self {
         let items = responses.n_items();
         let counts = responses.counts_with(person_weights);
         let (mut scores, mut coefficients) = (Vec::new(), Vec::new());
         for item in 0..items {
             let counts = &counts[responses.catalogue.cells(item)];
             let own = standard_scores(counts);
-            coefficients.push(hermite_coefficients(counts, &own));
+            coefficients.push(hermite_coefficients(counts, &own, floors[item]));
             scores.extend(own.iter().map(|&score| score as f32));
         }
         let products = Scored { responses, scores: &scores, weights: person_weights }.products();
@@ -144,6 +153,7 @@ impl Correlations {
             weights,
             weighted,
             fidelity: coefficients.iter().map(|own| own[0]).collect(),
+            floors,
             seen_pairs,
             persons_per_pair,
             is_complete: seen_pairs == items * (items - 1) / 2

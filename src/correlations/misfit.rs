@@ -62,7 +62,7 @@ impl<'a> Noise<'a> {
                 weight + signs[person] * weight.min(responses.variance_weight(person).sqrt())
             };
             let weights: Vec<f64> = responses.effective_weights().iter().enumerate().map(reweigh).collect();
-            difference(&Correlations::new(responses, &weights), correlations)
+            difference(&Correlations::with_floors(responses, &weights, correlations.floors.clone()), correlations)
         };
         let pairs = correlations.seen_pairs.max(1);
         let persons_per_seen_pair =

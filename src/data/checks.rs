@@ -16,8 +16,8 @@ impl Responses {
         (0..self.n_items()).filter(|&item| used(item) < 2).collect()
     }
 
-    /// Refuses a code that looks like one for "missing".
-    pub(crate) fn check_codes(&self) -> Result<()> {
+    /// Refuses a code that looks like one for "missing". One next to the scale shows only if the codes `are_ordered`.
+    pub(crate) fn check_codes(&self, are_ordered: bool) -> Result<()> {
         let first = self
             .stray_codes()
             .into_iter()
@@ -26,7 +26,7 @@ impl Responses {
         if let Some((code, item)) = first {
             return Err(Error::StrayCode { item, code });
         }
-        match self.gap_codes() {
+        match are_ordered.then(|| self.gap_codes()).flatten() {
             Some(found) => {
                 Err(Error::GapCodes { codes: found.codes, items: self.catalogue.names(found.items) })
             }
@@ -35,9 +35,9 @@ impl Responses {
     }
 
     /// For each item, a code that looks like one for "missing", whether far from its scale or next to it.
-    pub(crate) fn suspect_codes(&self) -> Vec<Option<i32>> {
+    pub(crate) fn suspect_codes(&self, are_ordered: bool) -> Vec<Option<i32>> {
         let mut suspects = self.stray_codes();
-        if let Some(found) = self.gap_codes() {
+        if let Some(found) = are_ordered.then(|| self.gap_codes()).flatten() {
             for item in found.items {
                 let own = self.items()[item].codes.iter().copied().find(|code| found.codes.contains(code));
                 suspects[item] = suspects[item].or(own);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
 use super::Scale;
-use crate::error::check_count;
+use crate::error::{check_count, check_index};
 use crate::{Error, Result, limits};
 
 /// An item's name, the codes of its categories, and any labels or scale that were stated for it.
@@ -115,7 +115,8 @@ impl Catalogue {
 
     /// The item with this index, or an error for an index that came from the user.
     pub fn get(&self, item: usize) -> Result<&Item> {
-        self.items.get(item).ok_or_else(|| Error::UnknownItem { name: format!("index {item}") })
+        check_index("item", item, self.items.len())?;
+        Ok(&self.items[item])
     }
 
     pub fn names(&self, items: impl IntoIterator<Item = usize>) -> Vec<String> {

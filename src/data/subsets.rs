@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 
 use super::{Builder, Responses};
-use crate::error::check_option;
+use crate::error::{check_index, check_option};
 use crate::{Note, Result, kernel};
 
 impl Responses {
@@ -21,12 +21,7 @@ impl Responses {
     pub fn select_persons(&self, persons: impl IntoIterator<Item = usize>) -> Result<Self> {
         let persons: Vec<usize> = persons.into_iter().collect();
         for &person in &persons {
-            check_option(
-                person < self.n_persons(),
-                "a person's index",
-                "below the number of persons",
-                person,
-            )?;
+            check_index("person", person, self.n_persons())?;
         }
         self.rebuild(&persons, &self.every_item(), &[])
     }

@@ -22,7 +22,7 @@ pub(super) struct WithSlopes<T> {
     pub value: T,
     pub in_mean: T,
     pub in_variance: T,
-    pub in_intercepts: Vec<T>,
+    pub in_constants: Vec<T>,
 }
 
 #[derive(Clone, Debug)]
@@ -45,12 +45,12 @@ pub(super) struct Curves {
 
 impl<T> WithSlopes<T> {
     pub fn map<U>(&self, function: impl Fn(&T) -> U) -> WithSlopes<U> {
-        let in_intercepts = self.in_intercepts.iter().map(&function).collect();
+        let in_constants = self.in_constants.iter().map(&function).collect();
         WithSlopes {
             value: function(&self.value),
             in_mean: function(&self.in_mean),
             in_variance: function(&self.in_variance),
-            in_intercepts,
+            in_constants,
         }
     }
 }
@@ -99,13 +99,13 @@ impl Curves {
 
 impl ItemCurves {
     fn new(parameters: &Parameters, item: usize, eta: &[f64], basis: &[Vec<f64>]) -> Self {
-        let (intercepts, mut terms) = (&parameters.intercepts[item], Terms::default());
+        let (constants, mut terms) = (parameters.constants(item), Terms::default());
         let curve = |category: usize| {
-            parameters.model.terms(eta, intercepts, category, Order::Second, &mut terms);
+            parameters.models[item].terms(eta, &constants, category, Order::Second, &mut terms);
             let value: Vec<f64> = terms.log_probability().iter().map(|log_p| log_p.exp()).collect();
             let slope =
                 |v: usize| value.iter().zip(terms.slope(v)).map(|(p, slope)| p * slope).collect::<Vec<f64>>();
-            let in_intercept = |m| {
+            let in_constant = |m| {
                 if terms.span().contains(&m) { slope(1 + m - terms.span().start) } else { vec![0.0; POINTS] }
             };
             // By Price's theorem, the derivative in the variance is half the second in the mean.
@@ -115,11 +115,11 @@ impl ItemCurves {
             WithSlopes {
                 in_mean: slope(0),
                 in_variance,
-                in_intercepts: (0..intercepts.len()).map(in_intercept).collect(),
+                in_constants: (0..constants.len()).map(in_constant).collect(),
                 value,
             }
         };
-        let curves: Vec<WithSlopes<Vec<f64>>> = (0..=intercepts.len()).map(curve).collect();
+        let curves: Vec<WithSlopes<Vec<f64>>> = (0..parameters.n_categories(item)).map(curve).collect();
         let shares: Vec<_> = curves.iter().map(|curve| curve.map(|values| dot(values, &basis[0]))).collect();
         let moment = |power| {
             shares
@@ -140,7 +140,7 @@ impl ItemCurves {
             value: series(&|curve| &curve.value),
             in_mean: series(&|curve| &curve.in_mean),
             in_variance: series(&|curve| &curve.in_variance),
-            in_intercepts: (0..intercepts.len()).map(|m| series(&|curve| &curve.in_intercepts[m])).collect(),
+            in_constants: (0..constants.len()).map(|m| series(&|curve| &curve.in_constants[m])).collect(),
         };
         score.value[0] = 0.0;
         Self { mean: moment(1), variance: (moment(2) - moment(1).powi(2)).max(1e-300), shares, score }

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::{Diagnostics, upper_tail};
 use crate::data::Fingerprint;
-use crate::kernel::small::{Factor, add_scaled, inner};
+use crate::engine::Slot;
+use crate::kernel::small::{Factor, add_scaled};
 use crate::kernel::{dot, exponentiate, fold_blocks, mix, project};
 use crate::models::Order;
 use crate::samplers::{Integrator, Posterior, fine_points};
@@ -33,7 +34,7 @@ pub struct ItemFit {
     /// The score test against two bends in the curve. Unless the item was estimated from these
     /// responses, it is against another place and slope too, and so finds drift.
     pub statistic: f64,
-    /// Its degrees of freedom: 2, or 4 with the place and slope.
+    /// Its degrees of freedom: 2, and one more for each of the place and the slope that is tested.
     pub df: usize,
     /// The chance of a statistic this large under the model.
     pub p_value: f64,
@@ -177,13 +178,10 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
     let is_fitted = fit.fitted.matches(Fingerprint::of(&diagnostics.responses));
     let judge = |(item, sums): (usize, &Sums)| {
         // Estimates from other persons have errors of their own, which widen those of the place and slope.
-        let inflation = match (fit.layout.fixed_intercepts[item] > 0, is_fitted) {
-            (true, _) => Some(1.0),
-            (false, false) => Some(1.0 + sums.respondents() / fit.respondents[item]),
-            (false, true) => None,
-        };
-        let (statistic, df) =
-            score_test(sums, inflation).filter(|_| sums.respondents().round() >= FEWEST_ANSWERS)?;
+        let inflation = if is_fitted { None } else { Some(1.0 + sums.respondents() / fit.respondents[item]) };
+        let is_estimated = [fit.table.is_estimated(Slot::Constant { item, m: 0 }), !fit.table.pattern.estimated(item).is_empty()];
+        let inflations = is_estimated.map(|is_estimated| if is_estimated { inflation } else { Some(1.0) });
+        let (statistic, df) = score_test(sums, inflations).filter(|_| sums.respondents().round() >= FEWEST_ANSWERS)?;
         Some(ItemFit {
             statistic,
             df,
@@ -235,17 +233,15 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
     fold_blocks(responses.n_persons(), SMALLEST_BLOCK, &mut [], &block, &merge)
 }
 
-/// The statistic and its degrees of freedom. The place and slope count only with an `inflation` of their variance.
-fn score_test(sums: &Sums, inflation: Option<f64>) -> Option<(f64, usize)> {
+/// The statistic and its degrees of freedom. The place and slope count only with an inflation of their variance.
+fn score_test(sums: &Sums, inflations: [Option<f64>; PLACE_AND_SLOPE]) -> Option<(f64, usize)> {
     let mut factor = Factor::new(DEPARTURES);
     factor.set(&sums.covariance).ok()?;
     let mut independent = sums.scores;
     factor.forward(&mut independent);
-    let (own, bends) = independent.split_at(PLACE_AND_SLOPE);
-    Some(match inflation {
-        Some(inflation) => (inner(bends, bends) + inner(own, own) / inflation, DEPARTURES),
-        None => (inner(bends, bends), bends.len()),
-    })
+    let counted = independent.iter().zip(inflations.into_iter().chain([Some(1.0); DEPARTURES - PLACE_AND_SLOPE]));
+    let squares: Vec<f64> = counted.filter_map(|(score, inflation)| Some(score * score / inflation?)).collect();
+    Some((squares.iter().sum(), squares.len()))
 }
 
 fn rmsd(sums: &Sums, parameters: &Parameters, item: usize, (mean, sd): (f64, f64)) -> f64 {

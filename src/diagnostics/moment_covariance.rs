@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use nalgebra::DMatrix;
-use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::Diagnostics;
 use super::curves::Curves;
 use super::test::Moment;
 use crate::kernel::linalg::add_outer;
-use crate::samplers::{hermite_rule, product_rule};
+use crate::samplers::choice;
 use crate::{Parameters, Result};
 
 /// Columns that one matrix product takes.
@@ -17,19 +16,7 @@ const BATCH: usize = 256;
 
 /// Points over the traits' distribution, and their weights.
 fn points(parameters: &Parameters) -> (DMatrix<f64>, Vec<f64>) {
-    let (standard, weights) = match parameters.n_traits() {
-        1 => product_rule(&hermite_rule(60), 1, 1e-14),
-        2 => product_rule(&hermite_rule(30), 2, 1e-10),
-        size => {
-            let uniform = |point: usize, k: usize| {
-                f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + 0.5f64.powi(25)
-            };
-            (
-                DMatrix::from_fn(2048, size, |point, k| Normal::standard().inverse_cdf(uniform(point, k))),
-                vec![1.0; 2048],
-            )
-        }
-    };
+    let (standard, weights) = choice::for_population(parameters.n_traits());
     let total: f64 = weights.iter().sum();
     (parameters.place_traits(standard), weights.iter().map(|weight| weight / total).collect())
 }

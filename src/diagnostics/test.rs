@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 use super::curves::{Curves, WithSlopes};
 use super::pairs::Observed;
 use super::{Diagnostics, design_effect, moment_covariance, upper_tail};
-use crate::engine::Parameter;
+use crate::engine::Slot;
 use crate::error::check_limit;
 use crate::kernel::linalg::LargeFactor;
 use crate::{Error, Fit, Parameters, Result, limits};
@@ -129,16 +129,16 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
 /// Each moment's derivative in each estimated parameter.
 fn jacobian(fit: &Fit, moments: &[Moment], curves: &Curves) -> DMatrix<f64> {
     let parameters = fit.parameters();
-    let list = fit.layout.parameters(parameters);
+    let free = fit.table.free(fit.table.slots(parameters));
     let with_traits = &parameters.loadings * &parameters.covariance;
-    let mut jacobian = DMatrix::zeros(moments.len(), list.len());
+    let mut jacobian = DMatrix::zeros(moments.len(), free.slots.len());
     for (row, &moment) in moments.iter().enumerate() {
         let slopes = Slopes::new(moment, curves);
-        for (column, &parameter) in list.iter().enumerate() {
+        for (column, &parameter) in free.slots.iter().enumerate() {
             jacobian[(row, column)] = slopes.derivative(parameter, parameters, &with_traits);
         }
     }
-    jacobian
+    free.pull_back(jacobian)
 }
 
 /// For each column of residuals, its whitened square after the parameters have taken all they can.
@@ -193,19 +193,19 @@ impl Slopes {
         }
     }
 
-    fn derivative(&self, parameter: Parameter, of: &Parameters, with_traits: &DMatrix<f64>) -> f64 {
+    fn derivative(&self, parameter: Slot, of: &Parameters, with_traits: &DMatrix<f64>) -> f64 {
         let a = &of.loadings;
         let part = |(at, (own, slopes)): (usize, &(usize, WithSlopes<f64>))| {
             let (own, other) = (*own, self.items[self.items.len() - 1 - at].0);
             match parameter {
-                Parameter::Loading { item, k } if item == own => {
+                Slot::Loading { item, k } if item == own => {
                     slopes.in_mean * of.mean[k]
                         + 2.0 * slopes.in_variance * with_traits[(own, k)]
                         + self.in_covariance * with_traits[(other, k)]
                 }
-                Parameter::Intercept { item, m } if item == own => slopes.in_intercepts[m],
-                Parameter::Mean { k } => slopes.in_mean * a[(own, k)],
-                Parameter::Covariance { k, l } => {
+                Slot::Constant { item, m } if item == own => slopes.in_constants[m],
+                Slot::Mean { k } => slopes.in_mean * a[(own, k)],
+                Slot::Covariance { k, l } => {
                     (2.0 * slopes.in_variance * a[(own, l)] + self.in_covariance * a[(other, l)])
                         * a[(own, k)]
                         * if k == l { 0.5 } else { 1.0 }

@@ -2,7 +2,6 @@
 
 use super::em::{Outcome, Run};
 use super::problem::Problem;
-use super::settings::Traits;
 use crate::models::{Entry, Pattern};
 use crate::samplers::{Assessor, Kind, LogLikelihood, tolerance};
 use crate::{Error, Parameters, Result};
@@ -39,17 +38,16 @@ pub enum Axes {
 
 impl Axes {
     pub fn of(problem: &Problem, parameters: &Parameters, pattern: &Pattern) -> Self {
-        let layout = &problem.layout;
-        let searched = layout.pattern.count(|entry| entry == Entry::Penalised) > 0;
+        let table = &problem.table;
+        let searched = table.pattern.count(|entry| entry == Entry::Penalised) > 0;
         if let Some(zeros) =
-            layout.triangular_zeros().filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
+            table.triangular_zeros().filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
         {
             return Self::Triangular(zeros);
         }
-        let mut axes = parameters.standard_axes(|k, l| layout.floats() && layout.interchangeable(k, l));
+        let mut axes = parameters.standard_axes(|k, l| table.floats() && table.interchangeable(k, l));
         for (k, axis) in axes.iter_mut().enumerate() {
-            let pinned = layout.pattern.column(k).any(|entry| entry.is_fixed() && entry != Entry::ZERO);
-            axis.1 &= !pinned && layout.traits != Traits::Known;
+            axis.1 &= table.can_reverse(k);
         }
         Self::Permuted(axes)
     }
@@ -134,6 +132,6 @@ impl<'a> Draft<'a> {
             .outcome
             .trace
             .take()
-            .map(|trace| trace.turned(self.problem.layout.parameters(&self.parameters), turn));
+            .map(|trace| trace.turned(self.problem.table.slots(&self.parameters), turn));
     }
 }

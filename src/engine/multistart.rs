@@ -34,7 +34,7 @@ fn shaken(start: &Parameters, goal: &Goal, index: usize) -> Parameters {
     let mut shaken = start.clone();
     let mut rng = stream(goal.problem.settings.seed, !(index as u64));
     for item in 0..start.n_items() {
-        for k in goal.layout.pattern.estimated(item) {
+        for k in goal.table.pattern.estimated(item) {
             shaken.loadings[(item, k)] += rng.random_range(-SHAKE..SHAKE);
         }
     }

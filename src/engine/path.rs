@@ -57,7 +57,7 @@ impl<'a> Course<'a> {
     pub fn default_grid(&self) -> Vec<f64> {
         let problem = self.problem;
         let sparse_end = |(item, local): (usize, &Local)| {
-            let profile = local.profile(problem.layout.pattern.row(item), problem.ridge);
+            let profile = local.profile(problem.table.pattern.row(item), problem.table.ridge);
             profile.quadratic().sparse_end(self.penalties.of(item)).1
         };
         let top = largest(self.models.iter().enumerate().map(sparse_end)) / problem.sample_size;

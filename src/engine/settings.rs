@@ -1,18 +1,25 @@
 //! The options of a fit, as plain data.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use crate::models::{ItemModel, Pattern};
+use super::table::Request;
+use crate::error::{check_count, check_limit, check_option, check_positive, check_shape, check_strength};
+use crate::models::{ItemModel, Pattern, Tiers};
 use crate::optimizers::{CoordinateDescent, Optimizer};
 use crate::penalties::Penalty;
 use crate::progress::Monitor;
-use crate::samplers::{Auto, Points, Sampler};
+use crate::samplers::{Auto, Chain, Points, Sampler, choice};
 use crate::selection::Criterion;
-use crate::{Parameters, Result};
+use crate::{Parameters, Result, limits};
 
 /// What is assumed about the traits' normal distribution.
+///
+/// A trait with a slope that is fixed at another value than zero gets its variance estimated,
+/// unless there are fixed items. [`Estimator::free`](crate::Estimator::free) and
+/// [`fix`](crate::Estimator::fix) change single entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Traits {
     /// Mean 0 and identity covariance.
     Independent,
@@ -63,6 +70,9 @@ impl<M: ItemModel, S: Sampler<M>> AnySampler for Checked<S, M> {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub model: Arc<dyn ItemModel>,
+    /// The items that have another model.
+    pub item_models: Vec<(Vec<String>, Arc<dyn ItemModel>)>,
+    pub requests: Vec<Request>,
     pub n_traits: usize,
     pub pattern: Option<Pattern>,
     pub traits: Option<Traits>,
@@ -73,8 +83,9 @@ pub struct Settings {
     pub grid: Option<Vec<f64>>,
     pub direction: Option<Direction>,
     pub refit: Option<bool>,
-    sampler: Arc<dyn AnySampler>,
-    pub optimizer: Arc<dyn Optimizer>,
+    sampler: Option<Arc<dyn AnySampler>>,
+    pub chain: Option<Arc<dyn Chain>>,
+    pub optimizer: Option<Arc<dyn Optimizer>>,
     pub criterion: Option<Arc<dyn Criterion>>,
     /// The misfit to allow for, in place of the measured one.
     pub misfit: Option<f64>,
@@ -93,6 +104,8 @@ impl Settings {
     pub fn new<M: ItemModel + 'static>(model: M, traits: usize) -> Self {
         Self {
             model: Arc::new(model),
+            item_models: Vec::new(),
+            requests: Vec::new(),
             n_traits: traits,
             pattern: None,
             traits: None,
@@ -103,8 +116,9 @@ impl Settings {
             grid: None,
             direction: None,
             refit: None,
-            sampler: Arc::new(Checked::<_, M>(Auto, PhantomData)),
-            optimizer: Arc::new(CoordinateDescent::default()),
+            sampler: None,
+            chain: None,
+            optimizer: None,
             criterion: None,
             misfit: None,
             min_loading: None,
@@ -120,14 +134,56 @@ impl Settings {
     }
 
     pub fn set_sampler<M: ItemModel + 'static>(&mut self, sampler: impl Sampler<M> + 'static) {
-        self.sampler = Arc::new(Checked::<_, M>(sampler, PhantomData));
+        self.chain = sampler.chain();
+        self.sampler = Some(Arc::new(Checked::<_, M>(sampler, PhantomData)));
     }
 
-    pub fn points(&self, level: usize) -> Result<Option<Points>> {
-        let points = self.sampler.points(self.n_traits, level)?;
-        points.iter().try_for_each(|points| {
-            crate::error::check_shape("traits of the sampler's points", self.n_traits, points.traits)
-        })?;
+    pub fn optimizer(&self) -> &dyn Optimizer {
+        static DEFAULT: LazyLock<CoordinateDescent> = LazyLock::new(CoordinateDescent::default);
+        self.optimizer.as_deref().unwrap_or(&*DEFAULT)
+    }
+
+    /// The sampler's points at a level. The default sampler makes use of any `tiers`.
+    pub fn points(&self, level: usize, tiers: Option<&Tiers>) -> Result<Option<Points>> {
+        let points = match (&self.sampler, tiers) {
+            (Some(sampler), _) => sampler.points(self.n_traits, level)?,
+            (None, Some(tiers)) => choice::for_tiers(tiers, level)?,
+            (None, None) => Sampler::<()>::points(&Auto, self.n_traits, level)?,
+        };
+        if let Some(points) = &points {
+            check_shape("traits of the sampler's points", self.n_traits, points.traits)?;
+        }
         Ok(points)
+    }
+
+    /// Refuses values that are out of range.
+    pub fn check(&self) -> Result<()> {
+        /// A narrower prior leaves no loading worth the name.
+        const NARROWEST_PRIOR: f64 = 0.01;
+        check_option(self.n_traits > 0, "the number of traits", "at least 1", self.n_traits)?;
+        check_limit("traits", self.n_traits, limits::TRAITS)?;
+        check_count("starts", self.starts, limits::REPEATS)?;
+        check_count("iterations", self.max_iterations.unwrap_or(1), limits::REPEATS)?;
+        check_count("strengths in the grid", self.grid.as_ref().map_or(1, Vec::len), limits::REPEATS)?;
+        if let Some(tolerance) = self.tolerance {
+            check_positive("the tolerance", tolerance)?;
+        }
+        if let Some(least) = self.min_loading {
+            check_option((0.0..=1.0).contains(&least), "the smallest loading", "from 0 to 1", least)?;
+        }
+        if let Some(sd) = self.slope_prior {
+            check_option(sd >= NARROWEST_PRIOR, "the slope prior's SD", "at least 0.01", sd)?;
+        }
+        if let Some(chain) = &self.chain {
+            chain.schedule().check()?;
+        }
+        for &strength in self.grid.iter().flatten().chain(&self.strength) {
+            check_strength(strength)?;
+        }
+        let others = [&self.fixed_items, &self.start].into_iter().flatten().map(Parameters::n_traits);
+        for traits in others.chain(self.pattern.as_ref().map(Pattern::n_traits)) {
+            check_shape("traits of the pattern, start or fixed items", self.n_traits, traits)?;
+        }
+        Ok(())
     }
 }

@@ -21,8 +21,10 @@ pub fn unbounded_items(problem: &Problem, parameters: &Parameters, suspects: &[u
     let mut steeper = parameters.clone();
     let mut is_suspect = vec![false; parameters.n_items()];
     for &item in suspects {
-        let values: Vec<f64> = parameters.item_vector(item).iter().map(|value| STEEPER * value).collect();
-        steeper.set_item_vector(item, &values);
+        steeper.loadings.row_mut(item).scale_mut(STEEPER);
+        for intercept in &mut steeper.intercepts[item] {
+            *intercept *= STEEPER;
+        }
         is_suspect[item] = true;
     }
     let gains = gains(problem, parameters, &Prepared::new(&steeper), &is_suspect)?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::options::{self, Options};
 use super::{Fit, Path};
 use crate::engine::{Draft, Goal, Problem, Purpose, Search, Settings, best_start};
 use crate::error::check_option;
@@ -16,13 +17,12 @@ use crate::{Note, Responses, Result};
 const PRENET_GAMMAS: [f64; 3] = [0.1, 0.4, 1.0];
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    let is_about_a_path = settings.penalty.is_some()
-        || settings.grid.is_some()
-        || settings.refit.is_some()
-        || settings.direction.is_some();
+    let of_a_path = [Options::Penalty, Options::Path, Options::Starts];
+    let is_about_a_path = of_a_path.iter().any(|options| options.given(settings).is_some());
     let search = settings.search.unwrap_or(if is_about_a_path { Search::Path } else { Search::Subsets });
-    let expected = "Path when a penalty, a grid, a direction or refits are given";
-    check_option(search == Search::Path || !is_about_a_path, "the search", expected, search)?;
+    let of_both = [Options::Exploring, Options::Criterion, Options::Structure];
+    let reads = if search == Search::Path { [of_both, of_a_path].concat() } else { of_both.to_vec() };
+    options::check(settings, "explore", &reads)?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
     let mut fit = match search {
         Search::Subsets => by_subsets(&problem, Crossing::Allowed)?,
@@ -31,16 +31,40 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
     if let Some(least) = settings.min_loading {
         fit = pruned(&problem, fit, least)?;
     }
+    finish_search(&problem, responses, fit)
+}
+
+pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
+    options::check(settings, "cluster", &[Options::Criterion, Options::Structure])?;
+    let problem = Problem::new(settings, responses, Purpose::Search)?;
+    finish_search(&problem, responses, by_subsets(&problem, Crossing::Forbidden)?)
+}
+
+fn finish_search(problem: &Problem, responses: &Responses, mut fit: Fit) -> Result<Fit> {
+    if let Some(pattern) = with_fixed_slopes(problem, &fit) {
+        let mut settings = problem.settings.clone().into_owned();
+        settings.pattern = Some(pattern);
+        settings.traits = Some(problem.table.traits);
+        settings.start = None;
+        let refit = unpenalised(&Problem::new(&settings, responses, Purpose::Unpenalised)?)?;
+        fit = Fit { search: fit.search, misfit: fit.misfit, iterations: fit.iterations + refit.iterations, ..refit };
+    }
     fit.notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
     Ok(fit)
 }
 
-pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    check_no_search(settings)?;
-    let problem = Problem::new(settings, responses, Purpose::Search)?;
-    let mut fit = by_subsets(&problem, Crossing::Forbidden)?;
-    fit.notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
-    Ok(fit)
+/// The pattern that was found, with each item whose model fixes its slopes on its main trait, if there is such an item.
+fn with_fixed_slopes(problem: &Problem, found: &Fit) -> Option<Pattern> {
+    let (mut pattern, mut any) = (found.pattern().clone(), false);
+    for (item, main) in found.clusters().into_iter().enumerate() {
+        let Some(slope) = found.parameters.models[item].fixed_slope() else { continue };
+        for (k, entry) in pattern.row_mut(item).iter_mut().enumerate().filter(|(_, entry)| !entry.is_fixed()) {
+            let stays = main == Some(k) || problem.table.pattern.row(item)[k] == Entry::Free;
+            *entry = if stays { Entry::Fixed(slope * found.loadings()[(item, k)].signum()) } else { Entry::ZERO };
+            any = true;
+        }
+    }
+    any.then_some(pattern)
 }
 
 fn by_subsets(problem: &Problem, crossing: Crossing) -> Result<Fit> {
@@ -90,14 +114,15 @@ fn pruned(problem: &Problem, found: Fit, least: f64) -> Result<Fit> {
 }
 
 pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
-    check_no_search(settings)?;
+    options::check(settings, "fit_path", &[Options::Penalty, Options::Path, Options::Starts, Options::Structure])?;
     let problem = Problem::new(settings, responses, Purpose::Penalised)?;
-    let refit = settings.refit.unwrap_or(problem.coarsest.chain.is_none());
+    let refit = settings.refit.unwrap_or(settings.chain.is_none());
     Path::new(trace(&problem, penalty(settings), settings.grid.clone(), refit)?)
 }
 
 pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    check_no_search(settings)?;
+    let reads = [Options::Strength, Options::Starts, Options::Structure, Options::Penalty];
+    options::check(settings, "fit", if settings.penalty.is_some() { &reads } else { &reads[..3] })?;
     check_option(
         settings.penalty.is_some() == settings.strength.is_some(),
         "the strength",
@@ -119,8 +144,8 @@ fn penalty(settings: &Settings) -> Arc<dyn Penalty> {
 
 fn unpenalised(problem: &Problem) -> Result<Fit> {
     // Zeros that only fix the rotation slow EM down, so they are put in afterwards.
-    let mut pattern = problem.layout.pattern.clone();
-    if problem.layout.triangular_zeros().is_some() {
+    let mut pattern = problem.table.pattern.clone();
+    if problem.table.triangular_zeros().is_some() {
         pattern = Pattern::build(pattern.n_items(), pattern.n_traits(), |_, _| Entry::Free);
     }
     let starter = Starter::new(problem, &pattern)?;
@@ -129,15 +154,8 @@ fn unpenalised(problem: &Problem) -> Result<Fit> {
     let mut run = best_start(start, problem, &goal)?;
     let outcome = run.estimate(&goal)?;
     let mut draft =
-        Draft::new(&mut run, goal.layout.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
+        Draft::new(&mut run, goal.table.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
     draft.orient_alone();
     let evidence = problem.evidence(draft.log_likelihood.value, &draft.pattern);
     Fit::new(draft, evidence, &Doubts::default())
-}
-
-/// Refuses the options that only `explore` reads.
-fn check_no_search(settings: &Settings) -> Result<()> {
-    let expected = "left out, except for `explore`";
-    check_option(settings.search.is_none(), "the search", expected, settings.search)?;
-    check_option(settings.min_loading.is_none(), "the smallest loading", expected, settings.min_loading)
 }

@@ -5,9 +5,9 @@ use std::ops::{ControlFlow, RangeBounds};
 use std::sync::Arc;
 
 use super::{Fit, Path, Stability, TraitCounts, calls, stability, trait_count};
-use crate::engine::{Direction, Search, Settings, Traits};
+use crate::engine::{Direction, Parameter, Request, Search, Settings, Traits};
 use crate::kernel::in_pool;
-use crate::models::{ItemModel, Pattern};
+use crate::models::{ItemModel, Pattern, Prior};
 use crate::optimizers::Optimizer;
 use crate::penalties::Penalty;
 use crate::progress::Monitor;
@@ -15,7 +15,7 @@ use crate::samplers::Sampler;
 use crate::selection::Criterion;
 use crate::{Parameters, Progress, Responses, Result};
 
-/// Configures a fit, and runs it. Options are checked when it runs.
+/// Configures a fit, and runs it. Options are checked when it runs, and one that the call has no use for is refused.
 ///
 /// | Call | Result |
 /// |---|---|
@@ -61,6 +61,72 @@ impl<M: ItemModel + 'static> Estimator<M> {
         Self { settings: Settings::new(model, traits), model: PhantomData }
     }
 
+    /// For a known pattern, to be [`fit`](Self::fit) with correlated traits.
+    ///
+    /// In a bifactor or two-tier pattern the specific traits cannot be correlated, and are not. A
+    /// trait that is free on every item makes all of them independent.
+    pub fn confirming(model: M, pattern: Pattern) -> Self {
+        let has_tiers = !pattern.tiers(|_| true).specific.is_empty() && pattern.general_traits().len() < pattern.n_traits();
+        let estimator = Self::new(model, pattern.n_traits()).pattern(pattern);
+        if has_tiers { estimator } else { estimator.traits(Traits::Correlated) }
+    }
+
+    /// Gives these items another model than the estimator's own.
+    ///
+    /// ```
+    /// use sparse_mirt::models::{Gpcm, M3pl};
+    /// use sparse_mirt::{Estimator, simulate::Design};
+    ///
+    /// let responses = Design::block(1000, 1).simulate(1)?.responses;
+    /// let fit = Estimator::new(Gpcm, 1).item_model(["item1", "item2"], M3pl).fit(&responses)?;
+    /// assert!(fit.parameters().guessing(0).is_some() && fit.parameters().guessing(2).is_none());
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    pub fn item_model(self, items: impl IntoIterator<Item = impl Into<String>>, model: impl ItemModel + 'static) -> Self {
+        let items = items.into_iter().map(Into::into).collect();
+        self.with(|settings| settings.item_models.push((items, Arc::new(model))))
+    }
+
+    /// Makes these parameters one. Loadings among them are no longer left to a search or a penalty.
+    ///
+    /// ```
+    /// use sparse_mirt::{Estimator, estimation::Parameter, models::M2pl, simulate::Design};
+    ///
+    /// let responses = Design::block(500, 1).simulate(1)?.responses;
+    /// let slopes = ["item1", "item2", "item3"].map(|item| Parameter::loading(item, 0));
+    /// let fit = Estimator::new(M2pl, 1).equal(slopes).fit(&responses)?;
+    /// assert_eq!((fit.loadings()[0], fit.n_parameters()), (fit.loadings()[2], 18));
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    pub fn equal(self, parameters: impl IntoIterator<Item = Parameter>) -> Self {
+        self.request(Request::Equal(parameters.into_iter().collect()))
+    }
+
+    /// Puts a prior on a parameter, in place of any default. Likelihoods and criteria leave it out,
+    /// and standard errors count it.
+    pub fn prior(self, parameter: Parameter, prior: Prior) -> Self {
+        self.request(Request::Prior(parameter, prior))
+    }
+
+    /// Holds a parameter at a value.
+    pub fn fix(self, parameter: Parameter, value: f64) -> Self {
+        self.request(Request::Fix(parameter, value))
+    }
+
+    /// Estimates a parameter that the pattern or the [`Traits`] would fix, such as a testlet's variance.
+    pub fn free(self, parameter: Parameter) -> Self {
+        self.request(Request::Free(parameter))
+    }
+
+    /// Fixes all the correlations of trait `k` at zero, as for a testlet or a wording trait.
+    pub fn independent_trait(self, k: usize) -> Self {
+        self.request(Request::Independent(k))
+    }
+
+    fn request(self, request: Request) -> Self {
+        self.with(|settings| settings.requests.push(request))
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
@@ -80,13 +146,13 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// Holds these items at their parameters, which places the others on their scale.
     ///
-    /// They are matched by name, and those that the responses lack are ignored.
+    /// They are matched by name, and keep their models. Those that the responses lack are ignored.
     pub fn fixed_items(self, items: Parameters) -> Self {
         self.with(|settings| settings.fixed_items = Some(items))
     }
 
     /// How [`explore`](Self::explore) looks for a pattern. The default is [`Search::Subsets`], or
-    /// [`Search::Path`] once a penalty, a grid, a direction or refits are given.
+    /// [`Search::Path`] once a penalty, a grid, a direction, refits, an optimizer or starts are given.
     pub fn search(self, search: Search) -> Self {
         self.with(|settings| settings.search = Some(search))
     }
@@ -130,7 +196,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// What solves each item's penalised problem. The default is
     /// [`CoordinateDescent`](crate::optimizers::CoordinateDescent).
     pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
-        self.with(|settings| settings.optimizer = Arc::new(optimizer))
+        self.with(|settings| settings.optimizer = Some(Arc::new(optimizer)))
     }
 
     /// What a search minimises. The default is [`QuasiBic`](crate::selection::QuasiBic), which
@@ -166,7 +232,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     }
 
     /// The number of starts for `fit` and for the first point of a path, of which the best is kept.
-    /// The default is 1. The searches choose their own.
+    /// The default is 1. The subset search chooses its own.
     pub fn starts(self, starts: usize) -> Self {
         self.with(|settings| settings.starts = starts)
     }
@@ -206,12 +272,14 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// only estimates the pattern that was found. Under [`Search::Path`] the sampler fits the whole
     /// path, and the lasso can leave an item no loading. With [refits](Self::refit) off, the
     /// penalised estimates are the result.
+    ///
+    /// Items with fixed slopes are searched with free ones. Each then keeps its main trait and its sign.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::explore(&self.settings, responses))
     }
 
     /// The subset search of [`explore`](Self::explore), but no item gets a second loading. That is
-    /// where prenet's path begins, so a penalty changes nothing.
+    /// where prenet's path begins.
     pub fn cluster(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::cluster(&self.settings, responses))
     }
@@ -230,7 +298,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// Compares each number of traits in the range. Zero is independence. [`TraitCounts`] has the rule.
     ///
     /// An open range ends when a few more traits have not helped, or the items can determine no
-    /// more. The estimator's own number of traits, pattern and fixed items play no part.
+    /// more. The estimator's own number of traits plays no part.
     pub fn compare_traits(
         &self,
         responses: &Responses,

@@ -7,8 +7,8 @@ use nalgebra::DMatrix;
 
 use super::flags;
 use crate::data::Fingerprint;
-use crate::engine::{Draft, Layout, Search, Trace, Traits};
-use crate::models::{Entry, Pattern};
+use crate::engine::{Draft, Table, Search, Trace};
+use crate::models::Pattern;
 use crate::scoring::{Scorer, Scores};
 use crate::search::{Doubts, PathStep};
 use crate::selection::Evidence;
@@ -41,13 +41,11 @@ impl fmt::Display for Status {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
     pub(super) parameters: Parameters,
-    pub(crate) layout: Layout,
+    pub(crate) table: Table,
     /// Of the responses that were fitted.
     pub(crate) fitted: Fingerprint,
     /// The weight of those who answered each item.
     pub(crate) respondents: Vec<f64>,
-    /// The precision of the prior on each loading.
-    pub(super) ridge: f64,
     pub(super) evidence: Evidence,
     pub(super) log_likelihood_error: f64,
     pub(super) status: Status,
@@ -65,11 +63,10 @@ impl Fit {
     pub(super) fn new(draft: Draft, evidence: Evidence, doubts: &Doubts) -> Result<Self> {
         Ok(Self {
             notes: flags::notes(&draft, &evidence, doubts)?,
-            layout: draft.problem.layout.with_pattern(draft.pattern.named_after(draft.parameters.items())),
+            table: draft.problem.table.with_pattern(draft.pattern.named_after(&draft.parameters)),
             parameters: draft.parameters,
             fitted: draft.problem.fingerprint,
             respondents: draft.problem.respondents(),
-            ridge: draft.problem.ridge,
             evidence,
             log_likelihood_error: draft.log_likelihood.error,
             status: if draft.outcome.converged { Status::Converged } else { Status::IterationLimit },
@@ -80,6 +77,17 @@ impl Fit {
             search: None,
             misfit: 1.0,
         })
+    }
+
+    /// Names the traits, once you have seen what they are.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one name for each trait, and they all differ.
+    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        self.parameters = self.parameters.with_trait_names(names)?;
+        self.table.pattern = self.table.pattern.named_after(&self.parameters);
+        Ok(self)
     }
 
     /// The estimates, with the items' names and codes.
@@ -110,7 +118,7 @@ impl Fit {
     /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new data,
     /// whose columns are matched by name.
     pub fn pattern(&self) -> &Pattern {
-        &self.layout.pattern
+        &self.table.pattern
     }
 
     /// The number of loadings that are not zero.
@@ -201,20 +209,14 @@ impl Fit {
     ///
     /// Its standard errors are then those of that form.
     pub fn anchored(&self, anchors: &[usize]) -> Result<Self> {
-        if self.layout.triangular_zeros().is_none() {
+        if self.table.triangular_zeros().is_none() {
             return Err(Error::parameters(
                 "only a dense fit with independent traits can be moved to anchors",
             ));
         }
         let parameters = self.parameters.to_anchored(anchors)?;
-        let (items, traits) = parameters.loadings.shape();
-        let entry = |item, k| {
-            if anchors.contains(&item) { Entry::Fixed(parameters.loadings[(item, k)]) } else { Entry::Free }
-        };
-        let fixed_intercepts = (0..items).map(|item| usize::from(anchors.contains(&item))).collect();
-        let pattern = Pattern::build(items, traits, entry).named_after(parameters.items());
-        let layout = Layout { pattern, traits: Traits::Free, fixed_intercepts };
-        Ok(Self { parameters, layout, trace: None, ..self.clone() })
+        let table = self.table.anchored(&parameters, anchors);
+        Ok(Self { parameters, table, trace: None, ..self.clone() })
     }
 
     /// A line on how the pattern was chosen, if it was.
@@ -234,7 +236,7 @@ impl Fit {
     /// A few lines on the model's size, on how well it fits, and on where its pattern came from.
     pub(crate) fn headline(&self) -> Vec<String> {
         let (items, traits) = self.loadings().shape();
-        let (model, persons, loadings) = (self.parameters.model.name(), self.n_persons(), self.n_loadings());
+        let (model, persons, loadings) = (self.parameters.model_names().join(", "), self.n_persons(), self.n_loadings());
         let (value, error, parameters) =
             (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
         let mut lines = vec![

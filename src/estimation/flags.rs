@@ -26,7 +26,7 @@ pub(super) fn notes(draft: &Draft, evidence: &Evidence, doubts: &Doubts) -> Resu
     let (problem, parameters) = (draft.problem, &draft.parameters);
     let mut notes = problem.notes.clone();
     notes.extend(item_notes(problem, parameters, doubts)?);
-    if problem.layout.floats() {
+    if problem.table.has_standard_scale() {
         let intercepts = parameters.intercepts.iter().map(Vec::len).sum();
         if Evidence::new(problem.independence, intercepts, problem.sample_size).bic() <= evidence.bic() {
             notes.push(Note::NoStructure);
@@ -51,7 +51,7 @@ fn item_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> Re
     let items = 0..parameters.n_items();
     let variances = parameters.eta_variances();
     let is_suspect = |item: &usize| {
-        problem.layout.fixed_intercepts[*item] == 0
+        !problem.table.pattern.estimated(*item).is_empty()
             && (variances[*item] > VERY_STEEP || doubts.held.contains(item))
     };
     let suspects: Vec<usize> = items.clone().filter(is_suspect).collect();
@@ -70,7 +70,7 @@ fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> V
     let loadings = parameters.standardised_loadings();
     let clusters = parameters.clusters();
     // Beside a trait that every item is given, as in a bifactor model, another need be no item's main one.
-    let has_general = !problem.layout.pattern.general_traits().is_empty();
+    let has_general = !problem.table.pattern.general_traits().is_empty();
     let mut notes = Vec::new();
     for (k, column) in loadings.column_iter().enumerate() {
         let is_clear =
@@ -107,7 +107,7 @@ fn faint_trait(parameters: &Parameters) -> Option<Note> {
 
 /// Pairs of traits whose main items no chain of persons links. Disconnected forms have their own note.
 fn unlinked_traits(problem: &Problem, parameters: &Parameters) -> Vec<Note> {
-    let is_searched = problem.layout.pattern.count(|entry| entry == Entry::Penalised) > 0;
+    let is_searched = problem.table.pattern.count(|entry| entry == Entry::Penalised) > 0;
     let is_disconnected = problem.notes.iter().any(|note| matches!(note, Note::DisconnectedForms { .. }));
     if problem.correlations.seen_share() == 1.0 || !is_searched || is_disconnected {
         return Vec::new();

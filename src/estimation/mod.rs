@@ -6,6 +6,8 @@ mod calls;
 mod estimator;
 mod fit;
 mod flags;
+mod information;
+mod options;
 mod path;
 mod stability;
 mod standard_errors;
@@ -18,7 +20,7 @@ pub use stability::Stability;
 pub use standard_errors::StandardErrors;
 pub use trait_count::TraitCounts;
 
-pub use crate::engine::{Direction, Search, Trace, Traits};
+pub use crate::engine::{Direction, Parameter, Search, Trace, Traits};
 use crate::models::{Mgrm, Pattern};
 pub use crate::search::{Level, PathStep, TraitCount};
 use crate::{Responses, Result};
@@ -42,6 +44,8 @@ pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
 
 /// Fits a known pattern by maximum likelihood, and estimates the traits' correlations.
 ///
+/// It is [`Estimator::confirming`] with the graded model, and so recognises bifactor and two-tier patterns.
+///
 /// ```
 /// use sparse_mirt::{confirm, models::Pattern, simulate::Design};
 ///
@@ -52,10 +56,7 @@ pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
 pub fn confirm(responses: &Responses, pattern: &Pattern) -> Result<Fit> {
-    Estimator::new(Mgrm, pattern.n_traits())
-        .pattern(pattern.clone())
-        .traits(Traits::Correlated)
-        .fit(responses)
+    Estimator::confirming(Mgrm, pattern.clone()).fit(responses)
 }
 
 /// Gives each item exactly one of `traits` correlated traits: the sparse end of the prenet path.

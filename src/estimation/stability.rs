@@ -90,11 +90,12 @@ impl fmt::Display for Stability {
         let parameters = self.fit.parameters();
         let width = text::name_width(parameters.items().iter().map(|item| item.name()));
         writeln!(f, "Share of {} resamples that select each loading", self.resamples)?;
-        writeln!(f, "{:width$}{}", "item", text::trait_headings(parameters.n_traits()))?;
-        parameters.grouped_items().into_iter().try_for_each(|item| {
-            let shares: String =
-                self.frequencies.row(item).iter().map(|&share| text::loading(share)).collect();
-            writeln!(f, "{:width$}{shares}", text::one_line(parameters.items()[item].name()))
-        })
+        let columns = text::TraitColumns::new(&parameters.trait_names());
+        writeln!(f, "{:width$}{}", "item", columns.headings())?;
+        for item in parameters.grouped_items() {
+            let shares = columns.row(self.frequencies.row(item).iter().copied());
+            writeln!(f, "{:width$}{shares}", text::one_line(parameters.items()[item].name()))?;
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Bound;
 
+use super::options::{self, Options};
 use crate::engine::{Problem, Purpose, Settings, most_traits};
 use crate::error::{check_limit, check_option};
 use crate::search::{Comparison, Level, TraitCount, compare_traits};
@@ -138,14 +139,11 @@ pub(super) fn compare(
     responses: &Responses,
     range: (Bound<usize>, Bound<usize>),
 ) -> Result<TraitCounts> {
+    options::check(settings, "compare_traits", &[Options::Criterion])?;
     let (first, last) = checked_range(range, responses.n_items())?;
     let most = most_traits(responses.n_items()).min(limits::TRAITS);
     let mut settings = settings.clone();
     settings.n_traits = 1;
-    settings.pattern = None;
-    settings.traits = None;
-    settings.fixed_items = None;
-    settings.start = None;
     let problem = Problem::new(&settings, responses, Purpose::Counting)?;
     let Comparison { rows, levels, best, heading } =
         compare_traits(&problem, first, last.unwrap_or(most), last.is_none())?;

@@ -35,16 +35,51 @@ macro_rules! with_common_sizes {
     };
 }
 
-/// One category of one graded item, arranged for the kernel.
-///
-/// With x = 2^(offset + slopes . theta), its probability is 1 / (1 + x) at either end of the scale,
-/// and x (1 - gap) / ((1 + x) (x + gap)) in the middle.
+pub(super) use with_common_sizes;
+
+/// A linear function of the traits, which most items make of one trait only.
 #[derive(Clone, Debug)]
-pub struct Logit<F> {
+pub struct Line<F> {
     /// One (trait, slope) pair, and where any others are.
     first: (u32, F),
     others: Range<u32>,
     offset: F,
+}
+
+impl<F: Real> Line<F> {
+    /// `scale` times eta, plus `offset`. Its further slopes are added to `slopes`.
+    pub fn new(scale: f64, offset: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
+        let start = slopes.len() as u32;
+        let mut scaled = loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading)));
+        let first = scaled.next().unwrap_or((0, F::of(0.0)));
+        slopes.extend(scaled);
+        Self { first, others: start..slopes.len() as u32, offset: F::of(offset) }
+    }
+
+    /// Sets `out` to its value at each node.
+    #[inline(always)]
+    pub(super) fn evaluate<S: Simd>(&self, simd: S, slopes: &[(u32, F)], theta: &[Lanes<F>], out: &mut [Lanes<F>]) {
+        let ((k, slope), chunks) = (self.first, out.len());
+        for (value, theta) in out.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
+            value.store(theta.load(simd).mul_add(slope, self.offset));
+        }
+        for at in self.others.clone() {
+            let (k, slope) = slopes[at as usize];
+            for (value, theta) in out.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
+                add(simd, value, theta.load(simd), slope);
+            }
+        }
+    }
+}
+
+/// One category of one graded item, arranged for the kernel.
+///
+/// With x = 2^line, its probability is 1 / (1 + x) at either end of the scale,
+/// and x (1 - gap) / ((1 + x) (x + gap)) in the middle. That of a right answer that may be a guess
+/// is (1 + gap x) / (1 + x).
+#[derive(Clone, Debug)]
+pub struct Logit<F> {
+    line: Line<F>,
     gap: F,
     middle: bool,
     /// +1 for the top category, and -1 for the bottom.
@@ -56,19 +91,19 @@ impl<F: Real> Logit<F> {
     /// The category between two intercepts, infinite at the ends. Its slopes are added to `slopes`.
     pub fn new(upper: f64, lower: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
         let (scale, intercept) = if upper.is_finite() { (-LOG2_E, upper) } else { (LOG2_E, lower) };
-        let (start, mut scaled) =
-            (slopes.len() as u32, loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading))));
-        let first = scaled.next().unwrap_or((0, F::of(0.0)));
-        slopes.extend(scaled);
         Self {
-            first,
-            others: start..slopes.len() as u32,
-            offset: F::of(scale * intercept),
+            line: Line::new(scale, scale * intercept, loadings, slopes),
             gap: F::of((lower - upper).exp()),
             middle: (upper - lower).is_finite(),
             sign: F::of(-scale.signum()),
             log_constant: (-(lower - upper).exp_m1()).ln(),
         }
+    }
+
+    /// The same answer to a binary item that is guessed with this chance.
+    pub fn guessed(self, chance: f64) -> Self {
+        let is_right = self.sign.get() > 0.0;
+        Self { gap: F::of(chance), log_constant: if is_right { 0.0 } else { (-chance).ln_1p() }, ..self }
     }
 }
 
@@ -78,15 +113,17 @@ pub struct Nodes<F: Real> {
     traits: usize,
     /// The nodes before they are moved to the person. Here alone, each vector's traits lie together.
     standard: Vec<Lanes<F>>,
-    theta: Vec<Lanes<F>>,
+    pub(super) theta: Vec<Lanes<F>>,
     /// Log weights, until `normalise` makes them weights.
-    weight: Vec<Lanes<F>>,
+    pub(super) weight: Vec<Lanes<F>>,
     /// d ln P / d eta, one row a response.
-    residual: Vec<Lanes<F>>,
-    /// For a middle category, the probability of a higher one.
-    above: Vec<Lanes<F>>,
+    pub(super) residual: Vec<Lanes<F>>,
+    /// For a middle category, the probability of a higher one. Other kernels keep here what their sums need.
+    pub(super) above: Vec<Lanes<F>>,
     /// Weight times theta.
     weighted: Vec<Lanes<F>>,
+    /// For each softmax response, the probability of each other category.
+    pub(super) chances: Vec<Lanes<F>>,
 }
 
 impl<F: Real> Nodes<F> {
@@ -102,6 +139,7 @@ impl<F: Real> Nodes<F> {
             residual: Vec::new(),
             above: Vec::new(),
             weighted: rows(traits),
+            chances: Vec::new(),
         }
     }
 
@@ -173,13 +211,13 @@ impl<F: Real> Nodes<F> {
         }
     }
 
-    /// Multiplies each weight by the probability of all responses, and keeps their residuals.
+    /// Multiplies each weight by the probability of these responses, and keeps their residuals from row `first` on.
     ///
     /// Returns the part of the log-probability that is the same at every node, which is left out.
-    pub fn weigh(&mut self, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)]) -> f64 {
-        self.expect_responses(responses.len());
-        let used = responses.len() * self.weight.len();
-        let (residuals, aboves) = (&mut self.residual[..used], &mut self.above[..used]);
+    /// With `GUESSED`, they are all right answers that may be guesses.
+    pub fn weigh<const GUESSED: bool>(&mut self, first: usize, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)]) -> f64 {
+        let rows = self.rows(first, responses.len());
+        let (residuals, aboves) = (&mut self.residual[rows.clone()], &mut self.above[rows]);
         // Three short loops overlap better in the processor than one long chain of operations.
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
             let constant = powers(simd, chunks, responses, logits, slopes, &self.theta, residuals);
@@ -187,19 +225,19 @@ impl<F: Real> Nodes<F> {
             for power in residuals.iter_mut() {
                 power.store(exp2::<F, _>(simd, power.load(simd).max(-bound).min(bound)));
             }
-            multiply(simd, responses, logits, residuals, aboves, &mut self.weight[..chunks]);
+            multiply::<F, _, GUESSED>(simd, responses, logits, residuals, aboves, &mut self.weight[..chunks]);
             constant
         }))
     }
 
-    /// What `weigh` does for one response, given its log-probability and residual at each node.
-    pub fn weigh_given(&mut self, response: usize, log_p: &[f64], residual: &[f64]) {
-        for (node, (&log_p, &residual)) in log_p.iter().zip(residual).enumerate() {
-            let (chunk, lane) = (node / F::LANES, node % F::LANES);
-            self.residual[response * self.weight.len() + chunk].0.as_mut()[lane] = F::of(residual);
-            let weight = &mut self.weight[chunk].0.as_mut()[lane];
-            *weight = F::of(weight.get() + log_p);
-        }
+    /// Where this many rows lie, from row `first` on.
+    pub(super) fn rows(&self, first: usize, count: usize) -> Range<usize> {
+        first * self.weight.len()..(first + count) * self.weight.len()
+    }
+
+    /// The log weights, until `normalise` makes them weights.
+    pub fn weights_mut(&mut self) -> &mut [Lanes<F>] {
+        &mut self.weight
     }
 
     /// Turns the log weights into weights that sum to 1, and returns the log of what they summed to.
@@ -325,7 +363,7 @@ impl<F: Real> Nodes<F> {
     }
 }
 
-/// Sets each response's row of `out` to offset + slopes . theta, and returns the sum of their constants.
+/// Sets each response's row of `out` to its line, and returns the sum of their constants.
 #[inline(always)]
 fn powers<F: Real, S: Simd>(
     simd: S,
@@ -338,24 +376,16 @@ fn powers<F: Real, S: Simd>(
 ) -> f64 {
     let mut constant = 0.0;
     for (&cell, powers) in responses.iter().zip(out.chunks_exact_mut(chunks)) {
-        let Logit { first: (k, slope), offset, ref others, log_constant, .. } = logits[cell as usize];
-        constant += log_constant;
-        for (power, theta) in powers.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
-            power.store(theta.load(simd).mul_add(slope, offset));
-        }
-        for at in others.clone() {
-            let (k, slope) = slopes[at as usize];
-            for (power, theta) in powers.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
-                add(simd, power, theta.load(simd), slope);
-            }
-        }
+        let logit = &logits[cell as usize];
+        constant += logit.log_constant;
+        logit.line.evaluate(simd, slopes, theta, powers);
     }
     constant
 }
 
 /// Turns each x into its residual, and adds the log of the product of the probabilities to `weights`.
 #[inline(always)]
-fn multiply<F: Real, S: Simd>(
+fn multiply<F: Real, S: Simd, const GUESSED: bool>(
     simd: S,
     responses: &[u32],
     logits: &[Logit<F>],
@@ -370,7 +400,15 @@ fn multiply<F: Real, S: Simd>(
             responses.iter().zip(residuals.chunks_exact_mut(chunks)).zip(aboves.chunks_exact_mut(chunks))
         {
             let (&Logit { middle, gap, sign, .. }, x) = (&logits[cell as usize], residuals[chunk].load(simd));
-            if middle {
+            if GUESSED {
+                let (odds, lucky) = (one + x, x.mul_add(gap, one));
+                let inverse = one / (odds * lucky);
+                let residual = (x - x * gap) * inverse;
+                product *= lucky * lucky * inverse;
+                residuals[chunk].store(residual);
+                // The derivative in the logit of guessing.
+                aboves[chunk].store(residual * odds * gap);
+            } else if middle {
                 let inverse = one / ((one + x) * (x + gap));
                 let (p, higher) = (x * inverse, (one + x) * inverse * gap);
                 product *= p;
@@ -392,7 +430,7 @@ fn multiply<F: Real, S: Simd>(
 }
 
 #[inline(always)]
-fn add<F: Real, S: Simd>(simd: S, sum: &mut Lanes<F>, values: F::Vector<S>, factor: F) {
+pub(super) fn add<F: Real, S: Simd>(simd: S, sum: &mut Lanes<F>, values: F::Vector<S>, factor: F) {
     sum.store(values.mul_add(factor, sum.load(simd)));
 }
 
@@ -446,7 +484,7 @@ fn widen<F: Real>(lanes: &[Lanes<F>], out: &mut Vec<f64>) {
 
 /// The products of two rows, summed within each lane.
 #[inline(always)]
-fn contract<F: Real, S: Simd>(simd: S, a: &[Lanes<F>], b: &[Lanes<F>]) -> F::Vector<S> {
+pub(super) fn contract<F: Real, S: Simd>(simd: S, a: &[Lanes<F>], b: &[Lanes<F>]) -> F::Vector<S> {
     let mut sum = a[0].load(simd) * b[0].load(simd);
     for (a, b) in a[1..].iter().zip(&b[1..]) {
         sum = a.load(simd).mul_add(b.load(simd), sum);

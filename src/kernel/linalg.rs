@@ -7,6 +7,15 @@ use rayon::prelude::*;
 use super::small::{Factor, add_scaled};
 use super::{dot, stream};
 
+/// The matrix with these rows. `what` names their entries, should their lengths differ.
+pub fn matrix_of_rows(what: &'static str, rows: &[impl AsRef<[f64]>]) -> crate::Result<DMatrix<f64>> {
+    let width = rows.first().map_or(0, |row| row.as_ref().len());
+    for row in rows {
+        crate::error::check_shape(what, width, row.as_ref().len())?;
+    }
+    Ok(DMatrix::from_fn(rows.len(), width, |row, column| rows[row].as_ref()[column]))
+}
+
 /// Eigenvalues from the largest down, and their vectors as columns.
 pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let size = matrix.nrows();

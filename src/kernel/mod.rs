@@ -9,12 +9,18 @@ pub mod linalg;
 mod math;
 mod real;
 mod slices;
+mod softmax;
+mod splines;
+mod tiers;
 pub mod small;
 #[cfg(test)]
 mod tests;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
+pub use softmax::SoftmaxCells;
+pub use splines::{Curve, Piece};
+pub use tiers::{reweigh_columns, sum_columns};
 pub use fused::{Logit, Nodes, OuterSums, Tally};
 pub use real::{Lanes, Real};
 pub use slices::{

@@ -33,7 +33,7 @@ impl Parameters {
     /// The code that a uniform number picks for an item.
     pub(crate) fn draw_code(&self, item: usize, eta: f64, mut uniform: f64) -> i32 {
         let (codes, intercepts) = (self.items()[item].codes(), &self.intercepts[item]);
-        if self.model.is_cumulative_logit() {
+        if self.models[item].is_cumulative_logit() {
             let noise = (uniform / (1.0 - uniform)).ln();
             return codes[intercepts.iter().filter(|&&b| eta + b + noise > 0.0).count()];
         }

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{Mgrm, Parameters};
+use super::{ItemModel, Mgrm, Parameters};
 use crate::error::check_shape;
 use crate::{Error, Result};
 
@@ -73,10 +73,15 @@ impl Parameters {
     }
 
     fn locations(&self, scales: DVector<f64>) -> Vec<Option<Vec<f64>>> {
-        let of_item = |(own, &scale): (&Vec<f64>, &f64)| {
-            (scale.abs() > 1e-12).then(|| own.iter().map(|b| 0.0 - b / scale).collect())
+        let of_item = |(item, &scale): (usize, &f64)| {
+            let locations: Vec<f64> = self.thresholds(item).iter().map(|b| 0.0 - b / scale).collect();
+            (scale.abs() > f64::EPSILON && locations.iter().all(|location| location.is_finite())).then_some(locations)
         };
-        self.intercepts.iter().zip(&scales).map(of_item).collect()
+        scales.iter().enumerate().map(of_item).collect()
+    }
+
+    fn thresholds(&self, item: usize) -> Vec<f64> {
+        self.models[item].thresholds(&self.constants(item), self.n_categories(item))
     }
 
     /// Multidimensional discrimination (MDISC): the length of each item's row of slopes.
@@ -85,6 +90,7 @@ impl Parameters {
     }
 
     /// Multidimensional difficulty (MDIFF): -b / MDISC, or with one trait the usual -b / a.
+    /// For partial credit and nominal items these are the steps, where neighbouring categories are equally likely.
     /// It is `None` for an item whose slopes are zero.
     pub fn difficulties(&self) -> Vec<Option<Vec<f64>>> {
         self.locations(difficulty_scales(&self.loadings))
@@ -109,10 +115,8 @@ impl Parameters {
     /// The thresholds of a standard normal latent response: -(b + a' mean) / sqrt(1.702^2 + a' Sigma a).
     pub fn standardised_thresholds(&self) -> Vec<Vec<f64>> {
         let (scales, shifts) = (self.latent_scales(), &self.loadings * &self.mean);
-        let of_item = |(item, own): (usize, &Vec<f64>)| {
-            own.iter().map(|b| -(b + shifts[item]) / scales[item]).collect()
-        };
-        self.intercepts.iter().enumerate().map(of_item).collect()
+        let of_item = |item: usize| self.thresholds(item).iter().map(|b| -(b + shifts[item]) / scales[item]).collect();
+        (0..self.n_items()).map(of_item).collect()
     }
 
     /// The share of each item's latent variance that the traits explain.
@@ -120,17 +124,42 @@ impl Parameters {
         self.latent_scales().iter().map(|scale| 1.0 - (LOGIT_SCALE / scale).powi(2)).collect()
     }
 
+    /// For each binary item the chance of its higher code at the lowest eta, as from guessing. It is 0 for the others.
+    pub(crate) fn floors(&self) -> Vec<f64> {
+        const LOWEST: f64 = -30.0;
+        let has_floor = |item: usize| self.n_categories(item) == 2 && !self.models[item].is_cumulative_logit();
+        let floor = |item: usize| if has_floor(item) { self.log_probability(item, LOWEST, 1).exp() } else { 0.0 };
+        (0..self.n_items()).map(floor).collect()
+    }
+
+    /// The slope at which an item tells about as much as a graded one with a slope of 1.
+    fn slope_unit(&self, item: usize) -> f64 {
+        /// Past these the comparison at one value of eta means little.
+        const BOUNDS: (f64, f64) = (0.1, 1.3);
+        if self.models[item].is_cumulative_logit() {
+            return 1.0;
+        }
+        let shares: Vec<f64> = self.probabilities_at(item, 0.0).map(|share| share.max(f64::EPSILON)).collect();
+        let graded = Mgrm.information(0.0, &Mgrm.intercepts_for(&shares), shares.len());
+        let own = self.models[item].information(0.0, &self.constants(item), shares.len());
+        (graded / own.max(f64::EPSILON)).sqrt().clamp(BOUNDS.0, BOUNDS.1)
+    }
+
     /// Gives the items these standardised loadings on standard traits with the present covariance,
     /// and intercepts that roughly keep the category shares of items with no loadings.
     pub(crate) fn load_with(&mut self, standardised: &DMatrix<f64>) {
         // A start close to a communality of 1 would have huge slopes.
         const MOST: f64 = 0.8;
+        // A logistic curve that is averaged over eta flattens a little less than a normal one.
+        const INTERCEPT_STRETCH: f64 = 0.85;
         let communalities = (standardised * &self.covariance).component_mul(standardised).column_sum();
         for (item, &communality) in communalities.iter().enumerate() {
             let stretch = (1.0 - communality.min(MOST)).sqrt().recip();
             let shrink = (MOST / communality.max(MOST)).sqrt();
-            self.loadings.set_row(item, &(standardised.row(item) * (LOGIT_SCALE * stretch * shrink)));
-            self.intercepts[item].iter_mut().for_each(|b| *b *= 1.0 + 0.85 * (stretch - 1.0));
+            self.loadings.set_row(item, &(standardised.row(item) * (LOGIT_SCALE * stretch * shrink * self.slope_unit(item))));
+            for intercept in &mut self.intercepts[item] {
+                *intercept *= 1.0 + INTERCEPT_STRETCH * (stretch - 1.0);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The built-in models, which share one likelihood.
+//! The cumulative logit models, which share one likelihood.
 
 use super::{CumulativeLogit, ItemModel, Order, Terms};
 use crate::kernel::logit_terms;
@@ -15,8 +15,21 @@ pub struct M2pl;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mgrm;
 
+/// The Rasch model: [`M2pl`] with every slope fixed at 1, and the traits' variances estimated.
+///
+/// ```
+/// use sparse_mirt::{Estimator, models::Rasch, simulate::Design};
+///
+/// let data = Design::block(2000, 1).main_loadings(1.5..1.5).simulate(1)?;
+/// let fit = Estimator::new(Rasch, 1).fit(&data.responses)?;
+/// assert!((fit.parameters().covariance()[0].sqrt() - 1.5).abs() < 0.1);
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rasch;
+
 macro_rules! cumulative_logit {
-    ($model:ty, $name:literal, $categories:expr) => {
+    ($model:ty, $name:literal, $categories:expr, $slope:expr) => {
         impl ItemModel for $model {
             fn name(&self) -> &'static str {
                 $name
@@ -39,6 +52,20 @@ macro_rules! cumulative_logit {
                 $categories
             }
 
+            fn fixed_slope(&self) -> Option<f64> {
+                $slope
+            }
+
+            fn shift(&self, intercepts: &mut [f64], amount: f64) {
+                for intercept in intercepts {
+                    *intercept += amount;
+                }
+            }
+
+            fn information(&self, eta: f64, intercepts: &[f64], _categories: usize) -> f64 {
+                information(eta, intercepts)
+            }
+
             fn terms(&self, eta: &[f64], intercepts: &[f64], category: usize, _: Order, out: &mut Terms) {
                 terms(eta, intercepts, category, out);
             }
@@ -52,8 +79,9 @@ macro_rules! cumulative_logit {
     };
 }
 
-cumulative_logit!(M2pl, "M2PL", 2);
-cumulative_logit!(Mgrm, "MGRM", crate::limits::CATEGORIES);
+cumulative_logit!(M2pl, "M2PL", 2, None);
+cumulative_logit!(Rasch, "Rasch", 2, Some(1.0));
+cumulative_logit!(Mgrm, "MGRM", crate::limits::CATEGORIES, None);
 
 /// The intercepts on either side of a category, infinite at the ends of the scale.
 pub(super) fn bounds(intercepts: &[f64], category: usize) -> (f64, f64) {
@@ -61,9 +89,21 @@ pub(super) fn bounds(intercepts: &[f64], category: usize) -> (f64, f64) {
     (*upper.unwrap_or(&f64::NEG_INFINITY), *intercepts.get(category).unwrap_or(&f64::NEG_INFINITY))
 }
 
+pub(super) fn log_logistic(t: f64) -> f64 {
+    if t == f64::INFINITY { 0.0 } else { t.min(0.0) - (-t.abs()).exp().ln_1p() }
+}
+
+fn information(eta: f64, intercepts: &[f64]) -> f64 {
+    let (mut sum, mut upper) = (0.0, 1.0);
+    for lower in intercepts.iter().map(|b| 1.0 / (1.0 + (-eta - b).exp())).chain([0.0]) {
+        sum += (upper - lower) * (1.0 - upper - lower).powi(2);
+        upper = lower;
+    }
+    sum
+}
+
 /// P = u (1 - v) (1 - e^(lower - upper)), which has no cancellation.
 fn log_probability(eta: f64, intercepts: &[f64], category: usize) -> f64 {
-    let log_logistic = |t: f64| if t == f64::INFINITY { 0.0 } else { t.min(0.0) - (-t.abs()).exp().ln_1p() };
     let (upper, lower) = bounds(intercepts, category);
     if category > intercepts.len() {
         return f64::NEG_INFINITY;

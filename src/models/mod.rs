@@ -1,6 +1,17 @@
 //! Item models, their parameters, and patterns of loadings.
 //!
-//! An item sees the traits only through eta = a'theta. With categories 0..=M it has M intercepts.
+//! An item sees the traits only through eta = a'theta. With categories 0..=M it has M intercepts,
+//! and perhaps parameters of its model's own. One test may mix any models.
+//!
+//! | Model | Categories | Slopes | Own parameters |
+//! |---|---|---|---|
+//! | [`M2pl`] | Two | Free | |
+//! | [`M3pl`] | Two | Free | Guessing |
+//! | [`Rasch`] | Two | 1 | |
+//! | [`Mgrm`] | Ordered | Free | |
+//! | [`Gpcm`] | Ordered | Free | |
+//! | [`Pcm`] | Ordered | 1 | |
+//! | [`Nominal`] | Unordered | Free | The categories' scores |
 //!
 //! ```
 //! use sparse_mirt::models::{ItemModel, M2pl, Mgrm};
@@ -13,80 +24,37 @@
 mod draws;
 mod forms;
 mod graded;
+mod guessing;
+mod item_model;
+mod joining;
 mod orientation;
+mod own;
 mod parameters;
+mod partial_credit;
 mod pattern;
 mod prepared;
+mod printing;
 mod signature;
+mod softmax;
+mod tabulated;
 mod terms;
-
-use std::fmt::Debug;
+mod tiers;
 
 pub(crate) use forms::LOGIT_SCALE;
-pub use graded::{M2pl, Mgrm};
+pub use graded::{M2pl, Mgrm, Rasch};
+pub use guessing::M3pl;
+pub(crate) use guessing::logistic;
+pub use item_model::{CumulativeLogit, ItemModel};
+pub(crate) use item_model::{Formula, check_categories, start_constants};
+pub use own::{OwnParameter, Prior};
 pub use parameters::Parameters;
-pub(crate) use parameters::check_trait_values;
+pub(crate) use parameters::{Models, check_trait_values};
+pub use partial_credit::{Gpcm, Nominal, Pcm};
 pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};
 pub(crate) use prepared::{Prepared, add_response, sparse_eta};
-pub(crate) use signature::Signature;
+pub(crate) use signature::{Signature, is_same_formula};
+pub(crate) use softmax::Softmax;
+pub(crate) use tabulated::{Spacing, Tabulated};
 pub use terms::{Order, Terms};
-
-/// The probability of each category of an item, given eta and the item's intercepts.
-///
-/// The first three methods are all that a new model needs for fitting, searching, scoring, adaptive
-/// testing and diagnostics. Its log-probability should be smooth, and concave in eta.
-pub trait ItemModel: Debug + Send + Sync {
-    /// A short name. Saved models carry it, with a few probabilities that tell models of one name apart.
-    fn name(&self) -> &'static str;
-
-    /// ln P(Y = `category`), for a category from 0 to `intercepts.len()`.
-    fn log_probability(&self, eta: f64, intercepts: &[f64], category: usize) -> f64;
-
-    /// The intercepts at which the categories have these probabilities when eta is 0.
-    fn intercepts_for(&self, shares: &[f64]) -> Vec<f64>;
-
-    /// Whether these finite intercepts describe an item. No step of a fit leaves this set.
-    fn admits(&self, _intercepts: &[f64]) -> bool {
-        true
-    }
-
-    /// The most categories that an item may have.
-    fn max_categories(&self) -> usize {
-        crate::limits::CATEGORIES
-    }
-
-    /// Changes the intercepts so that they have the effect of adding `amount` to eta.
-    ///
-    /// The default adds it to each. A fit checks that this holds, and refuses the model otherwise.
-    fn shift(&self, intercepts: &mut [f64], amount: f64) {
-        intercepts.iter_mut().for_each(|intercept| *intercept += amount);
-    }
-
-    /// One category's log-probability at many values of eta, with derivatives up to `order`.
-    ///
-    /// The default takes finite differences. Override it for speed.
-    fn terms(&self, eta: &[f64], intercepts: &[f64], category: usize, order: Order, terms: &mut Terms) {
-        terms.by_differences(eta, intercepts, order, |eta, intercepts| {
-            self.log_probability(eta, intercepts, category)
-        });
-    }
-
-    /// Whether this is exactly [`Mgrm`]'s formula, so that the fused SIMD kernel may stand in for it.
-    fn is_cumulative_logit(&self) -> bool {
-        false
-    }
-}
-
-/// A model with P(Y >= m) = logistic(eta + b_m), so that a response is one or two logit terms.
-///
-/// This is what [`Gibbs`](crate::samplers::Gibbs) needs.
-pub trait CumulativeLogit: ItemModel {}
-
-pub(crate) fn check_categories(model: &dyn ItemModel, item: &crate::data::Item) -> crate::Result<()> {
-    let (limit, advice) = (model.max_categories(), "use a model for more, such as Mgrm");
-    if item.codes().len() > limit {
-        return Err(crate::Error::TooManyCategories { item: item.name().to_owned(), limit, advice });
-    }
-    Ok(())
-}
+pub(crate) use tiers::Tiers;

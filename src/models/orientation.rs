@@ -3,12 +3,34 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::Parameters;
+use super::parameters::checked_trait_names;
 use crate::error::check_shape;
 use crate::kernel::linalg::spectral;
 use crate::kernel::small::arg_max;
 use crate::{Error, Result};
 
+/// What is left of an intercept that should have come to zero.
+const ROUNDING: f64 = 1e-6;
+/// Anchors whose loadings need a larger inverse than this hardly span the traits.
+const LARGEST_INVERSE: f64 = 1e5;
+
 impl Parameters {
+    /// The same model with its traits in the order of these names, which are all of theirs.
+    ///
+    /// # Errors
+    ///
+    /// If a name is unknown, repeated or left out.
+    pub fn select_traits(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        let (known, names) = (self.trait_names(), checked_trait_names(names, self.n_traits())?);
+        let axis = |name: &String| {
+            let place = known.iter().position(|known| known == name);
+            place.map(|k| (k, false)).ok_or_else(|| Error::parameters(format!("there is no trait named {name:?}")))
+        };
+        let mut reordered = self.clone();
+        reordered.reorder(&names.iter().map(axis).collect::<Result<Vec<_>>>()?);
+        Ok(Self { trait_names: Some(names), ..reordered })
+    }
+
     /// The trait on which each item has its largest standardised loading, or `None` if it has none.
     pub fn clusters(&self) -> Vec<Option<usize>> {
         let main = |item| {
@@ -48,6 +70,7 @@ impl Parameters {
         let flipped = |k| k < self.n_items() && triangular.loadings[(k, k)] < 0.0;
         let axes: Vec<_> = (0..self.n_traits()).map(|k| (k, flipped(k))).collect();
         triangular.reorder(&axes);
+        triangular.trait_names = None;
         triangular
     }
 
@@ -60,7 +83,7 @@ impl Parameters {
         let inverse = rows
             .clone()
             .try_inverse()
-            .filter(|inverse| inverse.amax() * rows.amax() < 1e5 && inverse.amax() < 1e5);
+            .filter(|inverse| inverse.amax() * rows.amax() < LARGEST_INVERSE && inverse.amax() < LARGEST_INVERSE);
         let inverse = inverse
             .ok_or_else(|| Error::unidentified("the anchor items' loadings do not span the traits"))?;
         let offsets =
@@ -69,17 +92,32 @@ impl Parameters {
         anchored.substitute(&-(&inverse * &offsets), &inverse);
         anchored.mean = &rows * &self.mean + offsets;
         anchored.covariance = (&rows * &self.covariance * rows.transpose()).symmetric_part();
+        anchored.trait_names = None;
         for (k, &item) in anchors.iter().enumerate() {
+            if anchored.intercepts[item][0].abs() > ROUNDING * (1.0 + anchored.mean.amax()) {
+                let name = self.items()[item].name();
+                return Err(Error::parameters(format!("{name:?} cannot be an anchor, since its first intercept does not move with eta")));
+            }
             anchored.loadings.row_mut(item).fill(0.0);
             (anchored.loadings[(item, k)], anchored.intercepts[item][0]) = (1.0, 0.0);
         }
         anchored.validated()
     }
 
+    /// Changes an item's constants so that they have the effect of adding `amount` to its eta.
+    pub(crate) fn shift(&mut self, item: usize, amount: f64) {
+        if self.own[item].is_empty() {
+            return self.models[item].shift(&mut self.intercepts[item], amount);
+        }
+        let mut constants = self.constants(item).into_owned();
+        self.models[item].shift(&mut constants, amount);
+        self.set_constants(item, &constants);
+    }
+
     /// Rewrites the items for new traits, where old = `offset` + `matrix` new. The distribution is left.
     pub(crate) fn substitute(&mut self, offset: &DVector<f64>, matrix: &DMatrix<f64>) {
-        for (intercepts, &amount) in self.intercepts.iter_mut().zip((&self.loadings * offset).iter()) {
-            self.model.shift(intercepts, amount);
+        for (item, &amount) in (&self.loadings * offset).iter().enumerate() {
+            self.shift(item, amount);
         }
         self.loadings = &self.loadings * matrix;
     }
@@ -123,7 +161,7 @@ impl Parameters {
         rotated
     }
 
-    /// Makes trait k the old trait `axes[k].0`, reversed if `axes[k].1`.
+    /// Makes trait k the old trait `axes[k].0`, reversed if `axes[k].1`. Any names stay in their places.
     pub(crate) fn reorder(&mut self, axes: &[(usize, bool)]) {
         // Subtracting from zero keeps an exact zero positive.
         let signed = |value: f64, flip: bool| if flip { 0.0 - value } else { value };

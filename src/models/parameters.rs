@@ -1,18 +1,21 @@
 //! Everything that defines a calibrated set of items.
 
-use std::fmt;
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{ItemModel, Signature};
+use super::{Formula, ItemModel, is_same_formula, logistic};
 use crate::data::{Catalogue, Item, default_names};
-use crate::error::{check_count, check_shape};
-use crate::kernel::linalg::standardise;
+use crate::error::{check_count, check_option, check_shape};
+use crate::kernel::linalg::{matrix_of_rows, standardise};
 use crate::kernel::small::Factor;
 use crate::{Error, Result, limits, text};
 
-/// A model with its items' names, codes, loadings and intercepts, and the traits' normal distribution.
+/// Each item's model.
+pub(crate) type Models = Arc<[Arc<dyn ItemModel>]>;
+
+/// Items with their names, codes, models and parameters, and the traits' normal distribution.
 ///
 /// This is what a fit estimates, what scores people, and what an adaptive test draws from.
 ///
@@ -29,10 +32,13 @@ use crate::{Error, Result, limits, text};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Parameters {
-    pub(crate) model: Arc<dyn ItemModel>,
+    pub(crate) models: Models,
     pub(crate) catalogue: Arc<Catalogue>,
     pub(crate) loadings: DMatrix<f64>,
     pub(crate) intercepts: Vec<Vec<f64>>,
+    /// The values of each item's own parameters.
+    pub(crate) own: Vec<Vec<f64>>,
+    pub(crate) trait_names: Option<Arc<[String]>>,
     pub(crate) mean: DVector<f64>,
     pub(crate) covariance: DMatrix<f64>,
 }
@@ -41,7 +47,8 @@ impl Parameters {
     /// From the slope-intercept form: an items-by-traits matrix, and each item's intercepts.
     ///
     /// The items are named `item1`, `item2` and so on, with codes from 0. The traits are
-    /// independent and standard normal.
+    /// independent and standard normal, and any own parameters are at their starts. For a test that
+    /// mixes models, join several with [`with_items_of`](Self::with_items_of).
     pub fn new(
         model: impl ItemModel + 'static,
         loadings: DMatrix<f64>,
@@ -49,20 +56,65 @@ impl Parameters {
     ) -> Result<Self> {
         let item = |(name, own): (String, &Vec<f64>)| Item::new(name, (0..=own.len() as i32).collect());
         let items = default_names(intercepts.len()).zip(&intercepts).map(item).collect();
-        Self::assemble(Arc::new(model), Arc::new(Catalogue::new(items)?), loadings, intercepts)
+        let model: Arc<dyn ItemModel> = Arc::new(model);
+        let catalogue = Arc::new(Catalogue::new(items)?);
+        let starts = |own: &Vec<f64>| model.own_parameters(own.len() + 1).into_iter().map(|own| own.start);
+        let constants = intercepts.iter().map(|own| own.iter().copied().chain(starts(own)).collect()).collect();
+        Self::assemble(vec![model; intercepts.len()].into(), catalogue, loadings, constants)
+    }
+
+    /// Like [`new`](Self::new), from a row of slopes for each item.
+    ///
+    /// # Errors
+    ///
+    /// As `new`, or if the rows differ in length.
+    pub fn from_rows(
+        model: impl ItemModel + 'static,
+        loadings: &[impl AsRef<[f64]>],
+        intercepts: Vec<Vec<f64>>,
+    ) -> Result<Self> {
+        Self::new(model, matrix_of_rows("slopes of an item", loadings)?, intercepts)
     }
 
     /// Validated parameters with independent standard traits.
     pub(crate) fn assemble(
-        model: Arc<dyn ItemModel>,
+        models: Models,
         catalogue: Arc<Catalogue>,
         loadings: DMatrix<f64>,
-        intercepts: Vec<Vec<f64>>,
+        mut constants: Vec<Vec<f64>>,
     ) -> Result<Self> {
         let traits = loadings.ncols();
         check_count("traits", traits, limits::TRAITS)?;
+        let split = |(constants, item): (&mut Vec<f64>, &Item)| {
+            constants.split_off(item.codes.len().saturating_sub(1).min(constants.len()))
+        };
+        let own = constants.iter_mut().zip(&catalogue.items).map(split).collect();
         let (mean, covariance) = (DVector::zeros(traits), DMatrix::identity(traits, traits));
-        Self { model, catalogue, loadings, intercepts, mean, covariance }.validated()
+        let parameters = Self { models, catalogue, loadings, intercepts: constants, own, trait_names: None, mean, covariance };
+        parameters.check_own()?;
+        parameters.validated()
+    }
+
+    /// Sets the [own parameters](ItemModel::own_parameters) of each item, such as the logit of its guessing.
+    ///
+    /// # Errors
+    ///
+    /// If an item gets more or fewer than its model has, or one that is not finite.
+    pub fn with_own_parameters(mut self, values: impl IntoIterator<Item = impl Into<Vec<f64>>>) -> Result<Self> {
+        self.own = values.into_iter().map(Into::into).collect();
+        check_shape("lists of own parameters", self.n_items(), self.own.len())?;
+        self.check_own()?;
+        self.validated()
+    }
+
+    /// Names the traits. The names follow through to every table, file and picture.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one name for each trait, and they all differ.
+    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        self.trait_names = Some(checked_trait_names(names, self.n_traits())?);
+        Ok(self)
     }
 
     /// Names the items. Responses are matched to them by name.
@@ -87,118 +139,96 @@ impl Parameters {
         self.validated()
     }
 
+    /// Like [`with_covariance`](Self::with_covariance), from its rows.
+    ///
+    /// # Errors
+    ///
+    /// As `with_covariance`, or if the rows differ in length.
+    pub fn with_covariance_rows(self, rows: &[impl AsRef<[f64]>]) -> Result<Self> {
+        self.with_covariance(matrix_of_rows("entries in a row of the covariance", rows)?)
+    }
+
     /// Sets the traits' mean.
     pub fn with_mean(mut self, mean: &[f64]) -> Result<Self> {
         self.mean = DVector::from_column_slice(mean);
         self.validated()
     }
 
-    /// Only the named items, in the order given.
-    pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items =
-            names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
-        Ok(Self {
-            catalogue: Arc::new(Catalogue::new(
-                items.iter().map(|&item| self.items()[item].clone()).collect(),
-            )?),
-            loadings: self.loadings.select_rows(&items),
-            intercepts: items.iter().map(|&item| self.intercepts[item].clone()).collect(),
-            ..self.clone()
-        })
-    }
-
-    /// These items followed by `other`'s, which must be on the same traits. The traits'
-    /// distribution stays that of `self`, and an M2PL bank that gains graded items becomes an MGRM.
-    pub fn with_items_of(&self, other: &Self) -> Result<Self> {
-        check_shape("traits of the added items", self.n_traits(), other.n_traits())?;
-        other.check_same_formula(self.model())?;
-        let mut joined = self.clone();
-        joined.catalogue = Arc::new(Catalogue::new([self.items(), other.items()].concat())?);
-        joined.loadings.resize_vertically_mut(self.n_items() + other.n_items(), 0.0);
-        joined.loadings.rows_range_mut(self.n_items()..).copy_from(&other.loadings);
-        joined.intercepts.extend_from_slice(&other.intercepts);
-        if other.model.max_categories() > self.model.max_categories() {
-            joined.model = other.model.clone();
+    fn check_own(&self) -> Result<()> {
+        for ((item, model), own) in self.items().iter().zip(&*self.models).zip(&self.own) {
+            let expected = model.own_parameters(item.codes.len()).len();
+            if own.len() != expected {
+                let (name, categories) = (&item.name, item.codes.len());
+                return Err(Error::parameters(format!(
+                    "{name:?} has {categories} codes, and so needs one intercept fewer and {expected} own parameters"
+                )));
+            }
         }
-        joined.validated()
-    }
-
-    /// Refuses to mix these items with those of a model that reads parameters differently.
-    pub(crate) fn check_same_formula(&self, model: &dyn ItemModel) -> Result<()> {
-        let (own, other) = (self.model.name(), model.name());
-        if self.has_formula_of(model) {
-            Ok(())
-        } else if own == other {
-            Err(Error::parameters(format!(
-                "two {own} models give different probabilities, so their items cannot join"
-            )))
-        } else {
-            Err(Error::parameters(format!("{own} items cannot join {other} items")))
-        }
-    }
-
-    fn has_formula_of(&self, model: &dyn ItemModel) -> bool {
-        if self.model.is_cumulative_logit() && model.is_cumulative_logit() {
-            return true;
-        }
-        let categories = self.most_categories().min(model.max_categories());
-        self.model.name() == model.name()
-            && Signature::of(self.model(), categories).matches(&Signature::of(model, categories))
-    }
-
-    pub(crate) fn most_categories(&self) -> usize {
-        self.items().iter().map(|item| item.codes.len()).max().unwrap_or(0)
+        Ok(())
     }
 
     pub(crate) fn validated(self) -> Result<Self> {
-        let traits = self.n_traits();
         check_shape("rows of loadings", self.n_items(), self.loadings.nrows())?;
         check_shape("lists of intercepts", self.n_items(), self.intercepts.len())?;
-        check_shape("trait means", traits, self.mean.len())?;
-        check_shape("rows of the covariance", traits, self.covariance.nrows())?;
-        check_shape("columns of the covariance", traits, self.covariance.ncols())?;
-        let sane = |value: &f64| value.abs() <= limits::MAGNITUDE;
-        for ((item, intercepts), loadings) in
-            self.items().iter().zip(&self.intercepts).zip(self.loadings.row_iter())
-        {
-            let fault = if intercepts.is_empty() || item.codes.len() != intercepts.len() + 1 {
-                "needs two or more codes, and one intercept fewer than codes"
-            } else if item.codes.len() > self.model.max_categories() {
-                "has more categories than the model allows"
-            } else if !item.codes.is_sorted_by(|low, high| low < high) {
-                "has codes that do not rise"
-            } else if item
-                .scale
-                .codes()
-                .is_some_and(|scale| !item.codes.iter().all(|code| scale.contains(code)))
-            {
-                "has a code that is not on its scale"
-            } else if !intercepts.iter().chain(&loadings).all(sane) {
-                "has a parameter that is huge or not finite"
-            } else if !self.model.admits(intercepts) {
-                "has intercepts that the model does not admit; graded ones must fall"
-            } else {
-                continue;
-            };
-            return Err(Error::parameters(format!("{:?} {fault}", item.name)));
+        if let Some((item, fault)) = (0..self.n_items()).find_map(|item| Some((item, self.fault(item)?))) {
+            return Err(Error::parameters(format!("{:?} {fault}", self.items()[item].name)));
         }
-        if !self.mean.iter().chain(&self.covariance).all(sane) {
-            return Err(Error::parameters("the traits' mean or covariance is huge or not finite"));
-        }
-        let symmetric =
-            (&self.covariance - self.covariance.transpose()).amax() <= 1e-9 * self.covariance.amax();
-        if !symmetric
-            || self.covariance.diagonal().min() < 1e-12
-            || Factor::new(traits).set(self.covariance.as_slice()).is_err()
-        {
-            return Err(Error::parameters("the traits' covariance is not symmetric and positive definite"));
-        }
+        self.check_distribution()?;
         Ok(self)
     }
 
-    /// The item model.
+    /// What is wrong with an item, if anything.
+    fn fault(&self, item: usize) -> Option<&'static str> {
+        let (Item { codes, scale, .. }, model, constants) = (&self.items()[item], &self.models[item], self.constants(item));
+        Some(if codes.len() < 2 || codes.len() != self.intercepts[item].len() + 1 {
+            "needs two or more codes, and one intercept fewer than codes"
+        } else if codes.len() > model.max_categories() {
+            "has more categories than the model allows"
+        } else if !codes.is_sorted_by(|low, high| low < high) {
+            "has codes that do not rise"
+        } else if scale.codes().is_some_and(|scale| !codes.iter().all(|code| scale.contains(code))) {
+            "has a code that is not on its scale"
+        } else if !constants.iter().chain(&self.loadings.row(item)).all(is_sane) {
+            "has a parameter that is huge or not finite"
+        } else if !model.admits(&constants) {
+            "has intercepts that the model does not admit; graded ones must fall"
+        } else {
+            return None;
+        })
+    }
+
+    fn check_distribution(&self) -> Result<()> {
+        /// The asymmetry that rounding leaves, as a share, and the least variance that can be inverted.
+        const ROUNDING: f64 = 1e-9;
+        const LEAST_VARIANCE: f64 = 1e-12;
+        let (traits, covariance) = (self.n_traits(), &self.covariance);
+        check_shape("trait means", traits, self.mean.len())?;
+        check_shape("rows of the covariance", traits, covariance.nrows())?;
+        check_shape("columns of the covariance", traits, covariance.ncols())?;
+        if !self.mean.iter().chain(covariance).all(is_sane) {
+            return Err(Error::parameters("the traits' mean or covariance is huge or not finite"));
+        }
+        let is_symmetric = (covariance - covariance.transpose()).amax() <= ROUNDING * covariance.amax();
+        let is_definite = covariance.diagonal().min() >= LEAST_VARIANCE && Factor::new(traits).set(covariance.as_slice()).is_ok();
+        if !is_symmetric || !is_definite {
+            return Err(Error::parameters("the traits' covariance is not symmetric and positive definite"));
+        }
+        Ok(())
+    }
+
+    /// The items' model. Where they have several it is the first that allows the most categories.
     pub fn model(&self) -> &dyn ItemModel {
-        &*self.model
+        &**self.models.iter().rev().max_by_key(|model| model.max_categories()).unwrap_or(&self.models[0])
+    }
+
+    /// One item's model. There is none past the last item.
+    pub fn item_model(&self, item: usize) -> Option<&dyn ItemModel> {
+        self.models.get(item).map(|model| &**model)
+    }
+
+    /// The traits' names. Unless they were given, they are `T1`, `T2` and so on.
+    pub fn trait_names(&self) -> Vec<String> {
+        self.trait_names.as_deref().map_or_else(|| text::numbered_traits(self.n_traits()), <[_]>::to_vec)
     }
 
     /// The items' names and codes.
@@ -224,6 +254,23 @@ impl Parameters {
     /// The slopes on the logit scale, with a row for each item and a column for each trait.
     pub fn loadings(&self) -> &DMatrix<f64> {
         &self.loadings
+    }
+
+    /// One item's slopes. There are none past the last item.
+    pub fn item_loadings(&self, item: usize) -> Vec<f64> {
+        if item < self.n_items() { self.loadings.row(item).iter().copied().collect() } else { Vec::new() }
+    }
+
+    /// The name and value of each of an item's own parameters. There are none past the last item.
+    pub fn own_parameters(&self, item: usize) -> Vec<(String, f64)> {
+        let Some(model) = self.models.get(item) else { return Vec::new() };
+        let names = model.own_parameters(self.n_categories(item)).into_iter().map(|own| own.name);
+        names.zip(self.own[item].iter().copied()).collect()
+    }
+
+    /// The chance of guessing an item, if it follows [`M3pl`](super::M3pl).
+    pub fn guessing(&self, item: usize) -> Option<f64> {
+        (self.models.get(item)?.formula() == Formula::Guessing).then(|| logistic(self.own[item][0]))
     }
 
     /// Each item's intercepts: one fewer than its categories.
@@ -262,21 +309,51 @@ impl Parameters {
         self.loadings.row(item).iter().zip(traits).map(|(a, theta)| a * theta).sum()
     }
 
-    pub(crate) fn probabilities_at(&self, item: usize, eta: f64) -> impl Iterator<Item = f64> {
-        let intercepts = &self.intercepts[item];
-        (0..=intercepts.len())
-            .map(move |category| self.model.log_probability(eta, intercepts, category).exp())
+    pub(crate) fn n_categories(&self, item: usize) -> usize {
+        self.intercepts[item].len() + 1
     }
 
-    /// An item's loadings and then its intercepts.
+    /// What an item's model reads: its intercepts, and then its own parameters.
+    pub(crate) fn constants(&self, item: usize) -> Cow<'_, [f64]> {
+        match &self.own[item][..] {
+            [] => Cow::Borrowed(&self.intercepts[item]),
+            own => Cow::Owned([&self.intercepts[item], own].concat()),
+        }
+    }
+
+    pub(crate) fn n_constants(&self, item: usize) -> usize {
+        self.intercepts[item].len() + self.own[item].len()
+    }
+
+    pub(crate) fn set_constants(&mut self, item: usize, constants: &[f64]) {
+        let (intercepts, own) = constants.split_at(self.intercepts[item].len());
+        self.intercepts[item].copy_from_slice(intercepts);
+        self.own[item].copy_from_slice(own);
+    }
+
+    /// Whether the graded model's kernels serve every item.
+    pub(crate) fn is_cumulative_logit(&self) -> bool {
+        self.models.iter().all(|model| model.is_cumulative_logit())
+    }
+
+    pub(crate) fn log_probability(&self, item: usize, eta: f64, category: usize) -> f64 {
+        self.models[item].log_probability(eta, &self.constants(item), category)
+    }
+
+    pub(crate) fn probabilities_at(&self, item: usize, eta: f64) -> impl Iterator<Item = f64> {
+        let constants = self.constants(item);
+        (0..self.n_categories(item)).map(move |category| self.models[item].log_probability(eta, &constants, category).exp())
+    }
+
+    /// An item's loadings and then its constants.
     pub(crate) fn item_vector(&self, item: usize) -> Vec<f64> {
-        self.loadings.row(item).iter().chain(&self.intercepts[item]).copied().collect()
+        self.loadings.row(item).iter().chain(&self.intercepts[item]).chain(&self.own[item]).copied().collect()
     }
 
     pub(crate) fn set_item_vector(&mut self, item: usize, values: &[f64]) {
-        let (loadings, intercepts) = values.split_at(self.n_traits());
+        let (loadings, constants) = values.split_at(self.n_traits());
         self.loadings.row_mut(item).copy_from_slice(loadings);
-        self.intercepts[item].copy_from_slice(intercepts);
+        self.set_constants(item, constants);
     }
 
     /// The variance of each item's eta.
@@ -288,56 +365,36 @@ impl Parameters {
     }
 }
 
+fn is_sane(value: &f64) -> bool {
+    value.abs() <= limits::MAGNITUDE
+}
+
 pub(crate) fn check_trait_values(values: &[f64]) -> Result<()> {
-    let check = |value: &f64| {
-        crate::error::check_option(
-            value.abs() <= limits::MAGNITUDE,
-            "a trait value",
-            "finite and within 1e6",
-            value,
-        )
-    };
-    values.iter().try_for_each(check)
+    values.iter().try_for_each(|value| check_option(is_sane(value), "a trait value", "finite and within 1e6", value))
+}
+
+pub(super) fn checked_trait_names(names: impl IntoIterator<Item = impl Into<String>>, traits: usize) -> Result<Arc<[String]>> {
+    let names: Vec<String> = names.into_iter().map(Into::into).collect();
+    check_shape("trait names", traits, names.len())?;
+    match (1..traits).find(|&k| names[..k].contains(&names[k])) {
+        Some(k) => Err(Error::RepeatedName { name: names[k].clone() }),
+        None => Ok(names.into()),
+    }
 }
 
 impl PartialEq for Parameters {
     fn eq(&self, other: &Self) -> bool {
-        (self.model.name(), &self.catalogue, &self.loadings, &self.intercepts, &self.mean, &self.covariance)
-            == (
-                other.model.name(),
-                &other.catalogue,
-                &other.loadings,
-                &other.intercepts,
-                &other.mean,
-                &other.covariance,
-            )
-            && self.has_formula_of(other.model())
-    }
-}
-
-/// A table of the items, grouped by their main trait, and then the traits' correlations.
-impl fmt::Display for Parameters {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (width, traits) = (text::name_width(self.items().iter().map(Item::name)), self.n_traits());
-        writeln!(f, "{:width$}{}   intercepts", "item", text::trait_headings(traits))?;
-        for item in self.grouped_items() {
-            let loadings: String = self.loadings.row(item).iter().map(|&a| text::loading(a)).collect();
-            let intercepts: String = self.intercepts[item].iter().map(|b| format!(" {b:5.2}")).collect();
-            writeln!(f, "{:width$}{loadings}  {intercepts}", text::one_line(&self.items()[item].name))?;
-        }
-        let (sd, correlation) = standardise(&self.covariance);
-        let mut row = |name: &str, values: &[f64]| {
-            writeln!(f, "{name:width$}{}", values.iter().map(|&x| text::loading(x)).collect::<String>())
+        let has_same_model = |item: usize| {
+            let (own, theirs) = (&self.models[item], &other.models[item]);
+            Arc::ptr_eq(own, theirs) || (own.name() == theirs.name() && is_same_formula(&**own, &**theirs, self.n_categories(item)))
         };
-        if self.mean.amax() > 0.0 || sd.add_scalar(-1.0).amax() > 1e-9 {
-            row("\nmean", self.mean.as_slice())?;
-            row("SD", sd.as_slice())?;
-        }
-        if traits > 1 {
-            row("\nTrait correlations", &[])?;
-            (0..traits)
-                .try_for_each(|k| row(&format!("T{}", k + 1), &correlation.column(k).as_slice()[..=k]))?;
-        }
-        Ok(())
+        self.catalogue == other.catalogue
+            && self.loadings == other.loadings
+            && self.intercepts == other.intercepts
+            && self.own == other.own
+            && self.trait_names == other.trait_names
+            && self.mean == other.mean
+            && self.covariance == other.covariance
+            && (0..self.n_items()).all(has_same_model)
     }
 }

@@ -1,10 +1,12 @@
 //! Which loadings are fixed, free or penalised.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use crate::data::Item;
+use super::{Parameters, Tiers};
+use super::parameters::checked_trait_names;
 use crate::error::{check_count, check_option, check_shape};
 use crate::{Error, Responses, Result, limits};
 
@@ -58,6 +60,7 @@ pub struct Pattern {
     traits: usize,
     entries: Vec<Entry>,
     names: Option<Vec<String>>,
+    pub(crate) trait_names: Option<Arc<[String]>>,
 }
 
 impl PartialEq for Pattern {
@@ -89,6 +92,7 @@ impl Pattern {
             traits,
             entries: (0..items * traits).map(|at| entry(at / traits, at % traits)).collect(),
             names: None,
+            trait_names: None,
         }
     }
 
@@ -136,9 +140,20 @@ impl Pattern {
         Ok(self)
     }
 
-    /// With a row for each of these items.
-    pub(crate) fn named_after(self, items: &[Item]) -> Self {
-        Self { names: Some(items.iter().map(|item| item.name.clone()).collect()), ..self }
+    /// Names the columns, and so the traits of a fit.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one name for each trait, and they all differ.
+    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+        self.trait_names = Some(checked_trait_names(names, self.traits)?);
+        Ok(self)
+    }
+
+    /// With a row for each of these items, and a column for each of their traits.
+    pub(crate) fn named_after(self, parameters: &Parameters) -> Self {
+        let names = parameters.catalogue.names(0..parameters.n_items());
+        Self { names: Some(names), trait_names: parameters.trait_names.clone(), ..self }
     }
 
     /// The number of rows.
@@ -171,6 +186,11 @@ impl Pattern {
     /// The traits that are free on every item, as a bifactor model's general trait is.
     pub(crate) fn general_traits(&self) -> Vec<usize> {
         (0..self.traits).filter(|&k| self.column(k).all(|entry| entry == Entry::Free)).collect()
+    }
+
+    /// The tiers that its zeros make, with the specific traits taken from the `eligible` ones.
+    pub(crate) fn tiers(&self, eligible: impl Fn(usize) -> bool) -> Tiers {
+        Tiers::find(self.n_items(), self.traits, |item, k| self.row(item)[k] != Entry::ZERO, eligible)
     }
 
     /// The traits on which an item's loading is estimated.
@@ -216,12 +236,16 @@ impl Pattern {
     }
 }
 
-/// From a table of 0 and 1, whose rows are matched by name if they have names.
+/// From a table of 0 and 1, whose rows are matched by name if they have names. Its headings name the traits.
 #[cfg(feature = "csv")]
 impl TryFrom<crate::data::NumberTable> for Pattern {
     type Error = Error;
 
     fn try_from(table: crate::data::NumberTable) -> Result<Self> {
-        table.row_names.into_iter().try_fold(Self::from_matrix(&table.values)?, Self::with_names)
+        let pattern = Self::from_matrix(&table.values)?;
+        // Columns with blank or repeated headings stay numbered.
+        let is_named = table.columns.iter().all(|name| !name.is_empty());
+        let pattern = pattern.clone().with_trait_names(table.columns).ok().filter(|_| is_named).unwrap_or(pattern);
+        table.row_names.into_iter().try_fold(pattern, Self::with_names)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Parameters;
+use super::{Parameters, Spacing, Tabulated};
 use super::graded::bounds;
 use super::terms::{LOG_FLOOR, STEP};
 use crate::kernel::small::Factor;
@@ -31,6 +31,10 @@ pub(crate) struct Prepared {
     pub log_scale: f64,
     /// The greatest length of a row of loadings.
     pub steepest: f64,
+    /// Whether every item is a cumulative logit.
+    pub is_logit: bool,
+    /// Unless that is so, the items' curves, once they are [`tabulated`](Self::tabulated).
+    pub curves: Option<Tabulated>,
 }
 
 impl Prepared {
@@ -52,7 +56,14 @@ impl Prepared {
         factor.invert(&mut root, &mut precision);
         let whitener = (0..size * size).map(|at| root[at % size * size + at / size]).collect();
         let log_scale = factor.log_determinant();
-        Self { parameters: parameters.clone(), cells, nonzero, precision, whitener, log_scale, steepest }
+        let is_logit = parameters.is_cumulative_logit();
+        Self { parameters: parameters.clone(), cells, nonzero, precision, whitener, log_scale, steepest, is_logit, curves: None }
+    }
+
+    /// With splines unless all items are logits, which pays when many persons follow.
+    pub fn tabulated(mut self, spacing: Spacing) -> Self {
+        self.curves = (!self.is_logit).then(|| Tabulated::new(&self.parameters, spacing));
+        self
     }
 
     /// A cell, and the loadings of its item.
@@ -70,20 +81,28 @@ impl Prepared {
     /// Fills `terms` for a cell at these values of eta.
     pub fn terms(&self, cell: u32, eta: &[f64], order: super::Order, terms: &mut super::Terms) {
         let (item, category) = self.parameters.catalogue.locate(cell);
-        self.parameters.model.terms(eta, &self.parameters.intercepts[item], category, order, terms);
+        self.parameters.models[item].terms(eta, &self.parameters.constants(item), category, order, terms);
     }
 
     /// A cell's ln P, its derivative in eta and minus the second, by central differences.
     pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64, f64) {
         let (item, category) = self.parameters.catalogue.locate(cell);
-        let at = |step: f64| {
-            self.parameters
-                .model
-                .log_probability(eta + step, &self.parameters.intercepts[item], category)
-                .max(LOG_FLOOR)
-        };
+        let (model, constants) = (&self.parameters.models[item], self.parameters.constants(item));
+        let at = |step: f64| model.log_probability(eta + step, &constants, category).max(LOG_FLOOR);
         let (centre, up, down) = (at(0.0), at(STEP), at(-STEP));
         (centre, (up - down) / (2.0 * STEP), (2.0 * centre - up - down) / (STEP * STEP))
+    }
+
+    /// The last two of those, roughly averaged over an eta with this standard deviation.
+    pub fn smoothed_derivatives(&self, cell: u32, eta: f64, sd: f64) -> (f64, f64) {
+        /// Closer points would give the curvature no digits.
+        const NEAREST: f64 = 0.01;
+        let sd = sd.max(NEAREST);
+        let [below, above] = [eta - sd, eta + sd].map(|eta| match &self.curves {
+            Some(curves) => curves.slope(cell, eta),
+            None => self.eta_derivatives(cell, eta).1,
+        });
+        ((below + above) / 2.0, (below - above) / (2.0 * sd))
     }
 
     /// Sets `gradient` and `precision` to those of the log prior at `theta`.

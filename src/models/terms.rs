@@ -22,7 +22,7 @@ pub enum Order {
 
 /// One category's log-probability, and its derivatives, at each of many values of eta.
 ///
-/// Variable 0 is eta. Variables 1, 2, .. are the intercepts in the [`span`](Self::span).
+/// Variable 0 is eta. Variables 1, 2, .. are the constants in the [`span`](Self::span).
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     len: usize,
@@ -32,14 +32,14 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// Makes room for `len` points of a category that depends on the intercepts in `span`.
+    /// Makes room for `len` points of a category that depends on the constants in `span`.
     /// Every row that the order asks for must then be filled.
     pub fn reset(&mut self, len: usize, span: Range<usize>) {
         (self.len, self.span) = (len, span);
         self.rows.resize(len * (1 + self.n_variables() + packed(self.n_variables(), 0)), 0.0);
     }
 
-    /// The intercepts that the category depends on.
+    /// The constants that the category depends on.
     pub fn span(&self) -> Range<usize> {
         self.span.clone()
     }
@@ -84,6 +84,19 @@ impl Terms {
     pub(super) fn rows_mut<const N: usize>(&mut self) -> [&mut [f64]; N] {
         let mut rows = self.rows.chunks_exact_mut(self.len.max(1));
         std::array::from_fn(|_| rows.next().unwrap_or_default())
+    }
+
+    /// Makes each curvature the product of its two slopes. That has the same expectation, and is
+    /// never indefinite, as the curvature of a model with own parameters can be.
+    pub(crate) fn use_outer_products(&mut self) {
+        for v in 0..self.n_variables() {
+            for w in 0..=v {
+                let (first, second, out) = (self.slope_at(v).start, self.slope_at(w).start, self.curvature_at(v, w).start);
+                for at in 0..self.len {
+                    self.rows[out + at] = self.rows[first + at] * self.rows[second + at];
+                }
+            }
+        }
     }
 
     /// Multiplies every row by the points' weights.

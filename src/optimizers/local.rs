@@ -2,10 +2,35 @@
 
 use super::{Quadratic, Shrinkage, Sweep};
 use crate::kernel::small::{difference, inner};
-use crate::models::{Entry, ItemModel};
+use crate::models::{Entry, ItemModel, Prior};
 
 /// The standard deviation of eta past which an item counts as a step function and is held back.
 pub(crate) const STEEPEST: f64 = 15.0;
+/// After this many, nothing is left of a step.
+pub(crate) const MOST_HALVINGS: usize = 60;
+/// A slight pull to the present point keeps a flat direction solvable, and moves no optimum.
+const DAMPING: f64 = 1e-9;
+
+/// The values that are held in one item's vector and the priors on others, each with its place.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Restraints {
+    pub held: Vec<(usize, f64)>,
+    pub priors: Vec<(usize, Prior)>,
+}
+
+static UNRESTRAINED: Restraints = Restraints { held: Vec::new(), priors: Vec::new() };
+
+impl Restraints {
+    /// The default priors of a model's own parameters, which begin at place `first`.
+    pub fn of_model(model: &dyn ItemModel, categories: usize, first: usize) -> Self {
+        let priors = (first..).zip(model.own_parameters(categories).into_iter().map(|own| own.prior));
+        Self { held: Vec::new(), priors: priors.filter(|(_, prior)| *prior != Prior::FLAT).collect() }
+    }
+
+    pub fn cost(&self, values: &[f64]) -> f64 {
+        self.priors.iter().map(|&(place, prior)| prior.cost(values[place])).sum()
+    }
+}
 
 /// What an item's estimate has to obey, and what it pays for.
 #[derive(Clone, Copy, Debug)]
@@ -15,9 +40,15 @@ pub(crate) struct Rules<'a> {
     pub ridge: f64,
     /// Without it, penalised entries are free.
     pub shrinkage: Option<Shrinkage<'a>>,
+    pub restraints: &'a Restraints,
 }
 
-impl Rules<'_> {
+impl<'a> Rules<'a> {
+    /// With no prior, penalty or restraint.
+    pub fn new(entries: &'a [Entry]) -> Self {
+        Self { entries, ridge: 0.0, shrinkage: None, restraints: &UNRESTRAINED }
+    }
+
     /// The row as the penalty sees it.
     pub fn penalised_part(&self, values: &[f64]) -> Vec<f64> {
         self.entries
@@ -34,11 +65,11 @@ impl Rules<'_> {
         let penalty = self.shrinkage.map_or(0.0, |shrinkage| {
             shrinkage.strength * shrinkage.penalty.value(&self.penalised_part(values))
         });
-        self.ridge * squares / 2.0 + penalty
+        self.ridge * squares / 2.0 + penalty + self.restraints.cost(values)
     }
 }
 
-/// The gradient and curvature of a log-likelihood at a point: an item's loadings, then its intercepts.
+/// The gradient and curvature of a log-likelihood at a point: an item's loadings, then its constants.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Local {
     pub at: Vec<f64>,
@@ -93,8 +124,7 @@ impl Local {
             .map(|k| if let Some(Entry::Fixed(value)) = entries.get(k) { *value } else { 0.0 })
             .collect();
         let away = difference(&self.at, &fixed);
-        // A slight pull to the present point keeps a flat direction solvable, and moves no optimum.
-        let damping = |k: usize| 1e-9 * self.curvature[k * size + k].abs() + 1e-9;
+        let damping = |k: usize| DAMPING * self.curvature[k * size + k].abs() + DAMPING;
         let diagonal = |k: usize| damping(k) + if k < traits { ridge } else { 0.0 };
         let mut sweep = Sweep::new(
             places.len(),
@@ -113,8 +143,48 @@ impl Local {
         Profile { sweep, places, fixed, traits }
     }
 
+    pub fn add_prior(&mut self, place: usize, prior: Prior) {
+        self.gradient[place] += prior.pull(self.at[place]);
+        self.add_curvature(place, place, prior.precision);
+    }
+
+    /// Makes this the model of the other places, given that one has this value.
+    fn hold(&mut self, place: usize, value: f64) {
+        let size = self.at.len();
+        let step = value - std::mem::replace(&mut self.at[place], value);
+        for other in 0..size {
+            self.gradient[other] -= step * std::mem::take(&mut self.curvature[other * size + place]);
+            self.curvature[place * size + other] = 0.0;
+        }
+        self.gradient[place] = 0.0;
+        self.curvature[place * size + place] = 1.0;
+    }
+
+    /// The model with the priors added and the held values in place.
+    pub fn restrained(&self, restraints: &Restraints) -> Self {
+        let mut local = self.clone();
+        for &(place, prior) in &restraints.priors {
+            local.add_prior(place, prior);
+        }
+        for &(place, value) in &restraints.held {
+            local.hold(place, value);
+        }
+        local
+    }
+
     /// The best point of the model under the rules.
     pub fn optimum(&self, rules: Rules) -> Vec<f64> {
+        if *rules.restraints == UNRESTRAINED {
+            return self.unrestrained_optimum(rules);
+        }
+        let mut optimum = self.restrained(rules.restraints).unrestrained_optimum(rules);
+        for &(place, value) in &rules.restraints.held {
+            optimum[place] = value;
+        }
+        optimum
+    }
+
+    fn unrestrained_optimum(&self, rules: Rules) -> Vec<f64> {
         let mut profile = self.profile(rules.entries, rules.ridge);
         let mut row = rules.penalised_part(&self.at);
         match rules.shrinkage {
@@ -131,11 +201,15 @@ impl Local {
             .for_each(|(to, at)| *to = if *to == *at { *at } else { (*to + at) / 2.0 });
     }
 
-    /// Shortens the step to `to` until nothing moves further than `reach` and the intercepts are admitted.
+    /// Whether the step to `to` moves nothing further than `reach`, and ends at constants that the model admits.
+    pub fn allows(&self, to: &[f64], reach: f64, model: &dyn ItemModel, traits: usize) -> bool {
+        to.iter().zip(&self.at).all(|(to, at)| (to - at).abs() <= reach) && model.admits(&to[traits..])
+    }
+
+    /// Shortens the step to `to` until that holds.
     pub fn restrain(&self, to: &mut [f64], reach: f64, model: &dyn ItemModel, traits: usize) {
-        for _ in 0..60 {
-            if to.iter().zip(&self.at).all(|(to, at)| (to - at).abs() <= reach) && model.admits(&to[traits..])
-            {
+        for _ in 0..MOST_HALVINGS {
+            if self.allows(to, reach, model, traits) {
                 return;
             }
             self.halve(to);

@@ -30,7 +30,7 @@ mod sweep;
 use std::fmt::Debug;
 
 pub use coordinate_descent::CoordinateDescent;
-pub(crate) use local::{Local, Profile, Rules, STEEPEST};
+pub(crate) use local::{Local, MOST_HALVINGS, Profile, Restraints, Rules, STEEPEST};
 pub use proximal_gradient::ProximalGradient;
 pub use quadratic::Quadratic;
 pub(crate) use regression::{Design, Evaluation};

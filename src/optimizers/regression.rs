@@ -23,6 +23,7 @@ struct Batch {
 #[derive(Clone, Debug)]
 pub(crate) struct Design {
     traits: usize,
+    categories: usize,
     /// The traits that the item may load on.
     columns: Vec<usize>,
     batches: Vec<Batch>,
@@ -62,7 +63,7 @@ impl Design {
                 });
             }
         }
-        Self { traits, spreads: vec![1.0; columns.len()], columns, batches }
+        Self { traits, categories: persons.len(), spreads: vec![1.0; columns.len()], columns, batches }
     }
 
     /// Takes each respondent's traits from a table with a row for each person.
@@ -87,7 +88,8 @@ impl Design {
 
     pub fn evaluate(&self, model: &dyn ItemModel, at: Vec<f64>) -> Evaluation {
         let (traits, used) = (self.traits, self.columns.len());
-        let mut evaluation = Evaluation { parts: vec![0.0; at.len() - traits + 1], local: Local::zeros(at) };
+        let has_own = at.len() >= traits + self.categories;
+        let mut evaluation = Evaluation { parts: vec![0.0; self.categories], local: Local::zeros(at) };
         let local = &mut evaluation.local;
         let (mut eta, mut terms, ones) = (Vec::new(), Terms::default(), [1.0; BATCH]);
         let (mut gradient, mut curvature, mut mixed) =
@@ -100,7 +102,11 @@ impl Design {
                     add_scaled(&mut eta, local.at[k], column);
                 }
             }
-            model.terms(&eta, &local.at[traits..], batch.category, Order::Second, &mut terms);
+            let order = if has_own { Order::First } else { Order::Second };
+            model.terms(&eta, &local.at[traits..], batch.category, order, &mut terms);
+            if has_own {
+                terms.use_outer_products();
+            }
             if !batch.unweighted {
                 terms.weigh(&batch.weights);
             }

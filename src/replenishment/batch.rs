@@ -37,7 +37,7 @@ impl Replenisher {
             check_limit("traits for an exhaustive search", traits.ncols(), MOST_EXHAUSTIVE_TRAITS)?;
         }
         let persons = responses.persons_by_cell();
-        let suspects = responses.suspect_codes();
+        let suspects = responses.suspect_codes(self.model.is_ordered());
         let finished = self.monitor.counter("new items", responses.n_items());
         let examine = |item: usize| {
             let persons = &persons[responses.catalogue.cells(item)];
@@ -82,7 +82,7 @@ impl Replenisher {
         for (index, item) in items.iter_mut().enumerate() {
             // Where the scores separate the answers, the traits do too.
             let refitted = item.candidates.extract_if(.., |candidate| candidate.fit.converged);
-            trials.extend(refitted.map(|start| Trial::new(index, start.item.codes(), &start.fit)));
+            trials.extend(refitted.map(|start| Trial::new(&*self.model, index, start.item.codes(), &start.fit)));
         }
         Likelihood { model: &*self.model, responses, persons }.maximise(&mut trials, &self.monitor)?;
         for trial in &trials {
@@ -135,7 +135,8 @@ impl Candidate {
         criterion: f64,
         errors: Option<(Vec<f64>, Vec<f64>)>,
     ) -> Self {
-        let (loading_errors, intercept_errors) = errors.unzip();
-        Self { item: regression.item.clone(), fit, criterion, loading_errors, intercept_errors }
+        let (loading_errors, mut intercept_errors) = errors.unzip();
+        let own_errors = intercept_errors.as_mut().map(|errors| errors.split_off(fit.intercepts.len()));
+        Self { item: regression.item.clone(), fit, criterion, loading_errors, intercept_errors, own_errors }
     }
 }

@@ -6,6 +6,7 @@ use super::RegressionFit;
 use crate::kernel::small::{Factor, add_scaled, inner};
 use crate::kernel::{dot, exponentiate, gram, mix, project};
 use crate::models::{ItemModel, Order, Terms};
+use crate::optimizers::Restraints;
 use crate::progress::Monitor;
 use crate::samplers::{Centres, Integrator};
 use crate::{Responses, Result};
@@ -66,8 +67,10 @@ pub(super) struct Trial {
     n_traits: usize,
     /// The traits of the pattern.
     used: Vec<usize>,
-    /// The point to evaluate next: those loadings, and then the intercepts.
+    /// The point to evaluate next: those loadings, and then the item's constants.
     at: Vec<f64>,
+    /// Any fixed slopes, and the priors of the model's own parameters.
+    restraints: Restraints,
     /// The best point so far.
     best: Option<(Vec<f64>, Sums)>,
     /// Whether it has converged, once it has ended.
@@ -76,18 +79,45 @@ pub(super) struct Trial {
 
 impl Trial {
     /// For the item with this index and these codes.
-    pub fn new(item: usize, codes: &[i32], start: &RegressionFit) -> Self {
+    pub fn new(model: &dyn ItemModel, item: usize, codes: &[i32], start: &RegressionFit) -> Self {
         let n_traits = start.loadings.len();
         let used: Vec<usize> = (0..n_traits).filter(|&k| start.loadings[k] != 0.0).collect();
-        let at = used.iter().map(|&k| start.loadings[k]).chain(start.intercepts.iter().copied()).collect();
-        Self { item, codes: codes.to_vec(), n_traits, used, at, best: None, outcome: None }
+        let at = used.iter().map(|&k| start.loadings[k]).chain(start.constants()).collect();
+        let mut restraints = Restraints::of_model(model, codes.len(), used.len() + start.intercepts.len());
+        if let Some(slope) = model.fixed_slope() {
+            restraints.held = (0..used.len()).map(|place| (place, slope)).collect();
+        }
+        Self { item, codes: codes.to_vec(), n_traits, used, at, restraints, best: None, outcome: None }
+    }
+
+    /// Adds the priors, and takes out what is held or plays no part.
+    fn restrain(&self, sums: &mut Sums) {
+        for &(place, prior) in &self.restraints.priors {
+            sums.gradient[place] += prior.pull(self.at[place]);
+            sums.information[(place, place)] += prior.precision;
+        }
+        for place in 0..self.at.len() {
+            let is_idle = place >= self.used.len() + self.codes.len() - 1 && sums.information[(place, place)] == 0.0;
+            if is_idle || self.is_held(place) {
+                sums.gradient[place] = 0.0;
+                sums.information.fill_row(place, 0.0);
+                sums.information.fill_column(place, 0.0);
+                sums.information[(place, place)] = 1.0;
+            }
+        }
+    }
+
+    fn is_held(&self, place: usize) -> bool {
+        self.restraints.held.iter().any(|&(held, _)| held == place)
     }
 
     /// Takes a Newton step if the last was uphill, and else halves that one.
-    fn advance(&mut self, model: &dyn ItemModel, sums: Sums) {
-        if self.best.as_ref().is_some_and(|(_, best)| sums.log_likelihood() < best.log_likelihood()) {
+    fn advance(&mut self, model: &dyn ItemModel, mut sums: Sums) {
+        let objective = |at: &[f64], sums: &Sums| sums.log_likelihood() - self.restraints.cost(at);
+        if self.best.as_ref().is_some_and(|(at, best)| objective(&self.at, &sums) < objective(at, best)) {
             return self.halve();
         }
+        self.restrain(&mut sums);
         let mut factor = Factor::new(self.at.len());
         factor.set_damped(sums.information.as_slice());
         let mut step = sums.gradient.as_slice().to_vec();
@@ -120,7 +150,7 @@ impl Trial {
         }
     }
 
-    /// A value for each loading, zero outside the pattern, and one for each intercept.
+    /// A value for each loading, zero outside the pattern, and one for each constant.
     fn expand(&self, values: &[f64]) -> (Vec<f64>, Vec<f64>) {
         let mut loadings = vec![0.0; self.n_traits];
         for (&k, &value) in self.used.iter().zip(values) {
@@ -133,17 +163,21 @@ impl Trial {
     pub fn fit(&self) -> Option<(RegressionFit, &[f64])> {
         let (best, sums) = self.best.as_ref()?;
         let converged = self.outcome == Some(true);
-        let (loadings, intercepts) = self.expand(if converged { &self.at } else { best });
-        let fit = RegressionFit { loadings, intercepts, log_likelihood: sums.log_likelihood(), converged };
+        let (loadings, mut intercepts) = self.expand(if converged { &self.at } else { best });
+        let own_parameters = intercepts.split_off(self.codes.len() - 1);
+        let fit = RegressionFit { loadings, intercepts, own_parameters, log_likelihood: sums.log_likelihood(), converged };
         Some((fit, &sums.by_category))
     }
 
-    /// Those of the loadings and of the intercepts: from the observed information, or as a sandwich.
+    /// Those of the loadings and of the constants: from the observed information, or as a sandwich.
     pub fn standard_errors(&self, sandwich: bool) -> Option<(Vec<f64>, Vec<f64>)> {
         let (_, sums) = self.best.as_ref().filter(|_| self.outcome == Some(true))?;
         let inverse = sums.information.clone().cholesky()?.inverse();
         let covariance = if sandwich { &inverse * &sums.spread * &inverse } else { inverse };
-        let errors = covariance.map_diagonal(f64::sqrt);
+        let mut errors = covariance.map_diagonal(f64::sqrt);
+        for &(place, _) in &self.restraints.held {
+            errors[place] = 0.0;
+        }
         errors.iter().all(|error| error.is_finite()).then(|| self.expand(errors.as_slice()))
     }
 }

@@ -49,7 +49,7 @@ use crate::progress::Monitor;
 use crate::samplers::{Integrator, fine_points};
 use crate::scoring::{Method, Scorer};
 use crate::selection::{Bic, Criterion};
-use crate::{Parameters, Progress, Responses, Result};
+use crate::{Error, Parameters, Progress, Responses, Result, text};
 
 /// Which patterns of an item are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -155,6 +155,7 @@ impl Replenisher {
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
         in_pool(|| {
             let (known, new) = divide(bank, responses)?;
+            check_measured(bank, &known)?;
             let usual =
                 if self.search == Search::Path { Calibration::MapScores } else { Calibration::Marginal };
             let (items, cohort) = match self.calibration.unwrap_or(usual) {
@@ -166,7 +167,7 @@ impl Replenisher {
             Ok(Replenishment {
                 notes: known.notes().to_vec(),
                 cohort,
-                ..self.results(items, &Keying::of_bank(bank), &new)
+                ..self.results(items, &Keying::of_bank(bank), &new, bank.trait_names())
             })
         })
     }
@@ -183,7 +184,7 @@ impl Replenisher {
         )?;
         let items = self.calibrate(traits, responses)?;
         let keying = Keying::of_batch(items.iter().filter_map(Examined::best_loadings), traits.ncols());
-        Ok(self.results(items, &keying, responses))
+        Ok(self.results(items, &keying, responses, text::numbered_traits(traits.ncols())))
     }
 
     fn calibrate(&self, traits: &DMatrix<f64>, new: &Responses) -> Result<Vec<Examined>> {
@@ -216,12 +217,13 @@ impl Replenisher {
         Ok(scorer.score(known)?.estimates())
     }
 
-    fn results(&self, items: Vec<Examined>, keying: &Keying, responses: &Responses) -> Replenishment {
+    fn results(&self, items: Vec<Examined>, keying: &Keying, responses: &Responses, trait_names: Vec<String>) -> Replenishment {
         Replenishment {
             items: items.into_iter().map(|item| self.conclude(item, keying)).collect(),
             notes: responses.notes().to_vec(),
             cohort: None,
             model: self.model.clone(),
+            trait_names,
         }
     }
 }
@@ -237,4 +239,20 @@ fn divide(bank: &Parameters, responses: &Responses) -> Result<(Responses, Respon
     let weights: Vec<f64> = responses.weights().iter().enumerate().map(weight).collect();
     check_count("answers to bank items", weights.iter().filter(|&&weight| weight > 0.0).count(), usize::MAX)?;
     Ok((known, responses.select_items(new)?.weighted_like(responses, weights)))
+}
+
+/// Refuses a trait on which no answered bank item loads: new items' loadings on it would have no scale.
+fn check_measured(bank: &Parameters, known: &Responses) -> Result<()> {
+    let mut is_answered = vec![false; bank.n_items()];
+    for (item, _) in (0..known.n_persons()).flat_map(|person| known.answers(person)) {
+        is_answered[item] = true;
+    }
+    let is_measured = |k: usize| (0..bank.n_items()).any(|item| is_answered[item] && bank.loadings[(item, k)] != 0.0);
+    match (0..bank.n_traits()).find(|&k| !is_measured(k)) {
+        Some(k) => Err(Error::unidentified(format!(
+            "nobody answered a bank item that measures {}, so new items have no scale on it",
+            bank.trait_names()[k]
+        ))),
+        None => Ok(()),
+    }
 }

@@ -7,8 +7,8 @@ use nalgebra::DMatrix;
 use crate::data::Item;
 use crate::error::{check_count, check_shape, check_strength};
 use crate::kernel::small::Factor;
-use crate::models::{Entry, ItemModel, check_categories, check_trait_values};
-use crate::optimizers::{Design, Evaluation, Optimizer, Rules, Shrinkage};
+use crate::models::{Entry, ItemModel, check_categories, check_trait_values, start_constants};
+use crate::optimizers::{Design, Evaluation, Optimizer, Restraints, Rules, Shrinkage};
 use crate::penalties::Penalty;
 use crate::selection::Evidence;
 use crate::{Error, Responses, Result, limits};
@@ -38,6 +38,9 @@ const TOLERANCE: f64 = 3e-5;
 pub struct Regression {
     model: Arc<dyn ItemModel>,
     design: Design,
+    traits: usize,
+    /// The priors of the model's own parameters.
+    restraints: Restraints,
     /// The item, with only the codes that its respondents chose.
     pub(super) item: Item,
     /// The weight of the answers in each category.
@@ -54,6 +57,8 @@ pub struct RegressionFit {
     pub loadings: Vec<f64>,
     /// The intercepts.
     pub intercepts: Vec<f64>,
+    /// The values of the model's [own parameters](ItemModel::own_parameters).
+    pub own_parameters: Vec<f64>,
     /// The log-likelihood given the traits, or in a marginal calibration given the answers to the bank.
     pub log_likelihood: f64,
     /// `false` if the traits separate the answers, so that the slopes have no finite estimate.
@@ -64,6 +69,11 @@ impl RegressionFit {
     /// Which loadings are not zero.
     pub fn pattern(&self) -> Vec<bool> {
         self.loadings.iter().map(|&a| a != 0.0).collect()
+    }
+
+    /// The intercepts, and then the own parameters.
+    pub(super) fn constants(&self) -> Vec<f64> {
+        [&self.intercepts[..], &self.own_parameters].concat()
     }
 }
 
@@ -84,7 +94,7 @@ impl Regression {
     ) -> Result<Self> {
         check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
         let name = responses.catalogue.get(item)?.name();
-        if let Some(code) = responses.suspect_codes()[item] {
+        if let Some(code) = responses.suspect_codes(model.is_ordered())[item] {
             return Err(Error::StrayCode { item: name.to_owned(), code });
         }
         Self::assemble(
@@ -123,14 +133,15 @@ impl Regression {
             Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.effective_weights());
         design.gather(rows.as_slice());
         let shares: Vec<f64> = counts.iter().map(|count| count / counts.iter().sum::<f64>()).collect();
-        let null =
-            design.evaluate(&*model, [vec![0.0; rows.nrows()], model.intercepts_for(&shares)].concat());
-        Ok(Self { model, design, item, counts, null })
+        let traits = rows.nrows();
+        let null = design.evaluate(&*model, [vec![0.0; traits], start_constants(&*model, &shares)].concat());
+        let restraints = Restraints::of_model(&*model, counts.len(), traits + counts.len() - 1);
+        Ok(Self { model, design, traits, restraints, item, counts, null })
     }
 
     /// The number of traits.
     pub fn n_traits(&self) -> usize {
-        self.null.local.at.len() + 1 - self.counts.len()
+        self.traits
     }
 
     /// The total weight of the item's respondents.
@@ -141,14 +152,25 @@ impl Regression {
     /// Maximum likelihood with these loadings free, and the others zero.
     pub fn fit(&self, pattern: &[bool]) -> Result<RegressionFit> {
         check_shape("entries of the pattern", self.n_traits(), pattern.len())?;
-        let entries: Vec<Entry> = pattern.iter().map(|&free| Entry::free_if(free)).collect();
-        Ok(self.solve(Rules { entries: &entries, ridge: 0.0, shrinkage: None }, &mut self.null.clone()))
+        let loading = self.model.fixed_slope().map_or(Entry::Free, Entry::Fixed);
+        let entries: Vec<Entry> = pattern.iter().map(|&used| if used { loading } else { Entry::free_if(false) }).collect();
+        if self.model.fixed_slope().is_none() {
+            return Ok(self.solve(&entries, None, &mut self.null.clone()));
+        }
+        // Fixed slopes may fit worse than none, so the steps must begin with them in place.
+        let mut start = self.null.local.at.clone();
+        for (value, entry) in start.iter_mut().zip(&entries) {
+            if let Entry::Fixed(slope) = entry {
+                *value = *slope;
+            }
+        }
+        Ok(self.solve(&entries, None, &mut self.design.evaluate(&*self.model, start)))
     }
 
     /// The least strength at which the penalty gives its sparsest fit. For L1 that is the largest
     /// absolute gradient of the mean log-likelihood with no loadings.
     pub fn max_strength(&self, penalty: &dyn Penalty) -> f64 {
-        let quadratic = self.null.local.profile(&vec![Entry::Penalised; self.n_traits()], 0.0).quadratic();
+        let quadratic = self.null.local.restrained(&self.restraints).profile(&vec![Entry::Penalised; self.n_traits()], 0.0).quadratic();
         quadratic.sparse_end(self.adapted(penalty).as_deref().unwrap_or(penalty)).1 / self.n_persons()
     }
 
@@ -166,20 +188,25 @@ impl Regression {
             check_strength(strength)?;
             let shrinkage =
                 Shrinkage::new(adapted.as_deref().unwrap_or(penalty), optimizer, strength, self.n_persons());
-            Ok(self.solve(Rules { entries: &entries, ridge: 0.0, shrinkage: Some(shrinkage) }, &mut state))
+            Ok(self.solve(&entries, Some(shrinkage), &mut state))
         };
         strengths.iter().map(solve).collect()
     }
 
-    /// The standard errors of a fit's loadings and of its intercepts, from the observed information.
+    /// The standard errors of a fit's loadings, and of its intercepts followed by any own parameters.
     ///
     /// They take the pattern and the trait values as given. They are `None` if the traits in the
     /// pattern are collinear. Sampling weights count by their effective size here, and only a
     /// [`Replenisher`](super::Replenisher) gives sandwich estimates.
     pub fn standard_errors(&self, fit: &RegressionFit) -> Option<(Vec<f64>, Vec<f64>)> {
-        let local = self.evaluate(fit)?.local;
+        let local = self.evaluate(fit)?.local.restrained(&self.restraints);
         let (size, traits) = (local.at.len(), self.n_traits());
-        let used: Vec<usize> = (0..size).filter(|&k| k >= traits || local.at[k] != 0.0).collect();
+        let is_estimated = |place: usize| match fit.loadings.get(place) {
+            Some(&loading) => loading != 0.0 && self.model.fixed_slope().is_none(),
+            // With no loading, a nominal item's scores play no part.
+            None => place < traits + fit.intercepts.len() || local.curvature[place * size + place] != 0.0,
+        };
+        let used: Vec<usize> = (0..size).filter(|&place| is_estimated(place)).collect();
         let mut factor = Factor::new(used.len());
         factor
             .set(
@@ -205,8 +232,8 @@ impl Regression {
     /// The same, given each category's part of the log-likelihood.
     pub(super) fn evidence_with(&self, fit: &RegressionFit, parts: &[f64]) -> Evidence {
         let n_selected = fit.loadings.iter().filter(|&&a| a != 0.0).count();
-        let mut evidence =
-            Evidence::new(fit.log_likelihood, n_selected + fit.intercepts.len(), self.n_persons());
+        let n_slopes = if self.model.fixed_slope().is_some() { 0 } else { n_selected };
+        let mut evidence = Evidence::new(fit.log_likelihood, n_slopes + fit.constants().len(), self.n_persons());
         let shares = self.counts.iter().map(|count| count / self.n_persons());
         evidence.categories = shares.zip(parts.iter().copied()).collect();
         evidence.n_candidates = self.n_traits();
@@ -215,8 +242,9 @@ impl Regression {
     }
 
     fn evaluate(&self, fit: &RegressionFit) -> Option<Evaluation> {
-        let fits = (fit.loadings.len(), fit.intercepts.len() + 1) == (self.n_traits(), self.counts.len());
-        fits.then(|| self.design.evaluate(&*self.model, [&fit.loadings[..], &fit.intercepts].concat()))
+        let at = [fit.loadings.clone(), fit.constants()].concat();
+        let fits = (fit.loadings.len(), at.len()) == (self.n_traits(), self.null.local.at.len());
+        fits.then(|| self.design.evaluate(&*self.model, at))
     }
 
     fn adapted(&self, penalty: &dyn Penalty) -> Option<Box<dyn Penalty>> {
@@ -225,10 +253,12 @@ impl Regression {
         penalty.adapted(&self.fit(&vec![true; self.n_traits()]).ok()?.loadings)
     }
 
-    fn solve(&self, rules: Rules, state: &mut Evaluation) -> RegressionFit {
+    fn solve(&self, entries: &[Entry], shrinkage: Option<Shrinkage>, state: &mut Evaluation) -> RegressionFit {
+        let rules = Rules { shrinkage, restraints: &self.restraints, ..Rules::new(entries) };
         let (mut loadings, converged) = self.design.solve(&*self.model, rules, state, TOLERANCE);
         let log_likelihood = state.log_likelihood(&loadings);
-        let intercepts = loadings.split_off(self.n_traits());
-        RegressionFit { loadings, intercepts, log_likelihood, converged }
+        let mut intercepts = loadings.split_off(self.n_traits());
+        let own_parameters = intercepts.split_off(self.counts.len() - 1);
+        RegressionFit { loadings, intercepts, own_parameters, log_likelihood, converged }
     }
 }

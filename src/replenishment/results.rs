@@ -8,6 +8,7 @@ use nalgebra::DMatrix;
 use super::RegressionFit;
 use crate::data::{Catalogue, Item};
 use crate::models::ItemModel;
+use crate::text::TraitColumns;
 use crate::{Note, Parameters, Result, text};
 
 /// Whether a new item is ready for the bank.
@@ -62,6 +63,8 @@ pub struct Candidate {
     pub loading_errors: Option<Vec<f64>>,
     /// The intercepts' standard errors.
     pub intercept_errors: Option<Vec<f64>>,
+    /// Those of the model's own parameters.
+    pub own_errors: Option<Vec<f64>>,
 }
 
 /// The result for one new item.
@@ -100,6 +103,7 @@ pub struct Replenishment {
     /// The distribution of the persons' traits, if a marginal calibration estimated it.
     pub cohort: Option<Cohort>,
     pub(super) model: Arc<dyn ItemModel>,
+    pub(super) trait_names: Vec<String>,
 }
 
 impl Replenishment {
@@ -119,49 +123,37 @@ impl Replenishment {
             ready.iter().flat_map(|best| best.fit.loadings.iter().copied()),
         );
         bank.with_items_of(&Parameters::assemble(
-            self.model.clone(),
+            vec![self.model.clone(); ready.len()].into(),
             catalogue,
             loadings,
-            ready.iter().map(|best| best.fit.intercepts.clone()).collect(),
+            ready.iter().map(|best| best.fit.constants()).collect(),
         )?)
+    }
+}
+
+impl NewItem {
+    /// The traits of the second best pattern, and how far it is behind.
+    fn runner_up_text(&self, trait_names: &[String]) -> String {
+        let Some((best, second)) = self.best.as_ref().zip(self.runner_up.as_ref()) else { return String::new() };
+        let used = trait_names.iter().zip(second.fit.pattern()).filter(|(_, used)| *used);
+        let names: Vec<String> = used.map(|(name, _)| text::one_line(name)).collect();
+        let pattern = if names.is_empty() { "none".to_owned() } else { names.join(" ") };
+        format!("{pattern} ({:.1})", second.criterion - best.criterion)
     }
 }
 
 impl fmt::Display for Replenishment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = text::name_width(self.items.iter().map(|item| item.name.as_str()));
-        let traits =
-            self.items.iter().find_map(|item| item.best.as_ref()).map_or(0, |best| best.fit.loadings.len());
-        writeln!(
-            f,
-            "{:width$}{:>8}{}  {:<22}status",
-            "item",
-            "n",
-            text::trait_headings(traits),
-            "runner-up (behind by)"
-        )?;
+        let columns = TraitColumns::new(&self.trait_names);
+        let headings = columns.headings();
+        let span = headings.chars().count();
+        writeln!(f, "{:width$}{:>8}{headings}  {:<22}status", "item", "n", "runner-up (behind by)")?;
         for item in &self.items {
-            let loadings: String =
-                item.best.iter().flat_map(|best| &best.fit.loadings).map(|&a| text::loading(a)).collect();
-            let runner_up =
-                item.best.as_ref().zip(item.runner_up.as_ref()).map_or(String::new(), |(best, second)| {
-                    let used: Vec<String> = (1..)
-                        .zip(second.fit.pattern())
-                        .filter(|(_, used)| *used)
-                        .map(|(k, _)| format!("T{k}"))
-                        .collect();
-                    format!(
-                        "{} ({:.1})",
-                        if used.is_empty() { "none".to_owned() } else { used.join(" ") },
-                        second.criterion - best.criterion
-                    )
-                });
-            let (name, columns) = (text::one_line(&item.name), 7 * traits);
-            writeln!(
-                f,
-                "{name:width$}{:8.0}{loadings:columns$}  {runner_up:<21} {}",
-                item.respondents, item.status
-            )?;
+            let name = text::one_line(&item.name);
+            let loadings = columns.row(item.best.iter().flat_map(|best| &best.fit.loadings).copied());
+            let runner_up = item.runner_up_text(&self.trait_names);
+            writeln!(f, "{name:width$}{:8.0}{loadings:span$}  {runner_up:<21} {}", item.respondents, item.status)?;
         }
         if let Some(Cohort { mean, covariance }) = &self.cohort {
             let sd = covariance.map_diagonal(f64::sqrt);

@@ -65,11 +65,17 @@ impl Axis {
     }
 }
 
+/// A legend's names are cut to this many letters, each of about this width.
+const MOST_LETTERS: usize = 14;
+const LETTER: f64 = 6.0;
+
 impl Chart {
     pub fn to_svg(&self) -> String {
         let (width, height, left) = if self.small { (232.0, 170.0, 30.0) } else { (480.0, 300.0, 56.0) };
         let rows = if self.small { 10 } else { 16 };
         let columns = self.legend.len().div_ceil(rows) as f64;
+        let letters = self.legend.iter().map(|name| name.chars().count()).fold(4, usize::max).min(MOST_LETTERS);
+        let column_width = 40.0 + LETTER * (letters - 4) as f64;
         let (top, bottom, right) =
             (26.0, height - 36.0, width - 10.0 - if columns > 0.0 { 36.0 } else { 0.0 });
         let points = || self.series.iter().flat_map(|series| &series.points);
@@ -125,7 +131,7 @@ impl Chart {
         }
         for (index, name) in self.legend.iter().enumerate() {
             let (at_x, at_y) = (
-                right + 6.0 + 40.0 * (index / rows) as f64,
+                right + 6.0 + column_width * (index / rows) as f64,
                 top + 4.0 + (bottom - top + 14.0) / rows as f64 * (index % rows) as f64,
             );
             body += &line(
@@ -133,8 +139,8 @@ impl Chart {
                 (at_x + 10.0, at_y),
                 &format!("stroke=\"{}\" stroke-width=\"3\"", colour(index)),
             );
-            body += &label(at_x + 13.0, at_y + 4.0, "start", "", &shortened(name, 4));
+            body += &label(at_x + 13.0, at_y + 4.0, "start", "", &shortened(name, letters));
         }
-        svg(width + 40.0 * (columns - 1.0).max(0.0), height, &self.title, &body)
+        svg(width + (column_width * columns - 40.0).max(0.0), height, &self.title, &body)
     }
 }

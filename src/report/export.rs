@@ -2,9 +2,10 @@
 
 use crate::Parameters;
 use crate::scoring::{ScoreStatus, Scores};
+use crate::text::numbered_traits;
 
 /// A name or id that a spreadsheet will not take for a formula. Plain numbers are left alone.
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     let formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
         format!("'{text}")
@@ -13,11 +14,11 @@ fn text(text: &str) -> String {
     }
 }
 
-fn numbered(prefix: &str, count: usize) -> impl Iterator<Item = String> {
+pub(super) fn numbered(prefix: &str, count: usize) -> impl Iterator<Item = String> {
     (1..=count).map(move |number| format!("{prefix}{number}"))
 }
 
-fn write(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
+pub(super) fn write(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
     // A spreadsheet that splits at semicolons would otherwise find a formula in the middle of a name.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
@@ -28,12 +29,44 @@ fn write(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String
     String::from_utf8(writer.into_inner().expect("memory takes every write")).expect("the cells are text")
 }
 
-/// An item's name, slopes and intercepts, with `gap` for the intercepts that it does not have.
-fn item_row(parameters: &Parameters, item: usize, thresholds: usize, gap: &str) -> Vec<String> {
+/// An item's name, slopes and intercepts, with blanks for the intercepts that it does not have.
+fn item_row(parameters: &Parameters, item: usize, thresholds: usize) -> Vec<String> {
     let mut cells = vec![text(parameters.items()[item].name())];
-    cells.extend(parameters.item_vector(item).iter().map(f64::to_string));
-    cells.resize(1 + parameters.n_traits() + thresholds, gap.to_owned());
+    cells.extend(parameters.item_loadings(item).iter().chain(&parameters.intercepts()[item]).map(f64::to_string));
+    cells.resize(1 + parameters.n_traits() + thresholds, String::new());
     cells
+}
+
+/// A heading for each trait: the prefix with the trait's name if it has one, and else its number.
+fn trait_headings(prefix: &str, names: &[String]) -> Vec<String> {
+    if names == numbered_traits(names.len()) {
+        return numbered(prefix, names.len()).collect();
+    }
+    names.iter().map(|name| format!("{prefix}_{name}")).collect()
+}
+
+/// Named values of each item, as columns in the order in which their names first appear.
+pub(super) struct Columns {
+    pub names: Vec<String>,
+    rows: Vec<Vec<(String, f64)>>,
+}
+
+impl Columns {
+    pub fn new(rows: Vec<Vec<(String, f64)>>) -> Self {
+        let mut names = Vec::new();
+        for (name, _) in rows.iter().flatten() {
+            if !names.contains(name) {
+                names.push(name.clone());
+            }
+        }
+        Self { names, rows }
+    }
+
+    /// An item's cells, with `gap` for the values that it does not have.
+    pub fn cells(&self, item: usize, gap: &str) -> Vec<String> {
+        let value = |wanted: &String| self.rows[item].iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
+        self.names.iter().map(|name| value(name).map_or(gap.to_owned(), f64::to_string)).collect()
+    }
 }
 
 fn most_thresholds(parameters: &Parameters) -> usize {
@@ -42,93 +75,43 @@ fn most_thresholds(parameters: &Parameters) -> usize {
 
 /// A row for each item: its slopes and intercepts, the codes that each intercept separates, its
 /// main trait, its standardised loadings and its communality.
+///
+/// Unless all items are graded or M2PL ones, their models and own parameters follow.
 pub fn parameters_csv(parameters: &Parameters) -> String {
-    let (traits, thresholds) = (parameters.n_traits(), most_thresholds(parameters));
+    let (names, thresholds) = (parameters.trait_names(), most_thresholds(parameters));
     let (standardised, communalities, clusters) =
         (parameters.standardised_loadings(), parameters.communalities(), parameters.clusters());
+    let own = Columns::new((0..parameters.n_items()).map(|item| parameters.readable_own(item)).collect());
+    let has_models = !parameters.is_cumulative_logit();
+    let main_trait = |k: usize| if parameters.trait_names.is_some() { text(&names[k]) } else { (k + 1).to_string() };
+
     let mut header = vec!["item".to_owned()];
-    header.extend(
-        numbered("slope", traits)
-            .chain(numbered("intercept", thresholds))
-            .chain(["thresholds", "main_trait"].map(str::to_owned)),
-    );
-    header.extend(numbered("standardised", traits).chain(["communality".to_owned()]));
+    header.extend(trait_headings("slope", &names));
+    header.extend(numbered("intercept", thresholds));
+    header.extend(["thresholds", "main_trait"].map(str::to_owned));
+    header.extend(trait_headings("standardised", &names));
+    header.push("communality".to_owned());
+    header.extend(has_models.then(|| "model".to_owned()));
+    header.extend(own.names.iter().map(|name| text(name)));
     let row = |item: usize| {
-        let mut cells = item_row(parameters, item, thresholds, "");
-        cells.extend([
-            text(&parameters.items()[item].threshold_labels().join(" ")),
-            clusters[item].map_or(String::new(), |k| (k + 1).to_string()),
-        ]);
+        let mut cells = item_row(parameters, item, thresholds);
+        cells.push(text(&parameters.items()[item].threshold_labels().join(" ")));
+        cells.push(clusters[item].map_or(String::new(), main_trait));
         cells.extend(standardised.row(item).iter().chain([&communalities[item]]).map(f64::to_string));
+        cells.extend(has_models.then(|| text(parameters.models[item].name())));
+        cells.extend(own.cells(item, ""));
         cells
     };
     write(header, (0..parameters.n_items()).map(row))
-}
-
-/// The model as R mirt lays it out, with a row for each item. `docs/from-mirt.md` loads it in R.
-///
-/// | Columns | When |
-/// |---|---|
-/// | `item`, `a1`, `a2`, .. | Always |
-/// | `d1`, `d2`, .. | For items with more than two categories |
-/// | `d` | For binary items |
-/// | `codes` | Unless every item's codes count from 0 |
-/// | `MEAN_1`, .. and `COV_1_1`, `COV_2_1`, .., the same in every row | Unless the traits are independent and standard |
-///
-/// ```
-/// use sparse_mirt::{Parameters, models::Mgrm, nalgebra::DMatrix, report};
-///
-/// let item = Parameters::new(Mgrm, DMatrix::from_element(1, 1, 1.5), vec![vec![1.0, -0.5]])?;
-/// assert_eq!(report::mirt_csv(&item), "\"item\",\"a1\",\"d1\",\"d2\"\n\"item1\",1.5,1,-0.5\n");
-/// # Ok::<(), sparse_mirt::Error>(())
-/// ```
-pub fn mirt_csv(parameters: &Parameters) -> String {
-    let items = parameters.items();
-    let thresholds = Some(most_thresholds(parameters)).filter(|&most| most > 1).unwrap_or(0);
-    let has_binary = items.iter().any(|item| item.codes().len() == 2);
-    let has_codes = items.iter().any(|item| !item.codes().iter().copied().eq(0..item.codes().len() as i32));
-    let distribution = distribution(parameters);
-
-    let mut header = vec!["item".to_owned()];
-    header.extend(numbered("a", parameters.n_traits()).chain(numbered("d", thresholds)));
-    header.extend(has_binary.then(|| "d".to_owned()));
-    header.extend(has_codes.then(|| "codes".to_owned()));
-    header.extend(distribution.iter().map(|(name, _)| name.clone()));
-    let row = |item: usize| {
-        let mut cells = item_row(parameters, item, thresholds + usize::from(has_binary), "NA");
-        if parameters.intercepts()[item].len() == 1 {
-            cells[1 + parameters.n_traits()..].rotate_left(1);
-        }
-        let codes: Vec<String> = items[item].codes().iter().map(i32::to_string).collect();
-        cells.extend(has_codes.then(|| text(&codes.join(" "))));
-        cells.extend(distribution.iter().map(|(_, value)| value.to_string()));
-        cells
-    };
-    write(header, (0..items.len()).map(row))
-}
-
-/// The traits' means and the lower triangle of their covariance by columns, unless they are mirt's defaults.
-fn distribution(parameters: &Parameters) -> Vec<(String, f64)> {
-    let (mean, covariance) = (parameters.mean(), parameters.covariance());
-    if mean.amax() == 0.0 && covariance.is_identity(0.0) {
-        return Vec::new();
-    }
-    let mut entries: Vec<(String, f64)> = numbered("MEAN_", mean.len()).zip(mean.iter().copied()).collect();
-    for l in 0..mean.len() {
-        entries.extend((l..mean.len()).map(|k| (format!("COV_{}_{}", k + 1, l + 1), covariance[(k, l)])));
-    }
-    entries
 }
 
 /// A row for each person: their id or row number, each trait's estimate and standard error, and
 /// the status. The numbers are blank where there is no estimate.
 pub fn scores_csv(scores: &Scores) -> String {
     let mut header = vec!["id".to_owned()];
-    header.extend(
-        numbered("T", scores.n_traits())
-            .chain(numbered("SE", scores.n_traits()))
-            .chain(["status".to_owned()]),
-    );
+    header.extend(scores.trait_names().iter().map(|name| text(name)));
+    header.extend(trait_headings("SE", scores.trait_names()));
+    header.push("status".to_owned());
     let row = |(person, status): (usize, &ScoreStatus)| {
         let mut cells = vec![scores.ids().map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person]))];
         let errors = (0..scores.n_traits()).map(|k| scores.variance(person, k).sqrt());

@@ -128,7 +128,12 @@ impl<'a> Report<'a> {
         escape(self.fit.parameters().items()[item].name())
     }
 
+    fn trait_names(&self) -> Vec<String> {
+        self.fit.parameters().trait_names().iter().map(|name| escape(name)).collect()
+    }
+
     fn traits(&self) -> Result<String> {
+        let names = self.trait_names();
         let (correlation, clusters) = (self.fit.correlation(), self.fit.clusters());
         let reliability = self
             .responses
@@ -141,7 +146,7 @@ impl<'a> Report<'a> {
                 reliability.as_ref().map(|all| all[k].map_or(String::new(), |value| format!("{value:.2}")));
             let correlations = (0..correlation.ncols())
                 .map(|l| if l <= k { format!("{:.2}", correlation[(k, l)]) } else { String::new() });
-            [format!("T{}", k + 1), members.to_string()]
+            [names[k].clone(), members.to_string()]
                 .into_iter()
                 .chain(reliability)
                 .chain(correlations)
@@ -152,7 +157,7 @@ impl<'a> Report<'a> {
             .chain(self.responses.map(|_| "Reliability"))
             .map(str::to_owned);
         let content = table(
-            headings.chain((1..=correlation.ncols()).map(|k| format!("T{k}"))),
+            headings.chain(names.clone()),
             (0..correlation.ncols()).map(row),
         );
         Ok(section(
@@ -211,6 +216,9 @@ impl<'a> Report<'a> {
         let thresholds = parameters.intercepts().iter().map(Vec::len).max().unwrap_or(0);
         // With many traits, a column for each would be nearly all blank and far too wide.
         let listed = parameters.n_traits() > 8;
+        let names = self.trait_names();
+        let remarks: Vec<String> = (0..parameters.n_items()).map(|item| escape(parameters.remarks(item).trim())).collect();
+        let has_remarks = remarks.iter().any(|remark| !remark.is_empty());
         let row = |item: usize| {
             let slopes = parameters
                 .loadings()
@@ -219,10 +227,11 @@ impl<'a> Report<'a> {
                 .map(|&a| if a == 0.0 { String::new() } else { format!("{a:.2}") })
                 .collect::<Vec<_>>();
             let list = || {
-                (1..)
+                names
+                    .iter()
                     .zip(&slopes)
                     .filter(|(_, a)| !a.is_empty())
-                    .map(|(k, a)| format!("T{k}: {a}"))
+                    .map(|(name, a)| format!("{name}: {a}"))
                     .collect::<Vec<_>>()
                     .join(", ")
             };
@@ -235,6 +244,7 @@ impl<'a> Report<'a> {
                     .map_or(String::new(), |b| format!("<span title=\"{}\">{b:.2}</span>", labels[m]))
             };
             cells.extend((0..thresholds).map(intercept));
+            cells.extend(has_remarks.then(|| remarks[item].clone()));
             cells.extend([discriminations[item], communalities[item]].map(|value| format!("{value:.2}")));
             cells.extend(item_fit.iter().flat_map(|all| {
                 all[item].map_or([String::new(), String::new()], |fit| {
@@ -247,9 +257,10 @@ impl<'a> Report<'a> {
         headings.extend(if listed {
             vec!["Slopes".to_owned()]
         } else {
-            (1..=parameters.n_traits()).map(|k| format!("a{k}")).collect()
+            names.iter().map(|name| format!("a ({name})")).collect()
         });
         headings.extend((1..=thresholds).map(|m| format!("d{m}")));
+        headings.extend(has_remarks.then(|| "Model".to_owned()));
         headings.extend(
             ["MDISC", "h²"].into_iter().chain(item_fit.iter().flat_map(|_| ["RMSD", "p"])).map(str::to_owned),
         );

@@ -6,10 +6,6 @@ use crate::kernel::small::arg_max;
 use crate::scoring::eta_information;
 use crate::{Fit, Parameters, Result};
 
-fn trait_names(traits: usize) -> Vec<String> {
-    (1..=traits).map(|k| format!("T{k}")).collect()
-}
-
 /// A chart over the path's strengths, with a mark at its lowest criterion.
 fn path_chart(
     fit: &Fit,
@@ -36,9 +32,10 @@ fn path_chart(
 /// Every loading along the fit's [path](Fit::path), coloured by trait. It is `None` with no path.
 pub fn penalty_path(fit: &Fit) -> Option<String> {
     let (items, traits) = fit.loadings().shape();
+    let names = fit.parameters().trait_names();
     let lines = |x: &dyn Fn(&PathStep) -> f64| {
         let line = |at: usize| Series {
-            name: format!("{}, T{}", fit.parameters().items()[at % items].name(), at / items + 1),
+            name: format!("{}, {}", fit.parameters().items()[at % items].name(), names[at / items]),
             colour: at / items,
             points: fit.path().iter().map(|step| (x(step), step.loadings[at])).collect(),
         };
@@ -48,7 +45,7 @@ pub fn penalty_path(fit: &Fit) -> Option<String> {
             .collect()
     };
     let chart = path_chart(fit, "Loadings along the path", "slope", lines)?;
-    Some(Chart { legend: trait_names(traits), y_includes: vec![0.0], ..chart }.to_svg())
+    Some(Chart { legend: names, y_includes: vec![0.0], ..chart }.to_svg())
 }
 
 /// The criterion along the fit's [path](Fit::path), less its lowest value. It is `None` with no path.
@@ -93,7 +90,7 @@ pub fn item_curves(parameters: &Parameters, item: usize) -> Result<String> {
     let (chart, eta) = item_chart(parameters, item, "")?;
     let legend: Vec<String> = parameters.items()[item].codes().iter().map(i32::to_string).collect();
     let probability = |z: f64, category| {
-        parameters.model.log_probability(eta(z), &parameters.intercepts[item], category).exp()
+        parameters.log_probability(item, eta(z), category).exp()
     };
     let series = legend
         .iter()
@@ -114,7 +111,7 @@ pub fn item_information_curve(parameters: &Parameters, item: usize) -> Result<St
 
 /// The whole test's information about each trait, with the other traits at their means.
 pub fn information_curves(parameters: &Parameters) -> String {
-    let (legend, centres) = (trait_names(parameters.n_traits()), &parameters.loadings * &parameters.mean);
+    let (legend, centres) = (parameters.trait_names(), &parameters.loadings * &parameters.mean);
     let information = |k: usize, z: f64| {
         let slopes = parameters.loadings.column(k) * parameters.covariance[(k, k)].sqrt();
         slopes

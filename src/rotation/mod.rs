@@ -127,6 +127,7 @@ impl Rotation {
             rotated.standardised_loadings()
         };
         let best = best_of_starts(&loadings, &self.simplicity, self.oblique, self.starts, self.seed, 1e-7);
+        rotated.trait_names = None;
         rotated.loadings *= &best.transform;
         rotated.covariance = best.correlation();
         rotated.reorder(&rotated.standard_axes(|_, _| true));

@@ -74,6 +74,31 @@ impl<F: Real> Centring<F> {
         converged
     }
 
+    /// Takes the centre from `memory`, which is zero at first, or empty. Unless that is `stale`, it will do.
+    pub fn recall(&mut self, model: &Prepared, cells: &[u32], memory: &mut [f32], stale: bool) {
+        let size = self.mean.len();
+        let triangle = || (0..size).flat_map(|k| k * size + k..(k + 1) * size);
+        if memory.last().is_some_and(|&spread| spread > 0.0) {
+            for (mean, &kept) in self.mean.iter_mut().zip(&*memory) {
+                *mean = f64::from(kept);
+            }
+            for (at, &kept) in triangle().zip(&memory[size..]) {
+                self.root[at] = f64::from(kept);
+            }
+            if !stale && !cells.is_empty() {
+                return;
+            }
+            self.recentre(model, cells);
+        } else {
+            self.start_at_prior(model);
+            self.find_centre(model, cells);
+        }
+        let values = self.mean.iter().copied().chain(triangle().map(|at| self.root[at]));
+        for (kept, value) in memory.iter_mut().zip(values) {
+            *kept = value as f32;
+        }
+    }
+
     /// Moves from the prior to about the posterior's mean, and finds the root of its spread.
     pub fn find_centre(&mut self, model: &Prepared, cells: &[u32]) {
         // The first step smooths over the whole prior, so it can look short without being close.
@@ -82,7 +107,7 @@ impl<F: Real> Centring<F> {
     }
 
     /// The same, from a mean and a root that are close already.
-    pub fn recentre(&mut self, model: &Prepared, cells: &[u32]) {
+    fn recentre(&mut self, model: &Prepared, cells: &[u32]) {
         /// Nodes serve as well if they are off by this many squared standard errors on each trait.
         const CLOSE: f64 = 0.1;
         let size = self.mean.len();
@@ -96,25 +121,44 @@ impl<F: Real> Centring<F> {
 
     /// Finds the gradient and factors the curvature.
     pub fn differentiate(&mut self, model: &Prepared, cells: &[u32], target: Target) {
+        // A model with guessing can curve the wrong way. That counts only as long as the whole does not.
+        self.singular = !self.differentiate_with(model, cells, target, f64::NEG_INFINITY)
+            && (model.is_logit || !self.differentiate_with(model, cells, target, 0.0));
+        if self.singular {
+            self.factor.set_damped(&self.precision);
+        }
+    }
+
+    /// With no answer's curvature below `least`. Says if the whole is positive definite.
+    fn differentiate_with(&mut self, model: &Prepared, cells: &[u32], target: Target, least: f64) -> bool {
         if target == Target::Maximum {
             self.gradient.fill(0.0);
             self.precision.fill(0.0);
         } else {
             model.prior_at(&self.mean, &mut self.gradient, &mut self.precision);
         }
-        if model.parameters.model.is_cumulative_logit() {
+        if model.is_logit {
             self.add_logit_responses(model, cells, target == Target::Centre);
         } else {
             for &cell in cells {
-                let loadings = model.cell(cell).1;
-                let (_, slope, curvature) = model.eta_derivatives(cell, sparse_eta(loadings, &self.mean));
-                add_response(loadings, slope, curvature.max(0.0), &mut self.gradient, &mut self.precision);
+                self.add_other_response(model, cell, target, least);
             }
         }
-        self.singular = self.factor.set(&self.precision).is_err();
-        if self.singular {
-            self.factor.set_damped(&self.precision);
-        }
+        self.factor.set(&self.precision).is_ok()
+    }
+
+    fn add_other_response(&mut self, model: &Prepared, cell: u32, target: Target, least: f64) {
+        let (loadings, size) = (model.cell(cell).1, self.mean.len());
+        let eta = sparse_eta(loadings, &self.mean);
+        let (slope, curvature) = if target == Target::Centre {
+            let variance: f64 = loadings.iter().map(|&(k, a)| a * sparse_eta(loadings, &self.covariance[k * size..])).sum();
+            let (slope, curvature) = model.smoothed_derivatives(cell, eta, variance.abs().sqrt());
+            (slope, curvature.max(0.0))
+        } else {
+            let (_, slope, curvature) = model.eta_derivatives(cell, eta);
+            (slope, curvature.max(least))
+        };
+        add_response(loadings, slope, curvature, &mut self.gradient, &mut self.precision);
     }
 
     fn add_logit_responses(&mut self, model: &Prepared, cells: &[u32], smooth: bool) {

@@ -1,20 +1,22 @@
 //! The Pólya-Gamma Gibbs sampler.
 
-use rand::RngExt;
+use std::sync::Arc;
+
+use rand::{RngExt, SeedableRng};
 use rand_distr::StandardNormal;
 
 use super::polya_gamma::draw;
-use super::{Points, Sampler};
-use crate::error::{check_limit, check_option, check_share};
+use super::{Auto, Chain, Person, Points, Sampler, Schedule};
+use crate::kernel::Stream;
 use crate::kernel::small::Factor;
-use crate::kernel::{fold_blocks, stream};
-use crate::models::{CumulativeLogit, Prepared, add_response, sparse_eta};
-use crate::{Responses, Result, limits};
+use crate::models::{CumulativeLogit, add_response, sparse_eta};
+use crate::{Error, Parameters, Result};
 
 /// One exact Pólya-Gamma Gibbs sweep for each iteration, which makes a fit a stochastic EM.
 ///
 /// The estimate is the median of a window of iterates for the loadings, and the mean for the rest.
 /// By default the chain picks its own burn-in, and runs until the estimate is precise enough.
+/// It needs items that are [logit terms](CumulativeLogit).
 ///
 /// ```
 /// use sparse_mirt::{Estimator, models::M2pl, samplers::Gibbs, simulate::Design};
@@ -26,100 +28,104 @@ use crate::{Responses, Result, limits};
 /// assert!(trace.loading_errors().max() < 0.1);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+///
+/// ```compile_fail
+/// use sparse_mirt::{Estimator, models::M3pl, samplers::Gibbs};
+///
+/// let estimator = Estimator::new(M3pl, 1).sampler(Gibbs::default());
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
-pub struct Gibbs {
-    pub(crate) burn_in: Option<usize>,
-    pub(crate) window: Option<usize>,
-    pub(crate) precision: f64,
-}
-
-impl Default for Gibbs {
-    fn default() -> Self {
-        Self { burn_in: None, window: None, precision: 0.2 }
-    }
-}
+pub struct Gibbs(Schedule);
 
 impl Gibbs {
-    /// Discards exactly this many iterates.
+    /// See [`Schedule::burn_in`].
     pub fn burn_in(self, iterations: usize) -> Self {
-        Self { burn_in: Some(iterations), ..self }
+        Self(self.0.burn_in(iterations))
     }
 
-    /// Keeps exactly this many iterates, at least 5. An even number is raised by one, so that a median can be zero.
+    /// See [`Schedule::window`].
     pub fn window(self, iterations: usize) -> Self {
-        Self { window: Some(iterations | 1), ..self }
+        Self(self.0.window(iterations))
     }
 
-    /// The Monte Carlo error at which to stop, as a share of the iterates' own standard deviation,
-    /// and on average over the parameters. The default is 0.2.
+    /// See [`Schedule::precision`].
     pub fn precision(self, share: f64) -> Self {
-        Self { precision: share, ..self }
+        Self(self.0.precision(share))
     }
 }
 
 impl<M: CumulativeLogit + ?Sized> Sampler<M> for Gibbs {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
-        check_share("the Gibbs sampler's precision", self.precision)?;
-        check_option(self.window.is_none_or(|window| window >= 5), "the window", "at least 5", self.window)?;
-        check_limit(
-            "iterations",
-            self.burn_in.unwrap_or(0).saturating_add(self.window.unwrap_or(0)),
-            limits::REPEATS,
-        )?;
-        // Comparing fits needs their likelihoods, which a chain does not give.
-        let points = Sampler::<M>::points(&super::Auto, traits, level)?;
-        Ok(points.map(|points| Points { chain: Some(*self), ..points }))
+        Sampler::<M>::points(&Auto, traits, level)
+    }
+
+    fn chain(&self) -> Option<Arc<dyn Chain>> {
+        Some(Arc::new(*self))
     }
 }
 
-/// Each person's present draw of their traits.
-#[derive(Clone, Debug)]
-pub(crate) struct Chain {
-    /// A row for each person.
-    pub traits: Vec<f64>,
-    seed: u64,
-    sweeps: u64,
-}
-
-impl Chain {
-    pub fn new(persons: usize, traits: usize, seed: u64) -> Self {
-        Self { traits: vec![0.0; persons * traits], seed, sweeps: 0 }
-    }
-
+impl Chain for Gibbs {
     /// Draws the Pólya-Gamma variables given the traits, and then the traits given those.
-    pub fn sweep(&mut self, model: &Prepared, responses: &Responses) {
-        self.sweeps += 1;
-        let (size, seed) = (model.parameters.n_traits(), crate::kernel::mix(self.seed, self.sweeps));
-        let block = |persons: std::ops::Range<usize>, traits: &mut [f64]| {
-            let (mut rng, mut factor, origin) =
-                (stream(seed, persons.start as u64), Factor::new(size), vec![0.0; size]);
-            let (mut linear, mut precision) = (vec![0.0; size], vec![0.0; size * size]);
-            for (person, theta) in persons.zip(traits.chunks_exact_mut(size)) {
-                model.prior_at(&origin, &mut linear, &mut precision);
-                for &cell in responses.row(person) {
-                    let (cell, loadings) = model.cell(cell);
-                    let eta = sparse_eta(loadings, theta);
-                    // Every response has one term. Choosing it without a branch matters, as answers are random.
-                    let (first, mut slope) =
-                        [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
-                    let mut curvature = draw(eta + first, &mut rng);
-                    slope -= curvature * first;
-                    if (cell.upper - cell.lower).is_finite() {
-                        let second = draw(eta + cell.lower, &mut rng);
-                        (slope, curvature) = (slope - 0.5 - second * cell.lower, curvature + second);
-                    }
-                    add_response(loadings, slope, curvature, &mut linear, &mut precision);
-                }
-                factor.set_damped(&precision);
-                factor.forward(&mut linear);
-                theta
-                    .iter_mut()
-                    .zip(&linear)
-                    .for_each(|(theta, mean)| *theta = mean + rng.sample::<f64, _>(StandardNormal));
-                factor.backward(theta);
+    fn advance(&self, persons: &mut dyn Iterator<Item = (Person<'_>, &mut [f64])>, seed: u64) {
+        let mut rng = Stream::seed_from_u64(seed);
+        let mut conditional = None;
+        for (person, traits) in persons {
+            let conditional = conditional.get_or_insert_with(|| Conditional::new(traits.len()));
+            conditional.augment(person, traits, &mut rng);
+            conditional.draw(traits, &mut rng);
+        }
+    }
+
+    fn schedule(&self) -> Schedule {
+        self.0
+    }
+
+    fn check(&self, items: &Parameters) -> Result<()> {
+        let Some(item) = items.models.iter().position(|model| !model.is_cumulative_logit()) else { return Ok(()) };
+        let (name, model) = (items.items()[item].name(), items.models[item].name());
+        Err(Error::parameters(format!("Pólya-Gamma Gibbs cannot sample {name:?}, whose model is {model}; use the default sampler")))
+    }
+}
+
+/// The normal distribution of one person's traits, given their Pólya-Gamma variables.
+struct Conditional {
+    origin: Vec<f64>,
+    /// The precision times the mean, and the precision.
+    linear: Vec<f64>,
+    precision: Vec<f64>,
+    factor: Factor,
+}
+
+impl Conditional {
+    fn new(size: usize) -> Self {
+        Self { origin: vec![0.0; size], linear: vec![0.0; size], precision: vec![0.0; size * size], factor: Factor::new(size) }
+    }
+
+    fn augment(&mut self, Person { model, cells }: Person, traits: &[f64], rng: &mut Stream) {
+        model.prior_at(&self.origin, &mut self.linear, &mut self.precision);
+        for &cell in cells {
+            let (cell, loadings) = model.cell(cell);
+            let eta = sparse_eta(loadings, traits);
+            // Every response has one term. Choosing it without a branch matters, as answers are random.
+            let (first, mut slope) = [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
+            let mut curvature = draw(eta + first, rng);
+            slope -= curvature * first;
+            if (cell.upper - cell.lower).is_finite() {
+                let second = draw(eta + cell.lower, rng);
+                slope = slope - 0.5 - second * cell.lower;
+                curvature += second;
             }
-        };
-        fold_blocks(responses.n_persons(), 100, &mut self.traits, &block, &|(), ()| ());
+            add_response(loadings, slope, curvature, &mut self.linear, &mut self.precision);
+        }
+    }
+
+    fn draw(&mut self, traits: &mut [f64], rng: &mut Stream) {
+        self.factor.set_damped(&self.precision);
+        self.factor.forward(&mut self.linear);
+        for (value, mean) in traits.iter_mut().zip(&self.linear) {
+            *value = mean + rng.sample::<f64, _>(StandardNormal);
+        }
+        self.factor.backward(traits);
     }
 }

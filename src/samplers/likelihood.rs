@@ -3,8 +3,8 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use super::quadrature::adaptive_grid;
-use super::{Centres, GaussHermite, Integrator, Points};
+use super::choice::{random_for_likelihood, rule_for_likelihood};
+use super::{Centres, Integrator, Points};
 use crate::kernel::mix;
 use crate::progress::Monitor;
 use crate::{Parameters, Progress, Responses, Result};
@@ -44,53 +44,55 @@ impl Assessor {
         Self { seed: !seed, fineness: 0 }
     }
 
-    pub fn assess(
+    pub fn assess(&mut self, parameters: &Parameters, responses: &Responses, centres: &mut Centres, monitor: &Monitor) -> Result<LogLikelihood> {
+        let seed = self.seed;
+        let mut evaluate = |points: &Points| {
+            monitor.report("integrating the likelihood", 0, None)?;
+            Ok(integrate(&Integrator::new(parameters, points), responses, centres, (!points.is_rule()).then_some(seed)))
+        };
+        match rule_for_likelihood(parameters, self.fineness)?.zip(rule_for_likelihood(parameters, self.fineness + 1)?) {
+            Some((coarser, finer)) => self.by_rules(parameters, evaluate(&coarser)?.value, finer, evaluate),
+            None => self.by_random_points(parameters.n_traits(), evaluate),
+        }
+    }
+
+    /// Takes finer rules until two agree.
+    fn by_rules(
         &mut self,
         parameters: &Parameters,
-        responses: &Responses,
-        centres: &mut Centres,
-        monitor: &Monitor,
+        mut coarser: f64,
+        mut rule: Points,
+        mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>,
     ) -> Result<LogLikelihood> {
-        let (traits, seed) = (parameters.n_traits(), self.seed);
-        let mut evaluate = |points: Points| {
-            monitor.report("integrating the likelihood", 0, None)?;
-            Ok::<_, crate::Error>(integrate(
-                &Integrator::new(parameters, &points),
-                responses,
-                centres,
-                (!points.is_rule()).then_some(seed),
-            ))
-        };
-        if traits <= 2 {
-            let orders = if traits == 1 { [16, 32, 121, 361, 1441] } else { [7, 11, 17, 81, 201] };
-            let rule = |at: usize| {
-                if orders[at] <= 32 {
-                    GaussHermite::new(orders[at]).rule(traits)
-                } else {
-                    adaptive_grid(orders[at], traits)
-                }
-            };
-            let mut coarser = evaluate(rule(self.fineness)?)?.value;
-            loop {
-                let value = evaluate(rule(self.fineness + 1)?)?.value;
-                let error = (value - coarser).abs();
-                if error < tolerance(value) * if self.fineness < 2 { 3e-3 } else { 0.1 }
-                    || self.fineness + 2 == orders.len()
-                {
-                    return Ok(LogLikelihood { value, error });
-                }
-                (coarser, self.fineness) = (value, self.fineness + 1);
-            }
-        }
-        const FINEST: usize = 6;
+        /// The share of the tolerance within which they have to: the first rules are cheap, and the rest are not.
+        const CHEAP_RULES: usize = 2;
+        const WHILE_CHEAP: f64 = 3e-3;
+        const LATER: f64 = 0.1;
         loop {
-            let estimate = evaluate(Points::quasi_random(traits, 64 << self.fineness)?)?;
-            let excess = estimate.error / (tolerance(estimate.value) / 4.0);
+            let value = evaluate(&rule)?.value;
+            let error = (value - coarser).abs();
+            let share = if self.fineness < CHEAP_RULES { WHILE_CHEAP } else { LATER };
+            let finer = if error < share * tolerance(value) { None } else { rule_for_likelihood(parameters, self.fineness + 2)? };
+            let Some(finer) = finer else { return Ok(LogLikelihood { value, error }) };
+            rule = finer;
+            coarser = value;
+            self.fineness += 1;
+        }
+    }
+
+    fn by_random_points(&mut self, traits: usize, mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>) -> Result<LogLikelihood> {
+        const FINEST: usize = 6;
+        /// The tolerance has to be this many standard errors.
+        const ERRORS: f64 = 4.0;
+        /// Doublings that halve the error. Quasi-random points gain a little faster than the square root of their number.
+        const DOUBLINGS: f64 = 1.5;
+        loop {
+            let estimate = evaluate(&random_for_likelihood(traits, self.fineness)?)?;
+            let excess = estimate.error / (tolerance(estimate.value) / ERRORS);
             if excess <= 1.0 || self.fineness == FINEST {
                 return Ok(estimate);
             }
-            // Quasi-random points gain a little faster than the square root of their number.
-            self.fineness = FINEST.min(self.fineness + 1 + (1.5 * excess.log2()).min(FINEST as f64) as usize);
+            self.fineness = FINEST.min(self.fineness + 1 + (DOUBLINGS * excess.log2()).min(FINEST as f64) as usize);
         }
     }
 }
@@ -103,7 +105,7 @@ fn integrate(
     seed: Option<u64>,
 ) -> LogLikelihood {
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-        let (mut posterior, mut sums) = (integrator.workspace(), (0.0, 0.0));
+        let (mut posterior, mut sums) = (integrator.integral(), (0.0, 0.0));
         for (person, memory) in persons {
             let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
             let key = |set: usize| mix(seed.unwrap_or(0), (2 * person + set) as u64);

@@ -19,6 +19,8 @@
 //! ```
 
 mod centring;
+mod chain;
+pub(crate) mod choice;
 mod envelope;
 mod gibbs;
 mod importance;
@@ -30,11 +32,17 @@ mod posterior;
 mod quadrature;
 #[cfg(test)]
 mod tests;
+mod tiered;
+mod weigher;
 
 use std::fmt::Debug;
+use std::sync::Arc;
 
 pub(crate) use centring::{Centring, Target};
-pub(crate) use gibbs::Chain;
+pub(crate) use chain::Draws;
+pub use chain::{Chain, Person, Schedule};
+pub use choice::Auto;
+pub(crate) use choice::fine_points;
 pub use gibbs::Gibbs;
 pub use importance::Importance;
 pub use likelihood::LogLikelihood;
@@ -43,9 +51,9 @@ pub(crate) use pass::{Centres, Pass, Sums};
 pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;
-pub(crate) use posterior::{Integrator, Posterior};
+pub(crate) use posterior::{Integral, Integrator, Posterior};
 pub use quadrature::{GaussHermite, Grid};
-pub(crate) use quadrature::{fine_points, hermite_rule, product_rule};
+pub(crate) use quadrature::hermite_rule;
 
 use crate::Result;
 
@@ -56,19 +64,10 @@ use crate::Result;
 pub trait Sampler<M: ?Sized>: Debug + Send + Sync {
     /// The points at this level, or `None` past the finest. There must be a level 0.
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>>;
-}
 
-/// Adaptive Gauss-Hermite quadrature for one or two traits, and [`Importance`] sampling for more.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Auto;
-
-impl<M: ?Sized> Sampler<M> for Auto {
-    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
-        let orders: &[usize] = match traits {
-            1 => &[8, 16, 32, 64],
-            2 => &[4, 8, 14, 24],
-            _ => return Sampler::<M>::points(&Importance::default(), traits, level),
-        };
-        orders.get(level).map(|&order| GaussHermite::new(order).rule(traits)).transpose()
+    /// The chain that draws the traits, if the fit is to be a stochastic EM. The points then serve
+    /// only for likelihoods and refits, and [`Auto`]'s will do.
+    fn chain(&self) -> Option<Arc<dyn Chain>> {
+        None
     }
 }

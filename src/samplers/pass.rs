@@ -1,9 +1,15 @@
 //! One pass over the data, reduced to sums for each item. Nothing of size persons x nodes is stored.
 
+use rayon::prelude::*;
+
 use super::Integrator;
+use crate::models::{Formula, Prepared};
 use crate::Responses;
 use crate::kernel::small::{add_scaled, packed};
 use crate::kernel::{Tally, add_to_rows, fold_blocks, mix};
+
+const SMALLEST_BLOCK: usize = 100;
+const ITEMS_PER_TASK: usize = 8;
 
 /// Each person's last centre and spread, from which the next pass starts.
 #[derive(Clone, Debug)]
@@ -29,7 +35,7 @@ impl Centres {
         let width = self.0.len() / persons;
         fold_blocks(
             persons,
-            100,
+            SMALLEST_BLOCK,
             &mut self.0,
             &|rows, memory: &mut [f32]| work(&mut rows.zip(memory.chunks_exact_mut(width))),
             &merge,
@@ -42,7 +48,7 @@ impl Centres {
 pub(crate) struct Sums {
     pub log_likelihood: f64,
     pub moments: Vec<f64>,
-    /// For each item, the gradient in its loadings and then its intercepts. It is 0 where not wanted.
+    /// For each item, the gradient in its loadings and then its constants. It is 0 where not wanted.
     pub gradients: Vec<Vec<f64>>,
     /// For each cell, the moments of the persons in it, if they were wanted.
     pub cell_moments: Vec<f64>,
@@ -52,6 +58,24 @@ pub(crate) struct Sums {
 fn merge<const N: usize>(mut first: [Vec<f64>; N], second: [Vec<f64>; N]) -> [Vec<f64>; N] {
     first.iter_mut().zip(second).for_each(|(sums, more)| add_scaled(sums, 1.0, &more));
     first
+}
+
+/// What is summed for each cell, and where the sums that follow those begin.
+fn tallies<'a>(model: &Prepared, wanted: &'a [Vec<usize>]) -> (Vec<Tally<'a>>, usize) {
+    let parameters = &model.parameters;
+    let (mut tallies, mut first) = (Vec::new(), 2 * model.cells.len());
+    for (item, traits) in wanted.iter().enumerate() {
+        for cell in &model.cells[parameters.catalogue.cells(item)] {
+            let above = match parameters.models[item].formula() {
+                Formula::CumulativeLogit => (cell.upper - cell.lower).is_finite(),
+                Formula::Guessing => cell.upper.is_finite(),
+                Formula::Softmax { .. } | Formula::Other => false,
+            };
+            tallies.push(Tally { above, traits, first });
+        }
+        first += traits.len();
+    }
+    (tallies, first)
 }
 
 /// A pass over the persons with one set of points.
@@ -74,21 +98,13 @@ impl Pass<'_> {
         with_cell_moments: bool,
     ) -> Sums {
         let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
-        let (size, is_logit) = (model.parameters.n_traits(), model.parameters.model.is_cumulative_logit());
-        let (mut tallies, mut first) = (Vec::new(), 2 * catalogue.n_cells());
-        for (item, traits) in wanted.iter().enumerate() {
-            let middle = |cell: usize| (model.cells[cell].upper - model.cells[cell].lower).is_finite();
-            tallies.extend(catalogue.cells(item).map(|cell| Tally {
-                above: is_logit && middle(cell),
-                traits,
-                first,
-            }));
-            first += traits.len();
-        }
+        let (size, axes) = (model.parameters.n_traits(), self.integrator.axes());
+        let wanted_axes: Vec<Vec<usize>> = wanted.iter().map(|traits| traits.iter().map(|&k| axes[k]).collect()).collect();
+        let (tallies, first_other) = tallies(model, &wanted_axes);
         let triangle = packed(size + 1, 0);
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let (mut posterior, mut own, mut log_likelihood) =
-                (self.integrator.workspace(), vec![0.0; triangle], 0.0);
+                (self.integrator.integral(), vec![0.0; triangle], 0.0);
             let (mut moments, mut cell_moments) =
                 (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
             for (person, memory) in persons {
@@ -108,33 +124,17 @@ impl Pass<'_> {
             centres.fold(self.responses.n_persons(), block, merge);
 
         let gradient = |item: usize| {
-            let cells = catalogue.cells(item);
-            let mut gradient = vec![0.0; size + cells.len() - 1];
-            wanted[item]
-                .iter()
-                .zip(&scores[tallies[cells.start].first..])
-                .for_each(|(&k, &score)| gradient[k] = score);
-            // What a middle category's upper intercept gains besides the residual, and its lower one loses.
-            let parting = |cell: usize| {
-                scores[2 * cell + 1]
-                    + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1()
-            };
-            for (gradient, below) in gradient[size..].iter_mut().zip(cells.clone()) {
-                let from_below = if below == cells.start { scores[2 * below] } else { -parting(below) };
-                *gradient = if is_logit {
-                    from_below + scores[2 * (below + 1)] + parting(below + 1)
-                } else {
-                    scores[2 * below + 1]
-                };
+            let mut gradient = vec![0.0; size + model.parameters.n_constants(item)];
+            for (&k, &score) in wanted[item].iter().zip(&scores[tallies[catalogue.cells(item).start].first..]) {
+                gradient[k] = score;
             }
+            self.integrator.gradient(item, (&scores, first_other), counts, &mut gradient[size..]);
             gradient
         };
-        Sums {
-            log_likelihood: log_likelihood[0],
-            moments,
-            gradients: (0..wanted.len()).map(gradient).collect(),
-            cell_moments,
-        }
+        // Only a tabulated item's gradient is worth another thread.
+        let smallest = if model.is_logit { usize::MAX } else { ITEMS_PER_TASK };
+        let gradients = (0..wanted.len()).into_par_iter().with_min_len(smallest).map(gradient).collect();
+        Sums { log_likelihood: log_likelihood[0], moments, gradients, cell_moments }
     }
 
     /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and

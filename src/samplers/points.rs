@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
+use super::tiered::TieredRule;
+use crate::models::Tiers;
 use crate::error::{check_count, check_positive, check_shape};
 use crate::kernel::{Lanes, Real};
 use crate::{Result, limits};
@@ -30,8 +32,8 @@ pub struct Points {
     pub(crate) traits: usize,
     pub(crate) count: usize,
     pub(crate) kind: Kind,
-    /// Set if fits run a Gibbs chain, and use the points only for refits and likelihoods.
-    pub(crate) chain: Option<super::Gibbs>,
+    /// The rule that stands in for these points wherever the traits can be integrated by tiers.
+    pub(super) tiered: Option<Arc<TieredRule>>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +76,7 @@ impl Points {
             if point < count / 2 { fraction } else { !fraction }
         };
         let fractions = (0..traits * f32::LANES.max(count / 2)).map(fraction).collect();
-        Ok(Self { traits, count, kind: Kind::Random(fractions), chain: None })
+        Ok(Self { traits, count, kind: Kind::Random(fractions), tiered: None })
     }
 
     fn rule(points: &DMatrix<f64>, weights: &[f64], adaptive: bool) -> Result<Self> {
@@ -88,21 +90,17 @@ impl Points {
             .iter()
             .chain([&total])
             .try_for_each(|&weight| check_positive("an integration weight", weight))?;
-        let chunks = count.div_ceil(f64::LANES);
-        // Lanes past the last node weigh nothing.
-        let (mut nodes, mut log_weights) =
-            (vec![Lanes::<f64>::default(); chunks * traits], vec![Lanes::<f64>([-1e9; 8]); chunks]);
-        for (node, weight) in weights.iter().enumerate() {
-            let (chunk, lane) = (node / f64::LANES, node % f64::LANES);
-            log_weights[chunk].0[lane] = weight.ln() - total.ln();
-            (0..traits).for_each(|k| nodes[chunk * traits + k].0[lane] = points[(node, k)]);
-        }
+        let (nodes, log_weights) = in_lanes(points, weights, total);
         Ok(Self {
             traits,
             count,
             kind: Kind::Rule { nodes: nodes.into(), log_weights: log_weights.into(), adaptive },
-            chain: None,
+            tiered: None,
         })
+    }
+
+    pub(super) fn with_tiers(self, tiers: &Tiers, general_order: usize, specific_order: usize) -> Self {
+        Self { tiered: Some(Arc::new(TieredRule::new(tiers.clone(), general_order, specific_order))), ..self }
     }
 
     /// The number of points for each person.
@@ -112,6 +110,23 @@ impl Points {
 
     /// Whether the points are the same whatever the seed.
     pub(crate) fn is_rule(&self) -> bool {
-        matches!(self.kind, Kind::Rule { .. })
+        matches!(self.kind, Kind::Rule { .. }) || self.tiered.is_some()
     }
+}
+
+/// A rule's nodes as the kernels take them, and the logs of its weights over `total`.
+pub(super) fn in_lanes(points: &DMatrix<f64>, weights: &[f64], total: f64) -> (Vec<Lanes<f64>>, Vec<Lanes<f64>>) {
+    /// The log weight of the lanes past the last node.
+    const NOTHING: f64 = -1e9;
+    let (chunks, traits) = (weights.len().div_ceil(f64::LANES), points.ncols());
+    let mut nodes = vec![Lanes::<f64>::default(); chunks * traits];
+    let mut log_weights = vec![Lanes::<f64>([NOTHING; 8]); chunks];
+    for (node, weight) in weights.iter().enumerate() {
+        let (chunk, lane) = (node / f64::LANES, node % f64::LANES);
+        log_weights[chunk].0[lane] = weight.ln() - total.ln();
+        for k in 0..traits {
+            nodes[chunk * traits + k].0[lane] = points[(node, k)];
+        }
+    }
+    (nodes, log_weights)
 }

@@ -1,11 +1,10 @@
 //! Product rules: a fixed grid, and adaptive Gauss-Hermite.
 
-use std::num::NonZeroUsize;
-
 use nalgebra::DMatrix;
 
 use super::{Points, Sampler};
 use crate::error::{check_limit, check_option};
+use crate::kernel::linalg::eigen;
 use crate::{Result, limits};
 
 /// Bock and Aitkin's fixed grid: equally spaced points over the traits' prior, the same for everyone.
@@ -69,9 +68,7 @@ impl GaussHermite {
             self.points,
         )?;
         check_size(self.points, traits)?;
-        // Corners far outside the reach of the axes add nothing.
-        let axis = hermite_rule(self.points);
-        let (nodes, weights) = product_rule(&axis, traits, (1e-3 * axis[0].1).clamp(1e-40, 1e-6));
+        let (nodes, weights) = hermite_product(self.points, traits);
         Points::adaptive(&nodes, &weights)
     }
 }
@@ -82,22 +79,33 @@ impl<M: ?Sized> Sampler<M> for GaussHermite {
     }
 }
 
-/// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable.
+/// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable, in rising order.
 pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
-    let rule = gauss_quad::GaussHermite::new(NonZeroUsize::new(points).unwrap_or(NonZeroUsize::MIN));
-    // The library's outer weights are only absolutely precise, and an adaptive rule multiplies them
-    // by exp(x^2 / 2). The sum of the squared orthonormal polynomials gives them to full precision.
-    let weight = |x: f64| {
-        let next = |&(n, before, last): &(f64, f64, f64)| {
-            Some((n + 1.0, last, (x * last - n.sqrt() * before) / (n + 1.0).sqrt()))
-        };
-        std::iter::successors(Some((0.0, 0.0, 1.0)), next)
-            .take(points)
-            .map(|(_, _, value)| value * value)
-            .sum::<f64>()
-            .recip()
-    };
-    rule.nodes().map(|x| x * std::f64::consts::SQRT_2).map(|x| (x, weight(x))).collect()
+    // The nodes are the eigenvalues of the polynomials' recurrence.
+    let recurrence = |row: usize, column: usize| if row.abs_diff(column) == 1 { (row.max(column) as f64).sqrt() } else { 0.0 };
+    let nodes = eigen(&DMatrix::from_fn(points, points, recurrence)).0;
+    nodes.iter().rev().map(|&x| (x, hermite_weight(x, points))).collect()
+}
+
+/// One over the sum of the squared orthonormal polynomials. The eigenvectors would give the outer
+/// weights only to an absolute precision, and an adaptive rule multiplies those by exp(x^2 / 2).
+fn hermite_weight(x: f64, points: usize) -> f64 {
+    let (mut before, mut last, mut squares) = (0.0, 1.0, 0.0);
+    for n in (0..points).map(|n| n as f64) {
+        squares += last * last;
+        let next = (x * last - n.sqrt() * before) / (n + 1.0).sqrt();
+        before = std::mem::replace(&mut last, next);
+    }
+    squares.recip()
+}
+
+/// That rule on each trait, without the corners that lie far outside the reach of the axes.
+pub(super) fn hermite_product(points: usize, traits: usize) -> (DMatrix<f64>, Vec<f64>) {
+    /// A node goes if it weighs under this share of an axis' last, within these bounds.
+    const SHARE: f64 = 1e-3;
+    const BOUNDS: (f64, f64) = (1e-40, 1e-6);
+    let axis = hermite_rule(points);
+    product_rule(&axis, traits, (SHARE * axis[0].1).clamp(BOUNDS.0, BOUNDS.1))
 }
 
 /// Evenly spaced points from `-range` to `range`, weighted by the normal density.
@@ -112,21 +120,12 @@ pub(super) fn adaptive_grid(points: usize, traits: usize) -> Result<Points> {
     Points::adaptive(&nodes, &weights)
 }
 
-/// Points that are exact enough for the variances behind standard errors and item fit.
-pub(crate) fn fine_points(traits: usize) -> Result<Points> {
-    match traits {
-        1 => GaussHermite::new(32).rule(1),
-        2 => GaussHermite::new(11).rule(2),
-        _ => Points::quasi_random(traits, 128),
-    }
-}
-
 fn check_size(points: usize, traits: usize) -> Result<()> {
     check_limit("grid points", points.saturating_pow(traits as u32), limits::GRID_POINTS)
 }
 
 /// All combinations of one axis' points, without those below `floor` times the largest weight.
-pub(crate) fn product_rule(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>, Vec<f64>) {
+fn product_rule(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>, Vec<f64>) {
     let largest = crate::kernel::small::largest(axis.iter().map(|point| point.1));
     let (mut nodes, mut weights) = (Vec::new(), Vec::new());
     for index in 0..axis.len().pow(traits as u32) {

@@ -107,9 +107,9 @@ fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
     for names in [&["item1", "item2"][..], &["item1", "item2", "item3", "item4", "item5"]] {
         let (parameters, responses) =
             (parameters.select_items(names).unwrap(), responses.select_items(names).unwrap());
-        let (model, mut chain, mut sums) = (Prepared::new(&parameters), Chain::new(4, 2, 1), [[0.0; 6]; 4]);
+        let (model, mut chain, mut sums) = (Prepared::new(&parameters), super::Draws::new(4, 2, 1), [[0.0; 6]; 4]);
         for _ in 0..200_000 {
-            chain.sweep(&model, &responses);
+            chain.sweep(&super::Gibbs::default(), &model, &responses).unwrap();
             for (sums, &[x, y]) in sums.iter_mut().zip(chain.traits.as_chunks::<2>().0) {
                 crate::kernel::small::add_scaled(sums, 5e-6, &[1.0, x, x * x, y, x * y, y * y]);
             }

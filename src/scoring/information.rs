@@ -6,17 +6,7 @@ use crate::{Parameters, Result};
 
 /// An item's expected information about its own eta.
 pub(crate) fn eta_information(parameters: &Parameters, item: usize, eta: f64) -> f64 {
-    const NUDGE: f64 = 1e-4;
-    let intercepts = &parameters.intercepts[item];
-    if parameters.model.is_cumulative_logit() {
-        let at_least = intercepts.iter().map(|b| 1.0 / (1.0 + (-eta - b).exp())).chain([0.0]);
-        return at_least.fold((0.0, 1.0), |(sum, u), v| (sum + (u - v) * (1.0 - u - v).powi(2), v)).0;
-    }
-    let term = |category| {
-        let log_p = |step: f64| parameters.model.log_probability(eta + step, intercepts, category);
-        log_p(0.0).exp() * ((log_p(NUDGE) - log_p(-NUDGE)) / (2.0 * NUDGE)).powi(2)
-    };
-    (0..=intercepts.len()).map(term).filter(|term| term.is_finite()).sum()
+    parameters.models[item].information(eta, &parameters.constants(item), parameters.n_categories(item))
 }
 
 impl Parameters {

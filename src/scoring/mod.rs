@@ -34,13 +34,11 @@ use self::workspace::Workspace;
 use crate::data::Match;
 use crate::error::{check_limit, check_option};
 use crate::kernel::fold_blocks;
-use crate::models::Prepared;
+use crate::models::{Prepared, Spacing};
 use crate::progress::Monitor;
-use crate::samplers::{GaussHermite, Integrator};
+use crate::samplers::{Integrator, choice};
 use crate::{Parameters, Progress, Responses, Result, limits};
 
-/// Gauss-Hermite points on each trait, for one trait and up. With more traits a rule would be too large.
-const ORDERS: [usize; 4] = [40, 15, 7, 7];
 /// Whole covariances are kept while they take no more numbers than this.
 const MOST_COVARIANCES: usize = 1 << 24;
 const SMALLEST_BLOCK: usize = 64;
@@ -49,8 +47,8 @@ const PERSONS_PER_REPORT: usize = 2048;
 /// How a person's traits are estimated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
-    /// The posterior mean and covariance: by adaptive quadrature for up to four traits, and for more
-    /// by expectation propagation.
+    /// The posterior mean and covariance: by adaptive quadrature for up to four traits or for
+    /// a bifactor or two-tier model, and else by expectation propagation.
     #[default]
     Eap,
     /// The posterior mode, with the inverse of the observed information plus the prior's precision.
@@ -89,13 +87,11 @@ impl Batch {
 impl Scorer {
     /// Scores by [`Method::Eap`], with the parameters' trait distribution as the prior.
     pub fn new(parameters: &Parameters) -> Self {
-        let traits = parameters.n_traits();
-        let rule = |&order: &usize| GaussHermite::new(order).rule(traits).expect("these rules are small");
+        let points = choice::for_scores(parameters).expect("valid parameters have points");
+        let model = Prepared::new(parameters);
         Self {
-            model: Arc::new(Prepared::new(parameters)),
-            integrator: ORDERS
-                .get(traits - 1)
-                .map(|order| Arc::new(Integrator::new(parameters, &rule(order)))),
+            model: Arc::new(if points.is_some() { model } else { model.tabulated(Spacing::ROUGH) }),
+            integrator: points.map(|points| Arc::new(Integrator::new(parameters, &points))),
             method: Method::default(),
             monitor: Monitor::default(),
         }
@@ -141,7 +137,7 @@ impl Scorer {
         } else {
             Covariances::Recomputed(Box::new((self.clone(), batch)))
         };
-        Ok(Scores::new(size, self.method, values, covariances, statuses, responses))
+        Ok(Scores::new(self.parameters().trait_names(), self.method, values, covariances, statuses, responses))
     }
 
     /// Scores one person, from (item index, code) pairs in any order.
@@ -171,13 +167,13 @@ impl Scorer {
     }
 
     /// Runs `work` in parallel on these persons, with their answers in the workspace and their part of `out`.
-    fn for_each_person<T: Send>(
-        &self,
+    fn for_each_person<'a, T: Send>(
+        &'a self,
         batch: &Batch,
         persons: Range<usize>,
         finished: &(impl Fn(usize) -> Result<()> + Sync),
         out: &mut [f64],
-        work: impl Fn(&mut Workspace, usize, &mut [f64]) -> T + Sync,
+        work: impl Fn(&mut Workspace<'a>, usize, &mut [f64]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let width = out.len() / persons.len();
         let block = |rows: Range<usize>, out: &mut [f64]| {

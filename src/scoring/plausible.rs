@@ -1,7 +1,6 @@
 //! Random draws from each person's posterior.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
@@ -9,11 +8,10 @@ use rand::RngExt;
 use super::Scorer;
 use crate::error::{check_count, check_limit};
 use crate::kernel::{Stream, stream};
-use crate::samplers::{Integrator, Points, Posterior};
+use crate::samplers::{Integrator, Posterior, choice};
 use crate::{Responses, Result, limits};
 
-/// Each set of this many importance points serves this many draws.
-const POINTS: usize = 512;
+/// Each set of importance points serves this many draws.
 const DRAWS_PER_SET: usize = 8;
 /// The draws are made this many numbers at a time, so that they are never held twice.
 const CHUNK: usize = 1 << 22;
@@ -42,24 +40,22 @@ impl Scorer {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_count("draws", draws, limits::REPEATS)?;
         check_limit("plausible values", persons.saturating_mul(draws * size), limits::VALUES)?;
-        let integrator = Integrator::new(self.parameters(), &Points::quasi_random(size, POINTS)?);
-        let sampler = Self { integrator: Some(Arc::new(integrator)), ..self.clone() };
-        let batch = sampler.batch(responses)?;
+        let integrator = Integrator::new(self.parameters(), &choice::for_draws(size)?);
+        let batch = self.batch(responses)?;
         let finished = self.monitor.counter("scoring", persons);
         let mut matrices = vec![DMatrix::zeros(persons, size); draws];
         let at_once = CHUNK.div_ceil(draws * size);
         for first in (0..persons).step_by(at_once) {
             let rows: Range<usize> = first..persons.min(first + at_once);
             let mut values = vec![0.0; rows.len() * draws * size];
-            sampler.for_each_person(
+            self.for_each_person(
                 &batch,
                 rows.clone(),
                 &finished,
                 &mut values,
                 |workspace, person, out| {
-                    if let Some(posterior) = &mut workspace.posterior {
-                        draw(&mut **posterior, &workspace.cells, &mut stream(seed, person as u64), out, size);
-                    }
+                    let (posterior, cells) = workspace.posterior(&integrator);
+draw(posterior, cells, &mut stream(seed, person as u64), out, size);
                 },
             )?;
             for (person, values) in rows.zip(values.chunks_exact(draws * size)) {

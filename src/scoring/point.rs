@@ -56,7 +56,7 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
             let ((item, category), loadings) = (parameters.catalogue.locate(cell), model.cell(cell).1);
             let eta = sparse_eta(loadings, theta);
             add_response(loadings, 0.0, information(cell, eta), &mut unused, &mut total);
-            log_likelihood += parameters.model.log_probability(eta, &parameters.intercepts[item], category);
+            log_likelihood += parameters.log_probability(item, eta, category);
         }
         factor.set(&total).map_or(f64::NEG_INFINITY, |()| log_likelihood + factor.log_determinant())
     };

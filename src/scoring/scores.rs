@@ -88,6 +88,7 @@ impl PartialEq for Covariances {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scores {
     traits: usize,
+    trait_names: Vec<String>,
     method: Method,
     /// Each person's estimate and then its covariance, or only its variances.
     values: Vec<f64>,
@@ -99,7 +100,7 @@ pub struct Scores {
 
 impl Scores {
     pub(super) fn new(
-        traits: usize,
+        trait_names: Vec<String>,
         method: Method,
         values: Vec<f64>,
         covariances: Covariances,
@@ -107,7 +108,8 @@ impl Scores {
         responses: &Responses,
     ) -> Self {
         Self {
-            traits,
+            traits: trait_names.len(),
+            trait_names,
             method,
             values,
             covariances,
@@ -125,6 +127,11 @@ impl Scores {
     /// The number of traits.
     pub fn n_traits(&self) -> usize {
         self.traits
+    }
+
+    /// The traits' names.
+    pub fn trait_names(&self) -> &[String] {
+        &self.trait_names
     }
 
     /// The method that made them.

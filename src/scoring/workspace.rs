@@ -4,7 +4,7 @@ use super::propagation::Propagation;
 use super::{Method, Score, ScoreStatus, Scorer, point};
 use crate::data::Match;
 use crate::kernel::small::packed;
-use crate::samplers::{Centring, Posterior};
+use crate::samplers::{Centring, Integral, Integrator, Posterior};
 
 /// Buffers for one thread, with one person's answers.
 pub(super) struct Workspace<'a> {
@@ -15,7 +15,8 @@ pub(super) struct Workspace<'a> {
     has_nearest: bool,
     /// The last estimate and its covariance.
     pub centring: Centring<f64>,
-    pub posterior: Option<Box<dyn Posterior + 'a>>,
+    integral: Option<Box<dyn Integral + 'a>>,
+    posterior: Option<Box<dyn Posterior + 'a>>,
     propagation: Propagation,
     moments: Vec<f64>,
 }
@@ -28,7 +29,8 @@ impl<'a> Workspace<'a> {
             cells: Vec::new(),
             has_nearest: false,
             centring: Centring::new(size),
-            posterior: scorer.integrator.as_ref().map(|integrator| integrator.workspace()),
+            integral: scorer.integrator.as_ref().map(|integrator| integrator.integral()),
+posterior: None,
             propagation: Propagation::default(),
             moments: vec![0.0; packed(size + 1, 0)],
         }
@@ -44,6 +46,11 @@ impl<'a> Workspace<'a> {
         self.cells.sort_unstable();
     }
 
+    /// The nodes of `integrator`, and the answers to weigh them by.
+    pub fn posterior(&mut self, integrator: &'a Integrator) -> (&mut (dyn Posterior + 'a), &[u32]) {
+        (&mut **self.posterior.get_or_insert_with(|| integrator.workspace()), &self.cells)
+    }
+
     pub fn whole_score(&mut self) -> Score {
         let status = self.score();
         Score::new(&self.centring.mean, &self.centring.covariance, status)
@@ -57,10 +64,10 @@ impl<'a> Workspace<'a> {
             return ScoreStatus::NoAnswers;
         }
         match self.scorer.method {
-            Method::Eap => match &mut self.posterior {
-                Some(posterior) => {
-                    posterior.integrate(&self.cells, 0, &mut []);
-                    posterior.moments(&mut self.moments);
+            Method::Eap => match &mut self.integral {
+                Some(integral) => {
+                    integral.integrate(&self.cells, 0, &mut []);
+                    integral.moments(&mut self.moments);
                     centre_moments(&self.moments, &mut self.centring);
                 }
                 None => self.propagation.run(model, &self.cells, &mut self.centring),

@@ -27,11 +27,11 @@ impl Doubts {
         let variances = parameters.eta_variances();
         for (item, local) in models.iter().enumerate() {
             let doubled: Vec<f64> = local.at.iter().map(|a| 2.0 * a).collect();
-            let pull = problem.ridge * inner(&local.at, &local.at) / (2.0 * local.distance(&doubled)).sqrt();
+            let pull = problem.table.ridge * inner(&local.at, &local.at) / (2.0 * local.distance(&doubled)).sqrt();
             if variances[item] > STEEP && pull > 1.0 {
                 doubts.held.push(item);
             } else if problem.required(item) == 1 {
-                let profile = local.profile(problem.layout.pattern.row(item), problem.ridge);
+                let profile = local.profile(problem.table.pattern.row(item), problem.table.ridge);
                 let gain = profile.sweep.minimum() - profile.deviance_with(|k| local.at[k] != 0.0);
                 if gain < problem.sample_size.ln() {
                     doubts.weak.push(item);

@@ -35,7 +35,7 @@ impl<'a> Judge<'a> {
         let problem = self.problem;
         let mut values = Vec::new();
         for (item, local) in models.iter().enumerate() {
-            let mut profile = local.profile(problem.layout.pattern.row(item), problem.ridge);
+            let mut profile = local.profile(problem.table.pattern.row(item), problem.table.ridge);
             if problem.required(item) == 1 {
                 let open = profile.outside();
                 profile.sweep.toggle(open[arg_max(open.iter().map(|&v| local.at[profile.places[v]].abs()))]);
@@ -75,7 +75,7 @@ impl<'a> Judge<'a> {
     /// The deviance that one more cross-loading has to save, when every other item has one.
     pub fn typical_price(&self) -> Result<f64> {
         let problem = self.problem;
-        let mut evidence = self.evidence(problem.independence, &problem.layout.pattern.decided(|_, _| true));
+        let mut evidence = self.evidence(problem.independence, &problem.table.pattern.decided(|_, _| true));
         evidence.n_selected = (problem.base.n_items() / 2).min(evidence.n_candidates / 4);
         let without = self.score_of(&evidence)?;
         evidence.n_selected += 1;

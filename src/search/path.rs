@@ -27,7 +27,7 @@ pub fn trace<'a>(
     let spares_main = spares_main_loading(&*penalty, problem.n_traits());
     let direction =
         settings.direction.unwrap_or(if spares_main { Direction::FromSparse } else { Direction::FromDense });
-    let starter = Starter::new(problem, &problem.layout.pattern)?;
+    let starter = Starter::new(problem, &problem.table.pattern)?;
     let mut judge = Judge::new(problem, starter.misfit());
     let start = match starter.given()? {
         Some(given) => given,

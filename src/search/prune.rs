@@ -34,7 +34,7 @@ fn drop_smallest(problem: &Problem, parameters: &mut Parameters, least: f64) -> 
     let sizes = parameters.standardised_loadings().abs();
     let mut dropped = false;
     for (item, main) in parameters.clusters().into_iter().enumerate() {
-        let entries = problem.layout.pattern.row(item);
+        let entries = problem.table.pattern.row(item);
         let is_small = |&k: &usize| {
             Some(k) != main
                 && entries[k] == Entry::Penalised

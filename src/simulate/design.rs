@@ -1,6 +1,7 @@
 //! Recipes for random items.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 use rand::RngExt;
@@ -9,7 +10,7 @@ use rand_distr::StandardNormal;
 
 use crate::error::{check_count, check_limit, check_option};
 use crate::kernel::{Stream, stream};
-use crate::models::Mgrm;
+use crate::models::{ItemModel, Mgrm};
 use crate::{Parameters, Responses, Result, limits};
 
 /// Which items each person answers.
@@ -55,6 +56,17 @@ pub struct Design {
     minor_traits: usize,
     order: ItemOrder,
     gaps: Gaps,
+    model: Model,
+}
+
+/// A design's item model, which is compared by name.
+#[derive(Clone, Debug)]
+struct Model(Arc<dyn ItemModel>);
+
+impl PartialEq for Model {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name() == other.0.name()
+    }
 }
 
 /// A simulated data set, and its truth.
@@ -89,6 +101,7 @@ impl Design {
             minor_traits: 0,
             order: ItemOrder::Shuffled,
             gaps: Gaps::None,
+            model: Model(Arc::new(Mgrm)),
         }
     }
 
@@ -117,6 +130,14 @@ impl Design {
             minor_traits: 50,
             ..Self::block(persons, traits).items_per_trait(8, 2)
         }
+    }
+
+    /// The items' model, by default [`Mgrm`].
+    ///
+    /// Own parameters are at their starts, and a model's fixed slope replaces the drawn ones. Partial
+    /// credit and nominal items get the category shares that a graded item has where eta is 0.
+    pub fn model(self, model: impl ItemModel + 'static) -> Self {
+        Self { model: Model(Arc::new(model)), ..self }
     }
 
     /// The share of the items whose loadings are negative, chosen at random.
@@ -265,7 +286,25 @@ impl Design {
         for item in index::sample(rng, rows.len(), (self.reversed * rows.len() as f64).round() as usize) {
             loadings.row_mut(item).apply(|loading| *loading = 0.0 - *loading);
         }
-        Parameters::new(Mgrm, loadings, intercepts)?
+        self.with_model(Parameters::new(Mgrm, loadings, intercepts)?)?
             .with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))
+    }
+
+    /// The graded items as items of the design's model.
+    fn with_model(&self, graded: Parameters) -> Result<Parameters> {
+        let model = &self.model.0;
+        let constants_of = |item: usize| {
+            let mut constants = if self.categories == 2 || model.is_cumulative_logit() {
+                graded.intercepts[item].clone()
+            } else {
+                model.intercepts_for(&graded.probabilities_at(item, 0.0).collect::<Vec<_>>())
+            };
+            constants.extend(model.own_parameters(self.categories).iter().map(|own| own.start));
+            constants
+        };
+        let constants = (0..graded.n_items()).map(constants_of).collect();
+        let fixed = |drawn: f64| model.fixed_slope().filter(|_| drawn != 0.0).map_or(drawn, |slope| slope * drawn.signum());
+        let models = vec![model.clone(); graded.n_items()].into();
+        Parameters::assemble(models, graded.catalogue, graded.loadings.map(fixed), constants)
     }
 }

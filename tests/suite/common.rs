@@ -17,6 +17,11 @@ pub fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// The path of a real data set.
+pub fn data_path(file: &str) -> String {
+    format!("{}/{file}", std::env::var("SPARSE_MIRT_DATA").expect("SPARSE_MIRT_DATA names the data folder"))
+}
+
 pub fn reference(name: &str) -> Value {
     serde_json::from_str(&std::fs::read_to_string(fixture(&format!("{name}.json"))).unwrap()).unwrap()
 }

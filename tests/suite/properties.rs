@@ -21,7 +21,7 @@ use sparse_mirt::{
 use crate::common::*;
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen the search.
-fn config(cases: u32) -> ProptestConfig {
+pub fn config(cases: u32) -> ProptestConfig {
     let given = ProptestConfig::default();
     let cases = if std::env::var_os("PROPTEST_CASES").is_some() { given.cases } else { cases };
     let rng_seed = if given.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { given.rng_seed };

@@ -17,14 +17,10 @@ const CONFIRMATORY: [&str; 5] =
     ["lsat7_1f", "science_1f_graded", "ability_1f", "ability_2f_correlated", "bfi_2f_graded"];
 const SAT12: &str = "sat12_2f_exploratory";
 
-fn path(file: &str) -> String {
-    format!("{}/{file}", std::env::var("SPARSE_MIRT_DATA").expect("SPARSE_MIRT_DATA names the data folder"))
-}
-
 fn load(name: &str) -> (Value, Responses, Estimator<Mgrm>) {
     let case = reference(name);
     let items = case["items"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
-    let responses = CsvReader::new().items(items).read(path(case["data"].as_str().unwrap())).unwrap();
+    let responses = CsvReader::new().items(items).read(data_path(case["data"].as_str().unwrap())).unwrap();
     let pattern = Pattern::from_matrix(&matrix(&case["pattern"])).unwrap();
     (case, responses, Estimator::new(Mgrm, pattern.n_traits()).pattern(pattern))
 }
@@ -176,7 +172,7 @@ fn on_keyed_trait(fit: &Fit) -> usize {
 #[test]
 #[ignore = "needs the real data"]
 fn bfi_has_one_keyed_structure_for_every_seed_and_column_order() {
-    let responses = Responses::from_csv(path("bfi.csv")).unwrap();
+    let responses = Responses::from_csv(data_path("bfi.csv")).unwrap();
     let names: Vec<&str> = responses.items().iter().map(|item| item.name()).collect();
     let mut loadings = Vec::new();
     for seed in 0..20 {
@@ -201,7 +197,7 @@ fn bfi_has_one_keyed_structure_for_every_seed_and_column_order() {
 #[ignore = "needs the real data"]
 fn explored_log_likelihoods_match_brute_force() {
     for (file, traits) in [("bfi.csv", 5), ("sat12.csv", 2), ("ability.csv", 4)] {
-        let responses = Responses::from_csv(path(file)).unwrap();
+        let responses = Responses::from_csv(data_path(file)).unwrap();
         let fit = explore(&responses, traits).unwrap();
         let slow = oracle::sampled_log_likelihood(fit.parameters(), &responses, 4000);
         assert_close(&[fit.log_likelihood()], &[slow], oracle::allowed(slow));
@@ -212,7 +208,7 @@ fn explored_log_likelihoods_match_brute_force() {
 #[ignore = "needs the real data"]
 fn the_personality_tests_show_their_five_scales_from_nothing_but_the_file() {
     for file in ["bfi.csv", "keyed/ipip50.csv"] {
-        let responses = Responses::from_csv(path(file)).unwrap();
+        let responses = Responses::from_csv(data_path(file)).unwrap();
         let key: Vec<u8> = responses.items().iter().map(|item| item.name().as_bytes()[0]).collect();
         let fit = explore(&responses, compare_traits(&responses).unwrap().best()).unwrap();
         assert_eq!(metrics::adjusted_rand_index(&key, &fit.clusters()).unwrap(), 1.0, "{fit}");
@@ -228,7 +224,7 @@ fn the_personality_tests_show_their_five_scales_from_nothing_but_the_file() {
 #[test]
 #[ignore = "needs the real data"]
 fn the_notes_on_gcbs_are_true() {
-    let fit = explore(&Responses::from_csv(path("keyed/gcbs.csv")).unwrap(), 5).unwrap();
+    let fit = explore(&Responses::from_csv(data_path("keyed/gcbs.csv")).unwrap(), 5).unwrap();
     let is_false = |note: &Note| matches!(note, Note::EmptyTrait { .. } | Note::RunawayItems { .. });
     assert!(fit.loadings().amax() > 6.0 && !fit.notes().iter().any(is_false), "{fit}");
 }
@@ -237,7 +233,7 @@ fn the_notes_on_gcbs_are_true() {
 #[ignore = "needs the real data"]
 fn the_stored_adaptive_logs_reach_their_best_optima() {
     for (traits, best) in [(1, -24_329.0), (2, -25_271.0)] {
-        let log = Responses::from_csv(path(&format!("../cases/adaptive_log_{traits}.csv"))).unwrap();
+        let log = Responses::from_csv(data_path(&format!("../cases/adaptive_log_{traits}.csv"))).unwrap();
         assert_eq!(compare_traits(&log).unwrap().best(), traits);
         assert!(Estimator::new(Mgrm, traits).fit(&log).unwrap().log_likelihood() > best);
         assert!(explore(&log, traits).unwrap().log_likelihood() > best - 1.0);
@@ -251,14 +247,14 @@ fn real_files_are_read_whole_and_refused_once_their_gaps_are_a_code() {
     let others = ["ability", "bfi", "fims", "lsat7", "sat12", "science", "timss"].map(str::to_owned);
     let quick = Estimator::new(Mgrm, 1).max_iterations(1);
     for name in keyed.map(|name| format!("keyed/{name}")).into_iter().chain(others) {
-        let responses = Responses::from_csv(path(&format!("{name}.csv"))).unwrap();
+        let responses = Responses::from_csv(data_path(&format!("{name}.csv"))).unwrap();
         let facts: Vec<&str> = responses.facts().iter().map(|fact| fact.name()).collect();
         assert_eq!(facts, if name == "fims" { vec!["SEX", "country"] } else { vec![] }, "{name}");
         let fit = quick.fit(&responses).unwrap();
         assert_eq!(Diagnostics::new(&fit, &responses).unwrap().selective_gaps().unwrap(), None, "{name}");
     }
     for name in ["bfi", "keyed/ecr", "keyed/gcbs", "keyed/hsq", "keyed/msscq", "keyed/npi", "keyed/sd3"] {
-        let responses = Responses::from_csv(path(&format!("{name}.csv"))).unwrap();
+        let responses = Responses::from_csv(data_path(&format!("{name}.csv"))).unwrap();
         assert_refused!(quick.fit(&changed(&responses, |_, _, code| code.or(Some(0)))), GapCodes, "[0]");
     }
 }

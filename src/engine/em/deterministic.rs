@@ -1,19 +1,23 @@
 //! EM on fixed points: one proximal Newton step for each item in each pass, accelerated.
 
-use rayon::prelude::*;
-
 use super::anderson::Anderson;
-use super::item_models::complete_data_model;
-use super::{Goal, Outcome, Run, population};
-use crate::engine::layout::Parameter;
-use crate::kernel::linalg::nearest_orthogonal;
+use super::step::{REACH, Step, hold_back};
+use super::{Goal, Outcome, Run};
+use crate::engine::table::Slot;
 use crate::kernel::small::{difference, inner, largest};
-use crate::optimizers::{Local, STEEPEST};
 use crate::samplers::{Pass, Sums};
 use crate::{Parameters, Result};
 
-/// The furthest that one step moves any parameter. Quadratic models hold no further.
-const REACH: f64 = 1.5;
+/// The points move with the estimates, so a smaller fall of the objective may be only the integral's error.
+const NOISE: f64 = 0.5;
+/// After a larger one the plain step is tried, and then twice this share of the last.
+const MOST_RETREATS: usize = 3;
+const RETREAT_SHARE: f64 = 0.3;
+/// One plain step covers about half of the way, so the whole is worth this many times as much.
+const PLAIN_STEP_GAIN: f64 = 4.0;
+/// The items' own models count once they promise this many tolerances. A diagonal scale misses a
+/// step that parts two close thresholds, and they do not.
+const ITEM_GAIN: f64 = 100.0;
 
 /// The last point whose objective was accepted.
 struct Accepted {
@@ -25,91 +29,63 @@ struct Accepted {
     retreats: usize,
 }
 
+impl Accepted {
+    /// The point to try after `failed` has lowered the objective, given the plain step's `target`.
+    fn retreat(&mut self, failed: &[f64], target: &[f64]) -> Vec<f64> {
+        self.retreats += if failed == target && self.retreats == 0 { 2 } else { 1 };
+        let share = RETREAT_SHARE.powi(self.retreats as i32 - 1);
+        self.point.iter().zip(target).map(|(from, to)| from + share * (to - from)).collect()
+    }
+}
+
+/// Anderson's leap from `point` past `target`, kept within reach. There is none if it would lead backwards.
+fn leap(anderson: &mut Anderson, point: &[f64], target: &[f64]) -> Option<Vec<f64>> {
+    let leap = anderson.extrapolate(point, target)?;
+    if inner(&difference(&leap, point), &difference(target, point)) <= 0.0 {
+        return None;
+    }
+    let beyond = difference(&leap, target);
+    let share = (REACH / 2.0 / largest(beyond.iter().copied())).min(1.0);
+    Some(target.iter().zip(beyond).map(|(to, beyond)| to + share * beyond).collect())
+}
+
+fn values(slots: &[Slot], parameters: &Parameters) -> Vec<f64> {
+    slots.iter().map(|slot| slot.get(parameters)).collect()
+}
+
 impl Run<'_> {
     /// Iterates until a step is worth less than `tolerance`, or for `iterations` passes.
     pub fn converge_within(&mut self, goal: &Goal, tolerance: f64, iterations: usize) -> Result<Outcome> {
-        let (problem, settings) = (self.problem, &*self.problem.settings);
-        let list = goal.layout.parameters(&self.parameters);
-        let flatten = |parameters: &Parameters| {
-            list.iter().map(|parameter| parameter.get(parameters)).collect::<Vec<f64>>()
-        };
-        let estimated: Vec<Vec<usize>> =
-            (0..self.parameters.n_items()).map(|item| goal.layout.pattern.estimated(item)).collect();
-        goal.layout.pattern.impose(&mut self.parameters.loadings);
-
-        let mut outcome =
-            Outcome { converged: false, first_gain: 0.0, log_likelihood: 0.0, objective: 0.0, trace: None };
-        let (mut anderson, mut accepted) = (None, None::<Accepted>);
+        let slots = goal.table.slots(&self.parameters);
+        let estimated: Vec<Vec<usize>> = (0..self.parameters.n_items()).map(|item| goal.table.pattern.estimated(item)).collect();
+        goal.table.impose(&mut self.parameters);
+        let mut outcome = Outcome::default();
+        let mut anderson: Option<Anderson> = None;
+        let mut accepted: Option<Accepted> = None;
         for _ in 0..iterations {
-            settings.monitor.report("fitting", self.iterations, None)?;
-            self.iterations += 1;
-            let with_cell_moments = self.needs_cell_moments();
-            let pass =
-                Pass { integrator: &self.integrator(), responses: &problem.responses, seed: settings.seed };
-            let mut sums = pass.gradients(&mut self.centres, &estimated, &problem.counts, with_cell_moments);
-            if with_cell_moments {
-                self.cell_moments = Some((self.parameters.clone(), std::mem::take(&mut sums.cell_moments)));
-            }
-            let (point, objective) =
-                (flatten(&self.parameters), sums.log_likelihood - goal.cost(&self.parameters));
-
-            // The points move with the estimates, so a small fall may be only the integral's error.
-            if let Some(last) = accepted
-                .as_mut()
-                .filter(|last| last.retreats < 3 && objective < last.objective - problem.scaled(0.5))
+            let sums = self.pass(&estimated)?;
+            let point = values(&slots, &self.parameters);
+            let objective = sums.log_likelihood - goal.cost(&self.parameters);
+            if let Some((last, anderson)) = accepted.as_mut().zip(anderson.as_mut())
+                && last.retreats < MOST_RETREATS
+                && objective < last.objective - self.problem.scaled(NOISE)
             {
-                anderson.as_mut().map(Anderson::forget);
-                let image = flatten(&last.image);
-                last.retreats += if point == image && last.retreats == 0 { 2 } else { 1 };
-                let share = 0.3f64.powi(last.retreats as i32 - 1);
+                anderson.forget();
                 self.parameters = last.image.clone();
-                self.try_point(
-                    &list,
-                    last.point.iter().zip(image).map(|(from, to)| from + share * (to - from)),
-                );
+                self.try_point(&slots, &last.retreat(&point, &values(&slots, &last.image)));
                 continue;
             }
-
-            let (models, mut image) = self.step(goal, &estimated, &sums);
-            let item_gain: f64 = models.iter().map(|(local, to)| local.distance(to)).sum();
-            population::update(&mut image, goal, &sums.moments, settings.accelerate);
-            if goal.is_rotatable()
-                && let Some(turn) = nearest_orthogonal(&image.loadings.tr_mul(&self.parameters.loadings))
-            {
-                // Nothing else holds the axes still, and their drift would hide convergence.
-                image.loadings *= turn;
-            }
-            hold_back(&mut image, goal);
-
-            let anderson = anderson.get_or_insert_with(|| {
-                Anderson::new(list.iter().map(|&parameter| self.scale(parameter, &models)).collect())
-            });
-            let target = flatten(&image);
-            // A diagonal scale misses a step that parts two close thresholds, which the items' own models see.
-            let mut gain = anderson
-                .distance(&point, &target)
-                .max(if item_gain > 100.0 * tolerance.max(1.0) { item_gain } else { 0.0 });
+            let step = self.step(goal, &estimated, &sums);
+            let anderson = anderson.get_or_insert_with(|| Anderson::new(self.scales(&slots, &step)));
+            let (plain_gain, gain) = self.advance(goal, &slots, &step, anderson, tolerance);
             if accepted.is_none() {
-                outcome.first_gain = gain;
+                outcome.first_gain = plain_gain;
             }
-            self.parameters = image.clone();
-            let leap = anderson.extrapolate(&point, &target).filter(|_| settings.accelerate);
-            let leap =
-                leap.filter(|leap| inner(&difference(leap, &point), &difference(&target, &point)) > 0.0);
-            if let Some(leap) = &leap {
-                let beyond = difference(leap, &target);
-                let share = (REACH / 2.0 / largest(beyond.iter().copied())).min(1.0);
-                self.try_point(&list, target.iter().zip(beyond).map(|(to, beyond)| to + share * beyond));
-                hold_back(&mut self.parameters, goal);
-                gain = gain.max(anderson.distance(&point, &flatten(&self.parameters)));
-            } else {
-                // One plain step covers only part of the way.
-                gain *= 4.0;
-            }
-            (outcome.log_likelihood, outcome.objective) = (sums.log_likelihood, objective);
-            accepted = Some(Accepted { objective, point, image, retreats: 0 });
-            if gain < tolerance {
-                outcome.converged = true;
+            outcome.log_likelihood = sums.log_likelihood;
+            outcome.objective = objective;
+            outcome.converged = gain < tolerance;
+            accepted = Some(Accepted { objective, point, image: step.image, retreats: 0 });
+            if outcome.converged {
                 break;
             }
         }
@@ -120,65 +96,86 @@ impl Run<'_> {
         Ok(outcome)
     }
 
-    /// Each item's model and its optimum, and the parameters with those optima.
-    fn step(
-        &self,
-        goal: &Goal,
-        estimated: &[Vec<usize>],
-        sums: &Sums,
-    ) -> (Vec<(Local, Vec<f64>)>, Parameters) {
-        let (parameters, size) = (&self.parameters, self.parameters.n_traits());
-        let cell_moments = self.cell_moments.as_ref().map_or(&[][..], |(_, moments)| moments);
-        let step = |item: usize| {
-            if goal.layout.fixed_intercepts[item] > 0 {
-                return (Local::zeros(parameters.item_vector(item)), parameters.item_vector(item));
-            }
-            let local =
-                complete_data_model(parameters, item, &estimated[item], &sums.gradients[item], cell_moments);
-            let mut to = local.optimum(goal.rules(item));
-            local.restrain(&mut to, REACH, parameters.model(), size);
-            (local, to)
-        };
-        let models: Vec<_> = (0..parameters.n_items()).into_par_iter().with_min_len(8).map(step).collect();
-        let mut image = parameters.clone();
-        models.iter().enumerate().for_each(|(item, (_, to))| image.set_item_vector(item, to));
-        (models, image)
+    /// One pass over the persons, which also brings the cells' moments up to date when they are stale.
+    fn pass(&mut self, estimated: &[Vec<usize>]) -> Result<Sums> {
+        let problem = self.problem;
+        problem.settings.monitor.report("fitting", self.iterations, None)?;
+        self.iterations += 1;
+        let with_cell_moments = self.needs_cell_moments();
+        let pass = Pass { integrator: &self.integrator(), responses: &problem.responses, seed: problem.settings.seed };
+        let mut sums = pass.gradients(&mut self.centres, estimated, &problem.counts, with_cell_moments);
+        if with_cell_moments {
+            self.cell_moments = Some((self.parameters.clone(), std::mem::take(&mut sums.cell_moments)));
+        }
+        Ok(sums)
     }
 
-    /// The square root of a parameter's curvature.
-    fn scale(&self, parameter: Parameter, models: &[(Local, Vec<f64>)]) -> f64 {
-        let diagonal = |item: usize, at: usize| models[item].0.curvature[at * (models[item].0.at.len() + 1)];
-        let (persons, variance) = (self.problem.sample_size, |k| self.parameters.covariance[(k, k)]);
-        let curvature = match parameter {
-            Parameter::Loading { item, k } => diagonal(item, k),
-            Parameter::Intercept { item, m } => diagonal(item, self.parameters.n_traits() + m).min(persons),
-            Parameter::Mean { k } => persons / variance(k),
-            Parameter::Covariance { k, l } => persons / (variance(k) * variance(l)),
+    /// Takes the step, and leaps beyond it if it can. Returns what the step is worth, and about what is left in all.
+    fn advance(&mut self, goal: &Goal, slots: &[Slot], step: &Step, anderson: &mut Anderson, tolerance: f64) -> (f64, f64) {
+        let (point, target) = (values(slots, &self.parameters), values(slots, &step.image));
+        let item_gain = Some(step.item_gain()).filter(|&gain| gain > ITEM_GAIN * tolerance.max(1.0));
+        let plain_gain = anderson.distance(&point, &target).max(item_gain.unwrap_or(0.0));
+        self.parameters = step.image.clone();
+        let Some(leap) = leap(anderson, &point, &target).filter(|_| self.problem.settings.accelerate) else {
+            return (plain_gain, PLAIN_STEP_GAIN * plain_gain);
         };
-        curvature.max(1e-4 * persons).sqrt()
+        self.try_point(slots, &leap);
+        hold_back(&mut self.parameters, goal);
+        (plain_gain, plain_gain.max(anderson.distance(&point, &values(slots, &self.parameters))))
+    }
+
+    /// The square root of each slot's curvature.
+    fn scales(&self, slots: &[Slot], step: &Step) -> Vec<f64> {
+        /// No slot counts as flatter than this, for each person.
+        const FLATTEST: f64 = 1e-4;
+        let (persons, variance) = (self.problem.sample_size, |k| self.parameters.covariance[(k, k)]);
+        let curvature = |slot: Slot| match slot {
+            Slot::Loading { item, k } => step.curvature(item, k),
+            Slot::Constant { item, m } => step.curvature(item, self.parameters.n_traits() + m).min(persons),
+            Slot::Mean { k } => persons / variance(k),
+            Slot::Covariance { k, l } => persons / (variance(k) * variance(l)),
+        };
+        slots.iter().map(|&slot| curvature(slot).max(FLATTEST * persons).sqrt()).collect()
     }
 
     /// Moves to these values, unless they describe no model.
-    fn try_point(&mut self, list: &[Parameter], values: impl Iterator<Item = f64>) {
+    fn try_point(&mut self, slots: &[Slot], values: &[f64]) {
         let mut tried = self.parameters.clone();
-        list.iter().zip(values).for_each(|(parameter, value)| parameter.set(&mut tried, value));
+        for (slot, &value) in slots.iter().zip(values) {
+            slot.set(&mut tried, value);
+        }
         if let Ok(tried) = tried.validated() {
             self.parameters = tried;
         }
     }
 }
 
-/// Scales back any item that has become a step function, so that estimates stay finite.
-fn hold_back(parameters: &mut Parameters, goal: &Goal) {
-    for (item, variance) in parameters.eta_variances().iter().enumerate() {
-        if *variance > STEEPEST * STEEPEST && goal.layout.fixed_intercepts[item] == 0 {
-            let shrink = STEEPEST / variance.sqrt();
-            goal.layout
-                .pattern
-                .estimated(item)
-                .into_iter()
-                .for_each(|k| parameters.loadings[(item, k)] *= shrink);
-            parameters.intercepts[item].iter_mut().for_each(|intercept| *intercept *= shrink);
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::models::M2pl;
+
+    fn accepted() -> Accepted {
+        let image = Parameters::from_rows(M2pl, &[[1.0]], vec![vec![0.0]]).unwrap();
+        Accepted { objective: 0.0, point: vec![1.0], image, retreats: 0 }
+    }
+
+    #[test]
+    fn a_failed_leap_falls_back_to_the_plain_step_and_a_failed_plain_step_to_less() {
+        let mut last = accepted();
+        assert_eq!([last.retreat(&[5.0], &[2.0]), last.retreat(&[2.0], &[2.0])], [[2.0], [1.3]]);
+        assert_eq!(accepted().retreat(&[2.0], &[2.0]), [1.3]);
+    }
+
+    #[test]
+    fn a_leap_goes_to_the_limit_of_a_linear_map_but_stays_within_reach() {
+        let second_leap = |rate: f64| {
+            let (mut anderson, map) = (Anderson::new(vec![1.0]), |x: f64| 0.1 + rate * x);
+            assert_eq!(leap(&mut anderson, &[0.0], &[map(0.0)]), None);
+            leap(&mut anderson, &[0.1], &[map(0.1)]).map(|leap| leap[0])
+        };
+        assert!((second_leap(0.8).unwrap() - 0.5).abs() < 1e-5);
+        assert!((second_leap(0.99).unwrap() - (0.199 + REACH / 2.0)).abs() < 1e-9);
+        assert_eq!(second_leap(1.5), None);
     }
 }

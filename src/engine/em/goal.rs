@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::Parameters;
-use crate::engine::layout::Layout;
+use crate::engine::table::Table;
 use crate::engine::problem::Problem;
 use crate::models::{Entry, Pattern};
 use crate::optimizers::{Rules, Shrinkage};
@@ -30,32 +30,32 @@ impl ItemPenalties {
 #[derive(Clone, Debug)]
 pub struct Goal<'a> {
     pub problem: &'a Problem<'a>,
-    pub layout: Layout,
+    pub table: Table,
     /// With its strength, on the scale of the mean log-likelihood.
     pub penalty: Option<(&'a ItemPenalties, f64)>,
 }
 
 impl<'a> Goal<'a> {
     pub fn unpenalised(problem: &'a Problem, pattern: Pattern) -> Self {
-        Self { problem, layout: problem.layout.with_pattern(pattern), penalty: None }
+        Self { problem, table: problem.table.with_pattern(pattern), penalty: None }
     }
 
     pub fn penalised(problem: &'a Problem, penalties: &'a ItemPenalties, strength: f64) -> Self {
-        Self { problem, layout: problem.layout.clone(), penalty: Some((penalties, strength)) }
+        Self { problem, table: problem.table.clone(), penalty: Some((penalties, strength)) }
     }
 
     pub fn rules(&self, item: usize) -> Rules<'_> {
-        let (entries, optimizer) = (self.layout.pattern.row(item), &*self.problem.settings.optimizer);
+        let (entries, optimizer) = (self.table.pattern.row(item), self.problem.settings.optimizer());
         let in_force = self.penalty.filter(|_| entries.contains(&Entry::Penalised));
         let shrinkage = in_force.map(|(penalties, strength)| {
             Shrinkage::new(penalties.of(item), optimizer, strength, self.problem.sample_size)
         });
-        Rules { entries, ridge: self.problem.ridge, shrinkage }
+        Rules { entries, ridge: self.table.ridge, shrinkage, restraints: self.table.restraints(item) }
     }
 
     /// Whether every rotation of the traits is as good.
     pub fn is_rotatable(&self) -> bool {
-        self.layout.is_dense() && self.penalty.is_none_or(|(_, strength)| strength == 0.0)
+        self.table.is_dense() && self.penalty.is_none_or(|(_, strength)| strength == 0.0)
     }
 
     /// What the priors and the penalty take from the log-likelihood.
@@ -63,11 +63,7 @@ impl<'a> Goal<'a> {
         let items: f64 =
             (0..parameters.n_items()).map(|item| self.rules(item).cost(&parameters.item_vector(item))).sum();
         let prior = self.problem.correlation_prior();
-        items
-            - if prior > 0.0 {
-                prior / 2.0 * parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln()
-            } else {
-                0.0
-            }
+        let log_determinant = if prior > 0.0 { parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln() } else { 0.0 };
+        items + self.table.population_cost(parameters) - prior / 2.0 * log_determinant
     }
 }

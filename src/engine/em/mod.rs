@@ -1,6 +1,6 @@
 //! The estimation loop: place points for each person, then update each item and the traits.
 //!
-//! With fixed points the updates converge, and are accelerated. With a Gibbs chain they wander
+//! With fixed points the updates converge, and are accelerated. With a chain they wander
 //! about the answer, and are averaged.
 
 mod anderson;
@@ -9,7 +9,10 @@ mod goal;
 mod item_models;
 mod population;
 mod scale;
+mod step;
 mod stochastic;
+mod structured;
+mod ties;
 mod trace;
 
 pub use goal::{Goal, ItemPenalties};
@@ -19,7 +22,7 @@ pub use trace::Trace;
 use super::problem::Problem;
 use super::settings::Traits;
 use crate::kernel::small::{difference, largest};
-use crate::samplers::{Centres, Chain, Integrator, Points};
+use crate::samplers::{Centres, Draws, Integrator, Points};
 use crate::{Parameters, Result};
 
 /// Persons are centred again once the items have drifted this far. The cells' moments only set
@@ -28,6 +31,17 @@ const STALE_CENTRES: f64 = 0.15;
 const STALE_MOMENTS: f64 = 0.2;
 /// Finer points cut the integral's error by at least this factor.
 const FINER_POINTS_GAIN: f64 = 16.0;
+/// In log-likelihood: the tolerance on the first points, which only bring a fit close.
+const ROUGH: f64 = 0.1;
+/// The final tolerance under a rule. Under random points it is below their own error, with a part for each item.
+const RULE_TOLERANCE: f64 = 1e-7;
+const RANDOM_TOLERANCE: f64 = 0.02;
+const RANDOM_TOLERANCE_EACH: f64 = 1e-3;
+/// Points are fine enough if the next finer ones move a fit by less than this, with a part for each parameter.
+const RULE_MOVE: f64 = 1e-3;
+const RANDOM_MOVE: f64 = 0.5;
+const RANDOM_MOVE_EACH: f64 = 0.01;
+const MOST_ITERATIONS: usize = 500;
 
 /// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
 #[derive(Clone, Debug)]
@@ -41,7 +55,7 @@ pub struct Run<'a> {
     centred_at: Option<Parameters>,
     /// The moments of the persons in each cell, from which the items' curvatures come, and where they were taken.
     cell_moments: Option<(Parameters, Vec<f64>)>,
-    chain: Option<Chain>,
+    draws: Option<Draws>,
     /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a tolerance.
     pub slack: f64,
     /// Passes over the data so far.
@@ -49,7 +63,7 @@ pub struct Run<'a> {
 }
 
 /// How a fit ended.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub converged: bool,
     /// What the first step was worth, in log-likelihood.
@@ -72,7 +86,7 @@ impl<'a> Run<'a> {
             level: problem.first_level,
             centred_at: None,
             cell_moments: None,
-            chain: None,
+            draws: None,
             slack: 0.0,
             iterations: 0,
         }
@@ -82,7 +96,8 @@ impl<'a> Run<'a> {
     pub fn restart(&mut self, parameters: Parameters) {
         self.parameters = parameters;
         self.centres.forget();
-        (self.centred_at, self.cell_moments) = (None, None);
+        self.centred_at = None;
+        self.cell_moments = None;
     }
 
     /// How far the items have moved since `then`: the root mean square of each one's largest change.
@@ -98,7 +113,8 @@ impl<'a> Run<'a> {
     /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
     fn integrator(&mut self) -> Integrator {
         let mut integrator = Integrator::new(&self.parameters, &self.points);
-        let scale_moves = self.problem.layout.traits == Traits::Free;
+        let table = &self.problem.table;
+        let scale_moves = table.traits == Traits::Free || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
         integrator.recentre =
             scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
         if integrator.recentre {
@@ -109,15 +125,16 @@ impl<'a> Run<'a> {
 
     /// Moves to the sampler's next level, and says whether it has one.
     fn refine_points(&mut self) -> Result<bool> {
-        let Some(points) = self.problem.settings.points(self.level + 1)? else { return Ok(false) };
-        (self.points, self.level) = (points, self.level + 1);
+        let Some(points) = self.problem.points(self.level + 1)? else { return Ok(false) };
+        self.points = points;
+        self.level += 1;
         Ok(true)
     }
 
     /// A finished fit by the user's sampler.
     pub fn estimate(&mut self, goal: &Goal) -> Result<Outcome> {
-        match self.points.chain {
-            Some(gibbs) => self.wander(goal, gibbs),
+        match &self.problem.settings.chain {
+            Some(chain) => self.wander(goal, &**chain),
             None => self.maximise(goal),
         }
     }
@@ -127,13 +144,13 @@ impl<'a> Run<'a> {
     /// A run that has already climbed stays on its level, so that the fits of a path share their points.
     pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
         let problem = self.problem;
-        if self.level > problem.first_level || problem.settings.points(self.level + 1)?.is_none() {
+        if self.level > problem.first_level || problem.points(self.level + 1)?.is_none() {
             return self.converge(goal, self.tolerance());
         }
         let limit = self.iterations + self.max_iterations();
         self.converge_within(
             goal,
-            self.tolerance().max(problem.scaled(0.1)),
+            self.tolerance().max(problem.scaled(ROUGH)),
             self.max_iterations().div_ceil(2),
         )?;
         self.climb(goal, limit)
@@ -143,13 +160,13 @@ impl<'a> Run<'a> {
     pub fn climb(&mut self, goal: &Goal, limit: usize) -> Result<Outcome> {
         let problem = self.problem;
         // Finer points move the estimates by the error of the coarser, which is several times their own.
-        let parameters = goal.layout.parameters(&self.parameters).len() as f64;
-        let negligible = if self.points.is_rule() { 1e-3 } else { problem.scaled(0.01 * parameters + 0.5) };
+        let parameters = goal.table.slots(&self.parameters).len() as f64;
+        let negligible = if self.points.is_rule() { RULE_MOVE } else { problem.scaled(RANDOM_MOVE_EACH * parameters + RANDOM_MOVE) };
         let negligible = negligible.max(FINER_POINTS_GAIN * self.slack);
         let mut refined = self.refine_points()?;
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
-            let last = !refined || problem.settings.points(self.level + 1)?.is_none();
+            let last = !refined || problem.points(self.level + 1)?.is_none();
             let outcome =
                 self.converge_within(goal, self.tolerance(), if last { left } else { left.div_ceil(2) })?;
             if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
@@ -168,11 +185,11 @@ impl<'a> Run<'a> {
     pub fn tolerance(&self) -> f64 {
         let problem = self.problem;
         let items = self.parameters.n_items() as f64;
-        let usual = if self.points.is_rule() { 1e-7 } else { problem.scaled(0.02 + 1e-3 * items) };
+        let usual = if self.points.is_rule() { RULE_TOLERANCE } else { problem.scaled(RANDOM_TOLERANCE + RANDOM_TOLERANCE_EACH * items) };
         problem.settings.tolerance.unwrap_or(usual.max(self.slack))
     }
 
     pub fn max_iterations(&self) -> usize {
-        self.problem.settings.max_iterations.unwrap_or(500)
+        self.problem.settings.max_iterations.unwrap_or(MOST_ITERATIONS)
     }
 }

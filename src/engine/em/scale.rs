@@ -23,8 +23,8 @@ impl Run<'_> {
     pub fn restore_scale(&mut self, outcome: &mut Outcome) -> Result<()> {
         let problem = self.problem;
         let squares = self.parameters.loadings.column_iter().map(|column| column.norm_squared());
-        let push = problem.ridge * squares.fold(0.0, f64::max) / problem.sample_size;
-        if push < NEGLIGIBLE_PUSH || problem.settings.slope_prior.is_some() || !problem.layout.floats() {
+        let push = problem.table.ridge * squares.fold(0.0, f64::max) / problem.sample_size;
+        if push < NEGLIGIBLE_PUSH || problem.settings.slope_prior.is_some() || !problem.table.floats() {
             return Ok(());
         }
         for _ in 0..MOST_PASSES {
@@ -39,7 +39,7 @@ impl Run<'_> {
             iterate.substitute(&mean, &sd);
             iterate
         };
-        let list = problem.layout.parameters(&self.parameters);
+        let list = problem.table.slots(&self.parameters);
         outcome.trace = outcome.trace.take().map(|trace| trace.turned(list, rescaled));
 
         let mut standard = self.parameters.clone();
@@ -60,7 +60,7 @@ impl Run<'_> {
             Pass { integrator: &integrator, responses: &problem.responses, seed: problem.settings.seed };
         let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false);
         let (mean, mut covariance) = mean_and_covariance(&sums.moments, problem.n_traits());
-        if problem.layout.traits == Traits::Independent {
+        if problem.table.traits == Traits::Independent {
             covariance = DMatrix::from_diagonal(&covariance.diagonal());
         }
         let size = (&covariance - &self.parameters.covariance).amax();

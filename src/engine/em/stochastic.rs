@@ -1,96 +1,102 @@
-//! Stochastic EM: one Gibbs sweep, and then each item's penalised regression on the draws.
+//! Stochastic EM: one sweep of a chain, and then each item's penalised regression on the draws.
 
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use super::trace::Series;
-use super::{Goal, Outcome, Run, population};
+use super::{Goal, Outcome, Run, population, ties};
+use crate::engine::settings::Traits;
 use crate::kernel::linalg::nearest_orthogonal;
 use crate::kernel::small::{add_scaled, packed};
-use crate::models::Prepared;
-use crate::optimizers::Design;
+use crate::models::{Entry, Prepared};
+use crate::optimizers::{Design, Local};
 use crate::rotation::best_axes;
-use crate::samplers::{Chain, Gibbs};
+use crate::samplers::{Chain, Draws};
 use crate::{Parameters, Result};
 
 /// Sweeps that bring a new chain to the posterior before the items are first updated.
 const WARM_UP: usize = 10;
+/// Under a weak penalty the axes wander freely, and no length of chain would settle them.
+const MOST_ITERATIONS: usize = 3000;
+const MOST_PENALISED_ITERATIONS: usize = 400;
+/// A regression's last step leaves an error of about its own size squared, far below the chain's noise.
+const TOLERANCE: f64 = 1.0;
+/// The axes that iterates are held to follow them by this share, so that one odd iterate cannot turn them.
+const FOLLOWING: f64 = 0.05;
+/// A task of fewer answers than this is not worth another thread.
+const ANSWERS_PER_TASK: usize = 1000;
 
 impl Run<'_> {
     /// Iterates until the average of the iterates is precise enough, and moves to that average.
-    pub(super) fn wander(&mut self, goal: &Goal, gibbs: Gibbs) -> Result<Outcome> {
-        let (problem, settings, responses) =
-            (self.problem, &*self.problem.settings, &*self.problem.responses);
-        goal.layout.pattern.impose(&mut self.parameters.loadings);
-        let size = problem.n_traits();
-        let mut chain = self.chain.take().unwrap_or_else(|| {
-            let (mut chain, model) =
-                (Chain::new(responses.n_persons(), size, settings.seed), Prepared::new(&self.parameters));
-            (0..WARM_UP).for_each(|_| chain.sweep(&model, responses));
-            chain
-        });
-        let persons = responses.persons_by_cell();
-        let design = |item: usize| {
-            let columns = (0..size)
-                .filter(|&k| goal.layout.pattern.row(item)[k] != crate::models::Entry::ZERO)
-                .collect();
-            (
-                item,
-                Design::new(
-                    size,
-                    columns,
-                    &persons[responses.catalogue.cells(item)],
-                    responses.effective_weights(),
-                ),
-            )
-        };
-        let mut designs: Vec<_> = (0..responses.n_items())
-            .filter(|&item| goal.layout.fixed_intercepts[item] == 0)
-            .map(design)
-            .collect();
-
-        let asked = gibbs.burn_in.unwrap_or(0) + gibbs.window.unwrap_or(0);
-        // Under a weak penalty the axes wander freely, and no length of chain would settle them.
-        let usual = if goal.penalty.is_some() { 400 } else { 3000 };
-        let limit = settings.max_iterations.unwrap_or(usual.max(2 * asked));
-        let (mut series, mut reference) =
-            (Series::new(goal.layout.parameters(&self.parameters), gibbs), self.parameters.loadings.clone());
+    pub(super) fn wander(&mut self, goal: &Goal, chain: &dyn Chain) -> Result<Outcome> {
+        let (settings, responses) = (&*self.problem.settings, &*self.problem.responses);
+        goal.table.impose(&mut self.parameters);
+        let mut draws = self.warm_draws(chain)?;
+        let mut designs = self.designs(goal);
+        let usual = if goal.penalty.is_some() { MOST_PENALISED_ITERATIONS } else { MOST_ITERATIONS };
+        let limit = settings.max_iterations.unwrap_or(usual.max(2 * chain.schedule().asked()));
+        let mut series = Series::new(goal.table.slots(&self.parameters), chain.schedule());
+        let mut reference = self.parameters.loadings.clone();
         let mut converged = false;
         while !converged && series.len() < limit {
             settings.monitor.report("stochastic EM", self.iterations, None)?;
             self.iterations += 1;
-            chain.sweep(&Prepared::new(&self.parameters), responses);
-            let solve = |(item, design): &mut (usize, Design)| {
-                design.gather(&chain.traits);
-                let mut state = design.evaluate(self.parameters.model(), self.parameters.item_vector(*item));
-                // The last step leaves an error of about its own size squared, far below the chain's noise.
-                (*item, design.solve(self.parameters.model(), goal.rules(*item), &mut state, 1.0).0)
-            };
-            for (item, values) in designs
-                .par_iter_mut()
-                .with_min_len(1 + 1000 / responses.n_persons())
-                .map(solve)
-                .collect::<Vec<_>>()
-            {
-                self.parameters.set_item_vector(item, &values);
-            }
-            if goal.layout.traits != crate::engine::settings::Traits::Independent {
-                population::update(
-                    &mut self.parameters,
-                    goal,
-                    &moments(&chain.traits, responses.effective_weights()),
-                    false,
-                );
+            draws.sweep(chain, &Prepared::new(&self.parameters), responses)?;
+            self.regress(goal, &mut designs, &draws);
+            if goal.table.traits != Traits::Independent || !goal.table.has_plain_population() {
+                population::update(&mut self.parameters, goal, &moments(&draws.traits, responses.effective_weights()), false);
             }
             let iterate = aligned(&self.parameters, &reference, goal);
-            reference = reference * 0.95 + &iterate.loadings * 0.05;
+            reference = reference * (1.0 - FOLLOWING) + &iterate.loadings * FOLLOWING;
             converged = series.push(iterate);
         }
         let (estimate, trace) = series.finish();
         // The draws belong to the last iterate's axes, so they carry over only if the estimate shares them.
-        self.chain = (aligned(&self.parameters, &reference, goal) == self.parameters).then_some(chain);
+        self.draws = (aligned(&self.parameters, &reference, goal) == self.parameters).then_some(draws);
         self.parameters = estimate;
-        Ok(Outcome { converged, first_gain: 0.0, log_likelihood: 0.0, objective: 0.0, trace: Some(trace) })
+        Ok(Outcome { converged, trace: Some(trace), ..Outcome::default() })
+    }
+
+    fn warm_draws(&mut self, chain: &dyn Chain) -> Result<Draws> {
+        if let Some(draws) = self.draws.take() {
+            return Ok(draws);
+        }
+        let (problem, model) = (self.problem, Prepared::new(&self.parameters));
+        let mut draws = Draws::new(problem.responses.n_persons(), problem.n_traits(), problem.settings.seed);
+        for _ in 0..WARM_UP {
+            draws.sweep(chain, &model, &problem.responses)?;
+        }
+        Ok(draws)
+    }
+
+    /// Each item's regression, unless it is calibrated.
+    fn designs(&self, goal: &Goal) -> Vec<Option<Design>> {
+        let (responses, size) = (&*self.problem.responses, self.problem.n_traits());
+        let persons = responses.persons_by_cell();
+        let design = |item: usize| {
+            let columns = (0..size).filter(|&k| goal.table.pattern.row(item)[k] != Entry::ZERO).collect();
+            Design::new(size, columns, &persons[responses.catalogue.cells(item)], responses.effective_weights())
+        };
+        (0..responses.n_items()).map(|item| (!goal.table.calibrated[item]).then(|| design(item))).collect()
+    }
+
+    /// Moves each item to its optimum on the draws. Items that share parameters take one step towards it.
+    fn regress(&mut self, goal: &Goal, designs: &mut [Option<Design>], draws: &Draws) {
+        let parameters = &self.parameters;
+        let solve = |(item, design): (usize, &mut Option<Design>)| {
+            let Some(design) = design else { return (Local::default(), parameters.item_vector(item)) };
+            let model = &*parameters.models[item];
+            design.gather(&draws.traits);
+            let mut state = design.evaluate(model, parameters.item_vector(item));
+            let local = if goal.table.ties().is_empty() { Local::default() } else { state.local.clone() };
+            (local, design.solve(model, goal.rules(item), &mut state, TOLERANCE).0)
+        };
+        let smallest = 1 + ANSWERS_PER_TASK / self.problem.responses.n_persons();
+        let mut steps: Vec<_> = designs.par_iter_mut().enumerate().with_min_len(smallest).map(solve).collect();
+        ties::step_together(goal, parameters, &mut steps);
+        for (item, (_, values)) in steps.iter().enumerate() {
+            self.parameters.set_item_vector(item, values);
+        }
     }
 }
 
@@ -114,9 +120,9 @@ fn aligned(parameters: &Parameters, reference: &DMatrix<f64>, goal: &Goal) -> Pa
     if goal.is_rotatable() {
         aligned.loadings *= nearest_orthogonal(&parameters.loadings.tr_mul(reference))
             .unwrap_or_else(|| parameters.covariance.clone());
-    } else if goal.layout.floats() {
+    } else if goal.table.floats() {
         let mut axes = best_axes(&parameters.loadings, reference);
-        if !axes.iter().enumerate().all(|(k, &(from, _))| k == from || goal.layout.interchangeable(k, from)) {
+        if !axes.iter().enumerate().all(|(k, &(from, _))| k == from || goal.table.interchangeable(k, from)) {
             axes = (0..axes.len())
                 .map(|k| (k, parameters.loadings.column(k).dot(&reference.column(k)) < 0.0))
                 .collect();

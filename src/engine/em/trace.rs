@@ -3,11 +3,10 @@
 use nalgebra::DMatrix;
 
 use crate::Parameters;
-use crate::engine::layout::Parameter;
-use crate::engine::layout::scatter;
+use crate::engine::table::{Slot, scatter};
 use crate::kernel::dot;
 use crate::kernel::small::arg_max;
-use crate::samplers::Gibbs;
+use crate::samplers::Schedule;
 
 /// The run of a stochastic EM, and the Monte Carlo error of its estimate.
 ///
@@ -52,8 +51,8 @@ impl Trace {
     }
 
     /// Puts every iterate on the axes that the estimate is reported on, and finds the errors there.
-    pub(crate) fn turned(self, list: Vec<Parameter>, turn: impl Fn(&Parameters) -> Parameters) -> Self {
-        let mut series = Series::new(list, Gibbs::default().burn_in(self.burn_in).window(self.window()));
+    pub(crate) fn turned(self, list: Vec<Slot>, turn: impl Fn(&Parameters) -> Parameters) -> Self {
+        let mut series = Series::new(list, Schedule::default().burn_in(self.burn_in).window(self.window()));
         self.iterates.iter().for_each(|iterate| series.record(turn(iterate)));
         series.finish().1
     }
@@ -62,8 +61,8 @@ impl Trace {
 /// A chain that is still running.
 #[derive(Debug)]
 pub(super) struct Series {
-    gibbs: Gibbs,
-    list: Vec<Parameter>,
+    schedule: Schedule,
+    list: Vec<Slot>,
     iterates: Vec<Parameters>,
     /// Each parameter's values so far.
     values: Vec<Vec<f64>>,
@@ -73,10 +72,17 @@ pub(super) struct Series {
 impl Series {
     /// Fewer iterates than this show neither a trend nor an autocorrelation.
     const SHORTEST: usize = 60;
+    const LEAST_BURN_IN: usize = 10;
+    /// The chain is judged again whenever it has grown by one part in this many.
+    const CHECKS: usize = 5;
+    /// No parameter's squared error counts as more than this many times the aim.
+    const MOST_EXCESS: f64 = 4.0;
+    /// The median of normal iterates is this much noisier than their mean.
+    const MEDIAN_NOISE: f64 = 1.15;
 
-    pub fn new(list: Vec<Parameter>, gibbs: Gibbs) -> Self {
-        let next_check = gibbs.burn_in.unwrap_or(10) + gibbs.window.unwrap_or(Self::SHORTEST);
-        Self { gibbs, values: vec![Vec::new(); list.len()], list, iterates: Vec::new(), next_check }
+    pub fn new(list: Vec<Slot>, schedule: Schedule) -> Self {
+        let next_check = schedule.burn_in.unwrap_or(Self::LEAST_BURN_IN) + schedule.window.unwrap_or(Self::SHORTEST);
+        Self { schedule, values: vec![Vec::new(); list.len()], list, iterates: Vec::new(), next_check }
     }
 
     pub fn len(&self) -> usize {
@@ -97,12 +103,12 @@ impl Series {
         if self.len() < self.next_check {
             return false;
         }
-        self.next_check += self.len() / 5 + 1;
+        self.next_check += self.len() / Self::CHECKS + 1;
         let burn_in = self.settled_from();
-        if self.gibbs.burn_in.is_none() && burn_in >= self.len() / 2 {
+        if self.schedule.burn_in.is_none() && burn_in >= self.len() / 2 {
             return false;
         }
-        if let Some(window) = self.gibbs.window {
+        if let Some(window) = self.schedule.window {
             return self.len() >= burn_in + window;
         }
         // The iterates of a runaway item never settle, and should not hold up all the others.
@@ -111,15 +117,15 @@ impl Series {
             .values
             .iter()
             .filter_map(|values| spread(&values[burn_in..]))
-            .map(|(_, time)| (time / window).min(4.0 * self.gibbs.precision.powi(2)))
+            .map(|(_, time)| (time / window).min(Self::MOST_EXCESS * self.schedule.precision.powi(2)))
             .collect();
-        shares.iter().sum::<f64>() <= shares.len() as f64 * self.gibbs.precision.powi(2)
+        shares.iter().sum::<f64>() <= shares.len() as f64 * self.schedule.precision.powi(2)
     }
 
     /// The burn-in, up to half the chain, that leaves the least variance of the mean: the MSER rule.
     fn settled_from(&self) -> usize {
         let len = self.len();
-        if let Some(burn_in) = self.gibbs.burn_in {
+        if let Some(burn_in) = self.schedule.burn_in {
             return burn_in.min(len - 1);
         }
         let cuts: Vec<usize> = (1..=5).map(|tenths| len * tenths / 10).collect();
@@ -138,15 +144,14 @@ impl Series {
     /// The estimate, and the trace behind it.
     pub fn finish(self) -> (Parameters, Trace) {
         let len = self.len();
-        let window = self.gibbs.window.map_or(len - self.settled_from(), |window| window.min(len));
+        let window = self.schedule.window.map_or(len - self.settled_from(), |window| window.min(len));
         let burn_in = len - (window - (1 - window % 2));
         let (kept, mut estimate) = (&self.iterates[burn_in..], self.iterates[len - 1].clone());
         let mut errors = Vec::new();
         for (parameter, values) in self.list.iter().zip(&self.values) {
-            let (values, is_loading) = (&values[burn_in..], matches!(parameter, Parameter::Loading { .. }));
+            let (values, is_loading) = (&values[burn_in..], matches!(parameter, Slot::Loading { .. }));
             parameter.set(&mut estimate, if is_loading { median(values.to_vec()) } else { mean(values) });
-            // The median of normal iterates is a little noisier than their mean.
-            let factor = if is_loading { 1.15 } else { 1.0 };
+            let factor = if is_loading { Self::MEDIAN_NOISE } else { 1.0 };
             errors.push(
                 spread(values)
                     .map_or(0.0, |(variance, time)| factor * (variance * time / values.len() as f64).sqrt()),

@@ -25,6 +25,7 @@ pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Para
     let mut narrowed = dense.base.clone();
     narrowed.loadings = &unfolded.loadings * leading_directions(&roomy, &unfolded).columns(0, traits);
     narrowed.intercepts = unfolded.intercepts;
+    narrowed.own = unfolded.own;
     let mut correlated = dense.base.clone();
     correlated.load_with(&from_correlations.loadings);
     let (routed, correlated) = (fitted(&dense, narrowed)?, fitted(&dense, correlated)?);
@@ -33,7 +34,7 @@ pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Para
 
 /// A rough dense fit, with its objective.
 fn fitted(dense: &Problem, start: Parameters) -> Result<(f64, Parameters)> {
-    let goal = Goal::unpenalised(dense, dense.layout.pattern.clone());
+    let goal = Goal::unpenalised(dense, dense.table.pattern.clone());
     let mut run = Run::new(dense, start);
     let outcome = run.converge_within(&goal, dense.scaled(TOLERANCE), MOST_PASSES)?;
     Ok((outcome.objective, run.parameters))
@@ -61,7 +62,7 @@ fn from_routes(problem: &Problem) -> Parameters {
         let direction = contrast * own_places;
         let slopes = &direction * (SLOPE / direction.norm().max(f64::MIN_POSITIVE));
         // The observed shares are those of the item's own respondents, not of everyone.
-        start.model.shift(&mut start.intercepts[item], -slopes.dot(&(shares * own_places)));
+        start.shift(item, -slopes.dot(&(shares * own_places)));
         start.loadings.row_mut(item).copy_from(&slopes);
     }
     start

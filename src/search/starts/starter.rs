@@ -2,18 +2,19 @@
 
 use std::borrow::Cow;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::routed;
 use crate::correlations::{Correlations, Dense, Noise, PrincipalAxes, Sketch, Terms, clusters};
-use crate::engine::{Problem, Traits};
+use crate::engine::{Problem, Slot, Traits};
+use crate::error::check_shape;
 use crate::kernel::Stream;
 use crate::kernel::small::arg_max;
-use crate::models::{Entry, Pattern};
+use crate::models::{Entry, Pattern, is_same_formula};
 use crate::rotation::{
     Axes, ROUGH_ROTATION, Simplicity, assign, best_of_starts, descend, entry_cost, numbered_start,
 };
-use crate::{Parameters, Result};
+use crate::{Error, Parameters, Result};
 
 /// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several starts.
 pub(super) const GEOMIN: Simplicity = Simplicity::Geomin(0.02);
@@ -30,6 +31,11 @@ const SHARED_WITH_GENERAL: f64 = 0.7;
 const FIXED_MERIT: f64 = 100.0;
 /// The standardised loading that is guessed for an item on one trait.
 const TYPICAL_LOADING: f64 = 0.6;
+
+/// Whether a trait's fixed slopes only set its unit, so that a start may find them like the others and then rescale.
+fn sets_unit(problem: &Problem, k: usize) -> bool {
+    problem.table.estimates_variance(k) && problem.settings.fixed_items.is_none()
+}
 
 /// Makes starts for one problem.
 pub struct Starter<'a> {
@@ -48,6 +54,7 @@ impl<'a> Starter<'a> {
     pub fn new(problem: &'a Problem, pattern: &Pattern) -> Result<Self> {
         let standardised = problem.base.standardised_loadings();
         let entry = |item: usize, k: usize| match pattern.row(item)[k] {
+            Entry::Fixed(value) if value != 0.0 && sets_unit(problem, k) => Entry::Free,
             Entry::Fixed(_) => Entry::Fixed(standardised[(item, k)]),
             entry => entry,
         };
@@ -64,7 +71,7 @@ impl<'a> Starter<'a> {
         Ok(Self {
             problem,
             pattern: Pattern::build(pattern.n_items(), traits, entry),
-            correlated: problem.layout.traits != Traits::Independent,
+            correlated: problem.table.traits != Traits::Independent,
             correlations,
             dense,
             pilot,
@@ -83,24 +90,45 @@ impl<'a> Starter<'a> {
 
     /// The user's start, if there is one, with the fixed parameters put in place.
     pub fn given(&self) -> Result<Option<Parameters>> {
-        let (problem, layout) = (self.problem, &self.problem.layout);
+        let (problem, table) = (self.problem, &self.problem.table);
         let Some(given) = &problem.settings.start else { return Ok(None) };
-        given.check_same_formula(problem.base.model())?;
         let mut given = given.select_items(problem.base.items().iter().map(|item| item.name()))?;
-        match layout.traits {
-            Traits::Independent if layout.pattern.count(Entry::is_fixed) == 0 => given = given.whitened(),
+        match table.traits {
+            _ if !table.has_standard_scale() && problem.settings.fixed_items.is_none() => {}
+            Traits::Independent if table.pattern.count(Entry::is_fixed) == 0 => given = given.whitened(),
             Traits::Independent | Traits::Correlated => given.standardise(),
             Traits::Free | Traits::Known => {}
         }
-        let mut start = problem.base.clone();
-        for (own, given) in start.intercepts.iter().zip(&given.intercepts) {
-            crate::error::check_shape("intercepts of an item of the start", own.len(), given.len())?;
+        for (item, model) in problem.base.models.iter().enumerate() {
+            let categories = problem.base.n_categories(item);
+            check_shape("intercepts of an item of the start", categories - 1, given.intercepts[item].len())?;
+            if !is_same_formula(&**model, &*given.models[item], categories) {
+                let (name, own, other) = (given.items()[item].name(), model.name(), given.models[item].name());
+                return Err(Error::parameters(format!("{name:?} is to be fitted as {own}, but the start has it as {other}")));
+            }
         }
-        layout
-            .parameters(&problem.base)
-            .into_iter()
-            .for_each(|parameter| parameter.set(&mut start, parameter.get(&given)));
-        Ok(Some(start))
+        Ok(Some(self.constrained(&given)))
+    }
+
+    /// The estimated values of `guess`, with the others as the table has them.
+    fn constrained(&self, guess: &Parameters) -> Parameters {
+        let (base, table) = (&self.problem.base, &self.problem.table);
+        let with = |slots: Vec<Slot>| {
+            let mut start = base.clone();
+            for slot in slots {
+                slot.set(&mut start, slot.get(guess));
+            }
+            table.impose(&mut start);
+            start
+        };
+        let mut slots = table.slots(base);
+        let start = with(slots.clone());
+        if table.floats() || start.clone().validated().is_ok() {
+            return start;
+        }
+        // Fixed covariances or intercepts may not go with the guessed ones.
+        slots.retain(|slot| matches!(slot, Slot::Loading { .. }));
+        with(slots)
     }
 
     /// A start in which every loading that may be estimated is in use, turned towards simple structure.
@@ -199,22 +227,30 @@ impl<'a> Starter<'a> {
     }
 
     pub(super) fn parameters(&self, sketch: &Sketch) -> Parameters {
-        let (base, layout) = (&self.problem.base, &self.problem.layout);
+        let base = &self.problem.base;
         let mut guess = base.clone();
         guess.covariance = sketch.correlation.clone();
         guess.load_with(&sketch.loadings);
         if let Some(pilot) = &self.pilot {
             guess.intercepts.clone_from(&pilot.intercepts);
+            guess.own.clone_from(&pilot.own);
         }
         // Fixed items may have put the traits on a scale of their own.
-        let sd = base.covariance.diagonal().map(f64::sqrt);
+        let sd = DVector::from_fn(base.n_traits(), |k, _| self.unit(&guess, k));
         guess.substitute(&-base.mean.component_div(&sd), &DMatrix::from_diagonal(&sd.map(f64::recip)));
         guess.covariance = sketch.correlation.component_mul(&(&sd * sd.transpose()));
-        let mut start = base.clone();
-        layout
-            .parameters(base)
-            .into_iter()
-            .for_each(|parameter| parameter.set(&mut start, parameter.get(&guess)));
-        start
+        self.constrained(&guess)
+    }
+
+    /// A trait's standard deviation, which is negative if the standard `guess` has it reversed.
+    fn unit(&self, guess: &Parameters, k: usize) -> f64 {
+        /// A start much narrower than this would leave the other slopes huge.
+        const NARROWEST: f64 = 0.2;
+        let fixed = self.problem.base.loadings.column(k);
+        if !sets_unit(self.problem, k) || fixed.amax() == 0.0 {
+            return self.problem.base.covariance[(k, k)].sqrt();
+        }
+        let unit = guess.loadings.column(k).dot(&fixed) / fixed.norm_squared();
+        unit.abs().max(NARROWEST / fixed.amax()).copysign(unit)
     }
 }

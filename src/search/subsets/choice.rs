@@ -49,7 +49,7 @@ impl<'a> Choice<'a> {
         let problem = judge.problem;
         let least_gain = if crossing == Crossing::Allowed { judge.allowance() } else { f64::INFINITY };
         let options = |item: usize| {
-            let profile = visit.models[item].profile(problem.layout.pattern.row(item), problem.ridge);
+            let profile = visit.models[item].profile(problem.table.pattern.row(item), problem.table.ridge);
             let mut subsets = best_subsets(profile.sweep.clone(), least_gain);
             if crossing == Crossing::Forbidden {
                 subsets.truncate(problem.required(item) + 1);
@@ -91,7 +91,7 @@ impl<'a> Choice<'a> {
     }
 
     pub fn pattern_of(&self, offer: &Offer) -> Pattern {
-        self.problem.layout.pattern.decided(|item, k| {
+        self.problem.table.pattern.decided(|item, k| {
             let Options { profile, subsets, .. } = &self.items[item];
             subsets[offer.sizes[item]].members.iter().any(|&member| profile.places[member] == k)
         })
@@ -134,7 +134,7 @@ impl<'a> Choice<'a> {
 
     /// An item's loadings and the shift of its intercepts, at its model's optimum under `pattern`.
     fn optimum(&self, item: usize, pattern: &Pattern) -> Vec<f64> {
-        let rules = Rules { entries: pattern.row(item), ridge: self.problem.ridge, shrinkage: None };
+        let rules = Rules { ridge: self.problem.table.ridge, ..Rules::new(pattern.row(item)) };
         self.visit.models[item].optimum(rules)
     }
 
@@ -157,7 +157,7 @@ impl<'a> Choice<'a> {
             for (loading, step) in start.loadings.row_mut(item).iter_mut().zip(&step) {
                 *loading += share * step;
             }
-            start.model.shift(&mut start.intercepts[item], share * step[traits]);
+            start.shift(item, share * step[traits]);
         }
         start
     }

@@ -38,7 +38,7 @@ pub struct Found<'a> {
 }
 
 pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Result<Found<'a>> {
-    let starter = Starter::new(problem, &problem.layout.pattern)?;
+    let starter = Starter::new(problem, &problem.table.pattern)?;
     let mut judge = Judge::new(problem, starter.misfit());
     let Rough { mut run, best, rivals } = rough::search(&starter, &mut judge, crossing)?;
     let (best, outcome) = finish(&mut run, Rounds { judge: &judge, crossing }, best)?;
@@ -73,9 +73,9 @@ fn finish(run: &mut Run, rounds: Rounds, rough: Visit) -> Result<(Visit, Outcome
         best = rounds.improve(run, fine)?;
     }
     let goal = Goal::unpenalised(problem, best.pattern.clone());
-    if run.points.chain.is_some() {
+    if problem.settings.chain.is_some() {
         outcome = run.estimate(&goal)?;
-    } else if best.pattern != rough_goal.layout.pattern {
+    } else if best.pattern != rough_goal.table.pattern {
         outcome = run.converge(&goal, run.tolerance())?;
     }
     Ok((best, outcome))

@@ -38,7 +38,7 @@ impl Visit {
         let goal = Goal::unpenalised(run.problem, pattern);
         let tolerance = run.problem.scaled(ROUGH_TOLERANCE).max(unit - 1.0);
         run.converge_within(&goal, tolerance, run.max_iterations().min(ROUGH_PASSES))?;
-        Self::new(run, goal.layout.pattern)
+        Self::new(run, goal.table.pattern)
     }
 
     pub fn score(&self, judge: &Judge) -> Result<f64> {

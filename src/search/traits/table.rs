@@ -162,7 +162,7 @@ fn deciding_criterion<'a>(problem: &'a Problem) -> Option<&'a dyn Criterion> {
 
 /// All of a row but its clarity and its eigenvalues.
 fn row(problem: &Problem, rung: &Rung, log_likelihood: f64, criterion: &dyn Criterion) -> Result<TraitCount> {
-    let n_parameters = problem.base.intercepts.iter().map(Vec::len).sum::<usize>() + rung.dense.n_loadings();
+    let n_parameters = problem.n_constants() + rung.dense.n_loadings();
     let evidence = Evidence::new(log_likelihood, n_parameters, problem.sample_size);
     let rmsea = rung
         .misfit
@@ -185,7 +185,7 @@ fn short_fit(problem: &Problem, traits: usize) -> Result<f64> {
         return Ok(problem.independence);
     }
     let dense = &problem.dense(traits)?;
-    let pattern = dense.layout.pattern.clone();
+    let pattern = dense.table.pattern.clone();
     let mut run = Run::new(dense, Starter::new(dense, &pattern)?.full());
     let tolerance = SHORT_TOLERANCE * dense.base.n_items() as f64 * dense.sample_size.ln();
     let outcome =

@@ -1,0 +1,105 @@
+//! Which points serve each purpose, for any number of traits.
+
+use super::quadrature::{adaptive_grid, hermite_product};
+use super::{GaussHermite, Importance, Points, Sampler};
+use crate::models::Tiers;
+use crate::{Parameters, Result};
+
+/// Gauss-Hermite orders at each level of a fit, for one trait and for two.
+const FITTING: [[usize; 4]; 2] = [[8, 16, 32, 64], [4, 8, 14, 24]];
+/// Beside those on the general traits, the orders on each specific one.
+const SPECIFIC: [usize; 4] = [4, 7, 11, 20];
+/// Ever finer rules for a likelihood. Past `FINEST_HERMITE` they are even grids, which can follow a step.
+const LIKELIHOOD: [[usize; 5]; 2] = [[16, 32, 121, 361, 1441], [7, 11, 17, 81, 201]];
+const FINEST_HERMITE: usize = 32;
+/// The random points for a likelihood start at this many, and double.
+const LIKELIHOOD_POINTS: usize = 64;
+/// For standard errors and item fit: orders, and else random points. Specific traits are often so
+/// weakly determined that their information is a small difference of large sums.
+const VARIANCES: [usize; 2] = [32, 11];
+const VARIANCE_POINTS: usize = 128;
+const TIERED_VARIANCE_POINTS: usize = 2048;
+/// Orders for EAP scores. With more traits a rule would be too large.
+const SCORES: [usize; 4] = [40, 15, 7, 7];
+const TIERED_SCORES_LEVEL: usize = 2;
+const DRAW_POINTS: usize = 512;
+
+/// Adaptive Gauss-Hermite quadrature for one or two traits, and [`Importance`] sampling for more.
+///
+/// A bifactor or two-tier pattern with one or two general traits gets quadrature too, on those
+/// and on one specific trait at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Auto;
+
+impl<M: ?Sized> Sampler<M> for Auto {
+    fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
+        match FITTING.get(traits.wrapping_sub(1)) {
+            Some(orders) => orders.get(level).map(|&order| GaussHermite::new(order).rule(traits)).transpose(),
+            None => Sampler::<M>::points(&Importance::default(), traits, level),
+        }
+    }
+}
+
+pub(crate) fn for_tiers(tiers: &Tiers, level: usize) -> Result<Option<Points>> {
+    let Some((&general, &specific)) = FITTING[tiers.general.len() - 1].get(level).zip(SPECIFIC.get(level)) else {
+        return Ok(None);
+    };
+    let points = Points::quasi_random(tiers.general.len() + tiers.specific.len(), VARIANCE_POINTS)?;
+    Ok(Some(points.with_tiers(tiers, general, specific)))
+}
+
+/// A rule for the likelihood at this fineness, if there is one.
+pub(super) fn rule_for_likelihood(parameters: &Parameters, fineness: usize) -> Result<Option<Points>> {
+    let traits = parameters.n_traits();
+    match LIKELIHOOD.get(traits - 1).map(|orders| orders.get(fineness)) {
+        Some(Some(&order)) if order <= FINEST_HERMITE => GaussHermite::new(order).rule(traits).map(Some),
+        Some(order) => order.map(|&order| adaptive_grid(order, traits)).transpose(),
+        None => Tiers::of(parameters).map_or(Ok(None), |tiers| for_tiers(&tiers, fineness + 1)),
+    }
+}
+
+pub(super) fn random_for_likelihood(traits: usize, fineness: usize) -> Result<Points> {
+    Points::quasi_random(traits, LIKELIHOOD_POINTS << fineness)
+}
+
+/// Points that are exact enough for item fit, and for calibrating one item.
+pub(crate) fn fine_points(traits: usize) -> Result<Points> {
+    match VARIANCES.get(traits - 1) {
+        Some(&order) => GaussHermite::new(order).rule(traits),
+        None => Points::quasi_random(traits, VARIANCE_POINTS),
+    }
+}
+
+pub(crate) fn for_standard_errors(parameters: &Parameters) -> Result<Points> {
+    match Tiers::of(parameters) {
+        Some(_) => Points::quasi_random(parameters.n_traits(), TIERED_VARIANCE_POINTS),
+        None => fine_points(parameters.n_traits()),
+    }
+}
+
+/// The rule for EAP scores, unless there are too many traits for one.
+pub(crate) fn for_scores(parameters: &Parameters) -> Result<Option<Points>> {
+    let traits = parameters.n_traits();
+    match Tiers::of(parameters) {
+        Some(tiers) => for_tiers(&tiers, TIERED_SCORES_LEVEL),
+        None => SCORES.get(traits - 1).map(|&order| GaussHermite::new(order).rule(traits)).transpose(),
+    }
+}
+
+pub(crate) fn for_draws(traits: usize) -> Result<Points> {
+    Points::quasi_random(traits, DRAW_POINTS)
+}
+
+/// Standard normal points with their weights, for moments of the whole population.
+pub(crate) fn for_population(traits: usize) -> (nalgebra::DMatrix<f64>, Vec<f64>) {
+    use statrs::distribution::{ContinuousCDF, Normal};
+    const ORDERS: [usize; 2] = [60, 30];
+    const POINTS: usize = 2048;
+    /// Half of a Sobol point's last bit, which keeps it off zero.
+    const NUDGE: f64 = 1.0 / (1 << 25) as f64;
+    if let Some(&order) = ORDERS.get(traits - 1) {
+        return hermite_product(order, traits);
+    }
+    let uniform = |point: usize, k: usize| f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + NUDGE;
+    (nalgebra::DMatrix::from_fn(POINTS, traits, |point, k| Normal::standard().inverse_cdf(uniform(point, k))), vec![1.0; POINTS])
+}
