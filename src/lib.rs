@@ -27,6 +27,11 @@
 //! | Publish and keep results | [`report`], [`Parameters`] |
 //! | Run simulation studies | [`simulate`], [`metrics`] |
 //!
+//! # Indices
+//!
+//! Items, persons and traits count from 0. An index past the end never panics: an accessor gives
+//! `None` or nothing, and a call that can fail gives [`Error::Index`].
+//!
 //! # Features
 //!
 //! Both are on by default. `csv` reads response files and writes tables, and `serde` saves and

@@ -41,6 +41,10 @@ fn check(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<()> {
 }
 
 /// Compares two matrices as they stand.
+///
+/// # Errors
+///
+/// If the matrices differ in shape, are empty, or hold a value that is not finite.
 pub fn compare(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recovery> {
     check(estimate, truth)?;
     let (errors, agreed) =
@@ -53,11 +57,19 @@ pub fn compare(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recovery
 }
 
 /// Compares estimated loadings with true ones, after [`align`].
+///
+/// # Errors
+///
+/// As [`compare`].
 pub fn recovery(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recovery> {
     compare(&align(estimate, truth)?, truth)
 }
 
 /// The estimate with its columns in the order and signs that give the least squared error.
+///
+/// # Errors
+///
+/// As [`compare`].
 pub fn align(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     check(estimate, truth)?;
     let axes = best_axes(estimate, truth);
@@ -67,6 +79,10 @@ pub fn align(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatrix<f6
 }
 
 /// The estimate under the orthogonal rotation that gives the least squared error, for dense fits.
+///
+/// # Errors
+///
+/// As [`compare`].
 pub fn procrustes(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatrix<f64>> {
     check(estimate, truth)?;
     let turn = nearest_orthogonal(&estimate.tr_mul(truth));
@@ -89,6 +105,10 @@ pub fn procrustes(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatr
 /// # Errors
 ///
 /// If the two differ in length.
+///
+/// # Errors
+///
+/// If the groupings differ in length.
 pub fn adjusted_rand_index<A: Ord, B: Ord>(first: &[A], second: &[B]) -> Result<f64> {
     check_shape("items of the second grouping", first.len(), second.len())?;
     Ok(adjusted_rand(first, second))

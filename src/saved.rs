@@ -168,11 +168,19 @@ impl Parameters {
     }
 
     /// Writes [`to_json`](Self::to_json) to a file.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         std::fs::write(&path, self.to_json()).map_err(Error::io(path.as_ref()))
     }
 
     /// Reads a file that [`save`](Self::save) wrote.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or as [`from_json`](Self::from_json).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_json(&std::fs::read_to_string(&path).map_err(Error::io(path.as_ref()))?)
     }
@@ -247,8 +255,8 @@ fn assemble(file: File, models: Models) -> Result<Parameters> {
         matrix("loadings of a saved item", file.items.iter().map(|item| &item.loadings).collect())?;
     let covariance = matrix("entries in a row of the saved covariance", file.covariance.iter().collect())?;
     let items = file.items.iter().map(SavedItem::item).collect();
-    for item in &file.items {
-        check_shape("intercepts of a saved item", item.codes.len().saturating_sub(1), item.intercepts.len())?;
+    if let Some(item) = file.items.iter().find(|item| item.codes.len() != item.intercepts.len() + 1) {
+        return Err(Error::parameters(format!("{:?} needs one intercept fewer than codes", item.name)));
     }
     let constants = file.items.into_iter().map(|item| [item.intercepts, item.own_parameters].concat()).collect();
     let parameters = Parameters::assemble(models, Arc::new(Catalogue::new(items)?), loadings, constants)?;

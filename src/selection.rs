@@ -65,6 +65,10 @@ impl Evidence {
 /// Scores a fitted model, on the scale of minus twice the log-likelihood. Lower is better.
 pub trait Criterion: Debug + Send + Sync {
     /// The score, or an error if the evidence lacks something that this criterion needs.
+    ///
+    /// # Errors
+    ///
+    /// If the evidence lacks something that the criterion needs.
     fn score(&self, evidence: &Evidence) -> Result<f64>;
 
     /// What [`score`](Self::score) divides the log-likelihood by, to allow for model error. The
@@ -105,6 +109,10 @@ pub struct ExtendedBic {
 
 impl ExtendedBic {
     /// `gamma` is from 0, which is BIC, to 1. The default is 0.5.
+    ///
+    /// # Errors
+    ///
+    /// Unless gamma is from 0 to 1.
     pub fn new(gamma: f64) -> Result<Self> {
         check_option((0.0..=1.0).contains(&gamma), "extended BIC's gamma", "from 0 to 1", gamma)?;
         Ok(Self { gamma })

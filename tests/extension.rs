@@ -84,11 +84,10 @@ fn outside_parts_fit_score_and_test() -> Result<()> {
 
     let estimator = Estimator::new(Gpcm, 2)
         .penalty(Exclusive)
-        .criterion(Caic)
         .optimizer(ProximalGradient::default())
         .grid([0.2, 0.1, 0.05, 0.02])
         .tolerance(0.01);
-    let fit = estimator.explore(&responses)?;
+    let fit = estimator.clone().criterion(Caic).explore(&responses)?;
     let on_path = estimator.grid([0.05, 0.02]).refit(false).fit_path(&responses)?.select(&Caic)?;
     let recovery = metrics::recovery(fit.loadings(), truth.loadings())?;
     assert_eq!(fit.penalty(), Some("Exclusive"));

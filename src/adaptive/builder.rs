@@ -109,6 +109,10 @@ impl TestBuilder {
     }
 
     /// Checks the options, and makes the test.
+    ///
+    /// # Errors
+    ///
+    /// If an option is invalid or cannot be met with this bank, or a new item's name is taken.
     pub fn build(self) -> Result<AdaptiveTest> {
         let mut rules = self.rules;
         let bank = &rules.bank.model.parameters;

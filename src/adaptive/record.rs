@@ -79,6 +79,10 @@ impl AdaptiveTest {
     ///
     /// A test that had ended stays so. If the present rules would go on, its reason is
     /// [`Length`](super::StopReason::Length).
+    ///
+    /// # Errors
+    ///
+    /// If a scored item is gone, or the answers now give another score.
     pub fn restore(&self, record: &Record) -> Result<Session> {
         let mut session = Session::new(self.clone(), record.seed);
         let mut gone = Vec::new();
@@ -113,6 +117,10 @@ impl AdaptiveTest {
     ///
     /// A history knows its items by index, so it is refused unless these rules on this bank ask
     /// exactly those items. A [`Record`] survives changes to the bank, and is quicker to restore.
+    ///
+    /// # Errors
+    ///
+    /// If this test would not have asked these items, or a code is off its item's scale.
     pub fn resume(
         &self,
         seed: u64,

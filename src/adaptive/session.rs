@@ -99,11 +99,19 @@ impl Session {
     ///
     /// A code of its scale that its calibration lacked counts as the nearest category, which the
     /// score's status then says. A refused answer changes nothing, so one that is sent twice does no harm.
+    ///
+    /// # Errors
+    ///
+    /// If this is not the item being asked, or the code is off its scale.
     pub fn answer(&mut self, item: usize, code: i32) -> Result<()> {
         self.respond(item, Some(code))
     }
 
     /// Passes over the item that is being asked. It is not offered again.
+    ///
+    /// # Errors
+    ///
+    /// If this is not the item being asked.
     pub fn skip(&mut self, item: usize) -> Result<()> {
         self.respond(item, None)
     }

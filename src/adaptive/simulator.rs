@@ -71,6 +71,10 @@ impl Simulator {
     }
 
     /// Tests one person for each row of true trait values.
+    ///
+    /// # Errors
+    ///
+    /// If the trait values do not suit the bank, a new item has no parameters, or the callback cancels.
     pub fn run(&self, traits: &DMatrix<f64>, seed: u64) -> Result<Simulation> {
         let (bank, persons) = (self.test.bank(), traits.nrows());
         check_count("persons", persons, limits::PERSONS)?;

@@ -31,6 +31,10 @@ pub trait Stopping: Debug + Send + Sync {
     }
 
     /// Refuses a rule that makes no sense, when the test is built.
+    ///
+    /// # Errors
+    ///
+    /// By default, if the length is 0.
     fn validate(&self) -> Result<()> {
         check_option(self.max_length() > 0, "the test's length", "at least 1", self.max_length())
     }

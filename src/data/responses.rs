@@ -51,6 +51,10 @@ impl Responses {
     /// From one row of codes for each person. Cells are `i32`, or `Option<i32>` with `None` for a gap.
     ///
     /// The items are named `item1`, `item2` and so on.
+    ///
+    /// # Errors
+    ///
+    /// If there is no row, the rows differ in length, or a [limit](crate::limits) is passed.
     pub fn from_rows<Row>(rows: impl IntoIterator<Item = Row>) -> Result<Self>
     where
         Row: IntoIterator<Item: Into<Option<i32>>>,
@@ -73,6 +77,10 @@ impl Responses {
     }
 
     /// From a persons-by-items matrix of whole numbers, with NaN for a gap.
+    ///
+    /// # Errors
+    ///
+    /// As [`from_rows`](Self::from_rows), or if an entry is neither a whole number nor NaN.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
         check_limit("persons", matrix.nrows(), limits::PERSONS)?;
         if let Some(at) = matrix.iter().position(|&value| !value.is_nan() && f64::from(value as i32) != value)
@@ -94,6 +102,10 @@ impl Responses {
     ///
     /// Persons and items are named by how they print, and kept in order of first appearance.
     /// A repeated pair is refused.
+    ///
+    /// # Errors
+    ///
+    /// If there is no answer, a person answers an item twice, or a [limit](crate::limits) is passed.
     pub fn from_triples<P, I, C>(triples: impl IntoIterator<Item = (P, I, C)>) -> Result<Self>
     where
         P: fmt::Display,
@@ -111,12 +123,20 @@ impl Responses {
     }
 
     /// Names the items.
+    ///
+    /// # Errors
+    ///
+    /// Unless each item gets one name, and they all differ.
     pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         self.catalogue = Arc::new(self.catalogue.renamed(names)?);
         Ok(self)
     }
 
     /// Names the persons. The ids follow through to their scores.
+    ///
+    /// # Errors
+    ///
+    /// Unless each row gets one id.
     pub fn with_ids(mut self, ids: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         let ids: Vec<String> = ids.into_iter().map(Into::into).collect();
         check_shape("person ids", self.n_persons(), ids.len())?;

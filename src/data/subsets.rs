@@ -11,6 +11,10 @@ use crate::{Note, Result, kernel};
 
 impl Responses {
     /// Only the named items, in the order given.
+    ///
+    /// # Errors
+    ///
+    /// If a name is unknown or repeated, or there is none.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let items =
             names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
@@ -18,6 +22,10 @@ impl Responses {
     }
 
     /// Only these rows, in the order given. A row may be repeated.
+    ///
+    /// # Errors
+    ///
+    /// If an index is past the last row, or there is none.
     pub fn select_persons(&self, persons: impl IntoIterator<Item = usize>) -> Result<Self> {
         let persons: Vec<usize> = persons.into_iter().collect();
         for &person in &persons {
@@ -27,6 +35,10 @@ impl Responses {
     }
 
     /// Turns these codes into gaps.
+    ///
+    /// # Errors
+    ///
+    /// If no answer is left to work on.
     pub fn with_missing(&self, codes: &[i32]) -> Result<Self> {
         let mut kept = self.rebuild(&self.everyone(), &self.every_item(), codes)?;
         let cells = self.n_answers() - kept.n_answers();
@@ -38,6 +50,10 @@ impl Responses {
     ///
     /// A [`Pattern`](crate::models::Pattern) made for all the items still applies: it skips the
     /// rows of those that were dropped.
+    ///
+    /// # Errors
+    ///
+    /// If every item is constant.
     pub fn drop_constant_items(&self) -> Result<Self> {
         let constant = self.constant_items();
         let varying: Vec<usize> = (0..self.n_items()).filter(|item| !constant.contains(item)).collect();
@@ -51,6 +67,10 @@ impl Responses {
     }
 
     /// Splits the persons at random into a part to fit and a held-out part with this share of them.
+    ///
+    /// # Errors
+    ///
+    /// If the share is not between 0 and 1, or a part would be empty.
     pub fn split(&self, held_out: f64, seed: u64) -> Result<(Self, Self)> {
         check_option(held_out > 0.0 && held_out < 1.0, "the held-out share", "between 0 and 1", held_out)?;
         let mut persons = self.everyone();

@@ -15,6 +15,10 @@ impl Responses {
     /// Makes each row stand for this many persons, as in a table of frequencies.
     ///
     /// Every result is that of the table with its rows repeated.
+    ///
+    /// # Errors
+    ///
+    /// Unless each row has one weight, which is 0 or from 1e-9 to 1e9.
     pub fn with_counts(self, counts: impl Into<Vec<f64>>) -> Result<Self> {
         let counts = self.checked_weights(counts.into())?;
         Ok(self.counted_as(counts))
@@ -34,6 +38,10 @@ impl Responses {
     /// assert_eq!(explore(&responses, 2)?.n_persons().round(), 800.0);
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Unless each row has one weight, which is 0 or from 1e-9 to 1e9.
     pub fn with_sampling_weights(self, weights: impl Into<Vec<f64>>) -> Result<Self> {
         let weights = self.checked_weights(weights.into())?;
         Ok(self.sampled_with(weights))
@@ -44,6 +52,10 @@ impl Responses {
     /// Fractions are [sampling weights](Self::with_sampling_weights). Whole numbers are
     /// [counts](Self::with_counts) if none is above 1, or if the rows are plainly a table of
     /// frequencies. Other whole numbers could be either, and are refused.
+    ///
+    /// # Errors
+    ///
+    /// Unless each row has one weight, which is 0 or from 1e-9 to 1e9, and their kind is plain.
     pub fn with_weights(self, weights: impl Into<Vec<f64>>) -> Result<Self> {
         let weights = self.checked_weights(weights.into())?;
         if weights.iter().any(|weight| weight.fract() != 0.0) {

@@ -47,6 +47,10 @@ pub struct Diagnostics<'a> {
 
 impl<'a> Diagnostics<'a> {
     /// The responses are matched to the fit by item name and code.
+    ///
+    /// # Errors
+    ///
+    /// If an item, label or code is unknown to the model.
     pub fn new(fit: &'a Fit, responses: &'a Responses) -> Result<Self> {
         Ok(Self {
             fit,
@@ -66,6 +70,10 @@ impl<'a> Diagnostics<'a> {
     /// if there are [selective gaps](Self::selective_gaps). It needs a row of a dense matrix
     /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
     /// items, which take about 2 GB and half a minute.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many items, the moments are degenerate, or the callback cancels.
     pub fn test(&self) -> Result<Option<FitTest>> {
         in_pool(|| test::run(self))
     }
@@ -73,6 +81,10 @@ impl<'a> Diagnostics<'a> {
     /// Observed less implied correlations of the items' scores. Large ones point to local dependence.
     ///
     /// There are none for items with [selective gaps](Self::selective_gaps).
+    ///
+    /// # Errors
+    ///
+    /// If there are too many pairs of items, or the callback cancels.
     pub fn residual_correlations(&self) -> Result<ResidualCorrelations> {
         let curves = curves::Curves::new(self.fit.parameters());
         Ok(pairs::Observed::new(self, &curves)?.residuals(&curves))
@@ -80,6 +92,10 @@ impl<'a> Diagnostics<'a> {
 
     /// A note if the answers to some items decided who was given others, as in an adaptive test or
     /// after a filter question. Those items' shares and correlations then say nothing about the model.
+    ///
+    /// # Errors
+    ///
+    /// If the callback cancels.
     pub fn selective_gaps(&self) -> Result<Option<Note>> {
         Ok(pairs::Observed::new(self, &curves::Curves::new(self.fit.parameters()))?.selection.note)
     }
@@ -102,6 +118,10 @@ impl<'a> Diagnostics<'a> {
     /// assert!(items.iter().flatten().all(|item| item.p_value > 0.001));
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the callback cancels.
     pub fn item_fit(&self) -> Result<Vec<Option<ItemFit>>> {
         item_fit::run(self)
     }
@@ -111,6 +131,10 @@ impl<'a> Diagnostics<'a> {
     /// Values below -2 or so mark answers that do not hang together. In short tests its mean is a
     /// little above 0, so it flags slightly too few. It is `None` for a person
     /// whose answers are too few to judge.
+    ///
+    /// # Errors
+    ///
+    /// If the callback cancels.
     pub fn person_fit(&self) -> Result<Vec<Option<f64>>> {
         person_fit::run(self)
     }

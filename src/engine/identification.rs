@@ -24,7 +24,7 @@ pub fn check(table: &Table, base: &Parameters, counts: &[f64]) -> Result<()> {
     check_anchors(table, base, &answered)?;
     let (pattern, items, traits) = (&table.pattern, base.n_items(), base.n_traits());
     let open = pattern.count(|entry| entry == Entry::Penalised) > 0;
-    if table.floats() && (pattern.count(Entry::is_fixed) == 0 || items < 3) && traits > most_traits(items) {
+    if table.has_standard_scale() && (table.floats() || open) && (pattern.count(Entry::is_fixed) == 0 || items < 3) && traits > most_traits(items) {
         return Err(Error::TooManyTraits { traits, items, most: most_traits(items) });
     }
     if table.is_dense() {

@@ -248,7 +248,8 @@ impl<'a> Model<'a> {
         let mut specific = Vec::new();
         if let Err(refusal) = identification::check(&table, &base, &counts) {
             specific = table.pattern.tiers(|_| true).specific;
-            let may_change = settings.traits.is_none() && table.traits == Traits::Correlated && !specific.is_empty();
+            let is_decided = table.pattern.count(|entry| entry == Entry::Penalised) == 0;
+            let may_change = is_decided && settings.traits.is_none() && table.traits == Traits::Correlated && !specific.is_empty();
             table = table.with_independent(&specific, &base);
             if !may_change || identification::check(&table, &base, &counts).is_err() {
                 return Err(refusal);

@@ -274,23 +274,39 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// penalised estimates are the result.
     ///
     /// Items with fixed slopes are searched with free ones. Each then keeps its main trait and its sign.
+    ///
+    /// # Errors
+    ///
+    /// If an option is invalid or of no use to this call, an item cannot be fitted, the model is not identified, a [limit](crate::limits) is passed, or the callback cancels.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::explore(&self.settings, responses))
     }
 
     /// The subset search of [`explore`](Self::explore), but no item gets a second loading. That is
     /// where prenet's path begins.
+    ///
+    /// # Errors
+    ///
+    /// As [`explore`](Self::explore).
     pub fn cluster(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::cluster(&self.settings, responses))
     }
 
     /// One fit. With no penalty, penalised entries are free, so with no pattern either it is the
     /// dense model, in [triangular form](Parameters::to_triangular).
+    ///
+    /// # Errors
+    ///
+    /// As [`explore`](Self::explore), or if a penalty and a strength do not come together.
     pub fn fit(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::fit(&self.settings, responses))
     }
 
     /// Penalised fits over a grid of strengths, each started from the last.
+    ///
+    /// # Errors
+    ///
+    /// As [`explore`](Self::explore), or if an item's model fixes its slopes.
     pub fn fit_path(&self, responses: &Responses) -> Result<Path> {
         in_pool(|| calls::fit_path(&self.settings, responses))
     }
@@ -299,6 +315,10 @@ impl<M: ItemModel + 'static> Estimator<M> {
     ///
     /// An open range ends when a few more traits have not helped, or the items can determine no
     /// more. The estimator's own number of traits plays no part.
+    ///
+    /// # Errors
+    ///
+    /// As [`explore`](Self::explore), or if the items can determine no number in the range.
     pub fn compare_traits(
         &self,
         responses: &Responses,
@@ -309,6 +329,10 @@ impl<M: ItemModel + 'static> Estimator<M> {
     }
 
     /// Repeats [`explore`](Self::explore) on bootstrap resamples of the persons, and counts each loading.
+    ///
+    /// # Errors
+    ///
+    /// As [`explore`](Self::explore), or if no resample can be fitted.
     pub fn stability(&self, responses: &Responses, resamples: usize) -> Result<Stability> {
         in_pool(|| stability::assess(&self.settings, responses, resamples))
     }

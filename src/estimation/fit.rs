@@ -201,6 +201,10 @@ impl Fit {
     }
 
     /// Posterior means (EAP) of these persons' traits. [`Scorer`] has the other methods.
+    ///
+    /// # Errors
+    ///
+    /// As [`Scorer::score`].
     pub fn score(&self, responses: &Responses) -> Result<Scores> {
         Scorer::new(&self.parameters).score(responses)
     }
@@ -208,6 +212,10 @@ impl Fit {
     /// A dense fit under the other identification: see [`Parameters::to_anchored`].
     ///
     /// Its standard errors are then those of that form.
+    ///
+    /// # Errors
+    ///
+    /// As `to_anchored`, or if the fit is not dense.
     pub fn anchored(&self, anchors: &[usize]) -> Result<Self> {
         if self.table.triangular_zeros().is_none() {
             return Err(Error::parameters(

@@ -38,6 +38,10 @@ use crate::{Responses, Result};
 /// assert!(metrics::recovery(fit.loadings(), data.parameters.loadings())?.cer > 0.98);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// As [`Estimator::explore`].
 pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
     Estimator::new(Mgrm, traits).explore(responses)
 }
@@ -55,6 +59,10 @@ pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
 /// assert!((fit.correlation()[(0, 1)] - 0.3).abs() < 3.0 * errors.covariance[(0, 1)]);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// If the pattern does not suit the items or identify the model, or as [`Estimator::fit`].
 pub fn confirm(responses: &Responses, pattern: &Pattern) -> Result<Fit> {
     Estimator::confirming(Mgrm, pattern.clone()).fit(responses)
 }
@@ -68,6 +76,10 @@ pub fn confirm(responses: &Responses, pattern: &Pattern) -> Result<Fit> {
 /// assert_eq!(fit.clusters().iter().filter(|&&k| k == Some(0)).count(), 5);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// As [`Estimator::cluster`].
 pub fn cluster(responses: &Responses, traits: usize) -> Result<Fit> {
     Estimator::new(Mgrm, traits).cluster(responses)
 }
@@ -82,6 +94,10 @@ pub fn cluster(responses: &Responses, traits: usize) -> Result<Fit> {
 /// assert_eq!(table.best(), 3);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// As [`Estimator::compare_traits`].
 pub fn compare_traits(responses: &Responses) -> Result<TraitCounts> {
     Estimator::new(Mgrm, 1).compare_traits(responses, ..)
 }

@@ -60,6 +60,10 @@ impl Path {
     /// The fit with the lowest criterion; of equals, the sparsest.
     ///
     /// It gets [`Note::GridEdge`] if it is at an end of the grid, beyond which other patterns lie.
+    ///
+    /// # Errors
+    ///
+    /// If the criterion cannot score these fits.
     pub fn select(&self, criterion: &dyn Criterion) -> Result<Fit> {
         let step = |point: &PathPoint| {
             let (strength, loadings) = (point.strength, point.penalised.loadings().clone());

@@ -72,11 +72,19 @@ impl Fit {
     ///
     /// Their rows and columns may be in another order. Any other responses are refused. Under
     /// sampling weights these are sandwich estimates.
+    ///
+    /// # Errors
+    ///
+    /// If these responses were not fitted, there are too many parameters, or the information is singular.
     pub fn standard_errors(&self, responses: &Responses) -> Result<StandardErrors> {
         in_pool(|| standard_errors(self, responses, &Monitor::default()))
     }
 
     /// The same, with a callback that sees the [`Progress`] and can cancel.
+    ///
+    /// # Errors
+    ///
+    /// As [`standard_errors`](Self::standard_errors), or if the callback cancels.
     pub fn standard_errors_with(
         &self,
         responses: &Responses,

@@ -27,17 +27,29 @@ fn difficulty_scales(loadings: &DMatrix<f64>) -> DVector<f64> {
 /// ```
 impl Parameters {
     /// From slopes and [`difficulties`](Self::difficulties).
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new), or if an item's slopes are all zero.
     pub fn from_difficulties(loadings: DMatrix<f64>, difficulties: Vec<Vec<f64>>) -> Result<Self> {
         Self::from_locations(difficulty_scales(&loadings), loadings, difficulties)
     }
 
     /// From slopes and [`boundaries`](Self::boundaries).
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new), or if an item's slopes sum to zero.
     pub fn from_boundaries(loadings: DMatrix<f64>, boundaries: Vec<Vec<f64>>) -> Result<Self> {
         Self::from_locations(loadings.column_sum(), loadings, boundaries)
     }
 
     /// From a factor analysis: [`standardised_loadings`](Self::standardised_loadings),
     /// [`standardised_thresholds`](Self::standardised_thresholds) and the traits' correlations.
+    ///
+    /// # Errors
+    ///
+    /// As [`new`](Self::new), or if a communality reaches 1 or the correlations are not positive definite.
     pub fn from_standardised(
         mut loadings: DMatrix<f64>,
         thresholds: Vec<Vec<f64>>,

@@ -76,6 +76,10 @@ impl Parameters {
 
     /// The equivalent model in which these K items have the identity for loadings and 0 for their
     /// first intercepts, and the traits' mean and covariance are free.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one anchor for each trait, and their loadings span the traits.
     pub fn to_anchored(&self, anchors: &[usize]) -> Result<Self> {
         check_shape("anchor items", self.n_traits(), anchors.len())?;
         anchors.iter().try_for_each(|&item| self.catalogue.get(item).map(drop))?;

@@ -49,6 +49,10 @@ impl Parameters {
     /// The items are named `item1`, `item2` and so on, with codes from 0. The traits are
     /// independent and standard normal, and any own parameters are at their starts. For a test that
     /// mixes models, join several with [`with_items_of`](Self::with_items_of).
+    ///
+    /// # Errors
+    ///
+    /// If the shapes disagree, a value is huge or not finite, or the model does not admit an item.
     pub fn new(
         model: impl ItemModel + 'static,
         loadings: DMatrix<f64>,
@@ -118,12 +122,20 @@ impl Parameters {
     }
 
     /// Names the items. Responses are matched to them by name.
+    ///
+    /// # Errors
+    ///
+    /// Unless each item gets one name, and they all differ.
     pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         self.catalogue = Arc::new(self.catalogue.renamed(names)?);
         Ok(self)
     }
 
     /// Gives each item the codes of its categories, in rising order. Any labels are forgotten.
+    ///
+    /// # Errors
+    ///
+    /// Unless each item gets one rising code for each category.
     pub fn with_codes(mut self, codes: impl IntoIterator<Item = impl Into<Vec<i32>>>) -> Result<Self> {
         let codes: Vec<Vec<i32>> = codes.into_iter().map(Into::into).collect();
         check_shape("lists of codes", self.n_items(), codes.len())?;
@@ -134,6 +146,10 @@ impl Parameters {
     }
 
     /// Sets the traits' covariance or correlation matrix, which must be positive definite.
+    ///
+    /// # Errors
+    ///
+    /// If it has another size, or is not symmetric and positive definite.
     pub fn with_covariance(mut self, covariance: DMatrix<f64>) -> Result<Self> {
         self.covariance = covariance;
         self.validated()
@@ -149,6 +165,10 @@ impl Parameters {
     }
 
     /// Sets the traits' mean.
+    ///
+    /// # Errors
+    ///
+    /// Unless each trait gets one finite value.
     pub fn with_mean(mut self, mean: &[f64]) -> Result<Self> {
         self.mean = DVector::from_column_slice(mean);
         self.validated()
@@ -237,6 +257,10 @@ impl Parameters {
     }
 
     /// The index of the item with this name.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such item.
     pub fn item_index(&self, name: &str) -> Result<usize> {
         self.catalogue.find(name)
     }
@@ -294,6 +318,10 @@ impl Parameters {
     }
 
     /// The probability of each of an item's categories at these trait values.
+    ///
+    /// # Errors
+    ///
+    /// If the index is past the last item, or a trait lacks a finite value.
     pub fn probabilities(&self, item: usize, traits: &[f64]) -> Result<Vec<f64>> {
         self.catalogue.get(item)?;
         self.check_traits(traits)?;

@@ -71,6 +71,10 @@ impl PartialEq for Pattern {
 
 impl Pattern {
     /// With `entry(item, trait)` in each place.
+    ///
+    /// # Errors
+    ///
+    /// If a size is 0 or past its [limit](crate::limits), or a fixed value is not finite.
     pub fn from_fn(
         items: usize,
         traits: usize,
@@ -97,6 +101,10 @@ impl Pattern {
     }
 
     /// From a row for each item, with 1 for a free loading and 0 for a zero.
+    ///
+    /// # Errors
+    ///
+    /// If the rows differ in length, or as [`from_matrix`](Self::from_matrix).
     pub fn from_rows(rows: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
         let rows: Vec<_> = rows.into_iter().collect();
         let traits = rows.first().map_or(0, |row| row.as_ref().len());
@@ -106,6 +114,10 @@ impl Pattern {
     }
 
     /// From an items-by-traits matrix, with 1 for a free loading and 0 for a zero.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty or too large, or an entry is neither 0 nor 1.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
         if let Some(at) = matrix.iter().position(|&value| value != 0.0 && value != 1.0) {
             let (column, place) = (
@@ -123,6 +135,10 @@ impl Pattern {
     }
 
     /// Free wherever these loadings are not zero.
+    ///
+    /// # Errors
+    ///
+    /// If the matrix is empty or too large.
     pub fn from_loadings(loadings: &DMatrix<f64>) -> Result<Self> {
         Self::from_fn(loadings.nrows(), loadings.ncols(), |item, k| {
             Entry::free_if(loadings[(item, k)] != 0.0)
@@ -130,6 +146,10 @@ impl Pattern {
     }
 
     /// Names the rows, so that they are matched to items by name. Rows for other items are then ignored.
+    ///
+    /// # Errors
+    ///
+    /// Unless each item gets one name, and they all differ.
     pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         check_shape("names of the pattern's rows", self.n_items(), names.len())?;

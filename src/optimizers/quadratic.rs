@@ -13,6 +13,10 @@ pub struct Quadratic {
 
 impl Quadratic {
     /// From H and c.
+    ///
+    /// # Errors
+    ///
+    /// If the sizes disagree, or the Hessian is not positive definite.
     pub fn new(hessian: &DMatrix<f64>, linear: &[f64]) -> Result<Self> {
         check_count("loadings", linear.len(), limits::TRAITS)?;
         check_shape("rows of the Hessian", linear.len(), hessian.nrows())?;

@@ -14,6 +14,10 @@ pub struct AdaptiveL1 {
 
 impl AdaptiveL1 {
     /// `power` is in (0, 4]. The default is 1.
+    ///
+    /// # Errors
+    ///
+    /// If the power is outside that range.
     pub fn new(power: f64) -> Result<Self> {
         check_option(
             power > 0.0 && power <= 4.0,

@@ -10,6 +10,10 @@ pub struct ElasticNet {
 
 impl ElasticNet {
     /// `alpha` is the lasso's share, in (0, 1].
+    ///
+    /// # Errors
+    ///
+    /// Unless alpha is above 0 and at most 1.
     pub fn new(alpha: f64) -> Result<Self> {
         check_share("the elastic net's alpha", alpha)?;
         Ok(Self { alpha })

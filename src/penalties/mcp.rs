@@ -13,6 +13,10 @@ pub struct Mcp {
 
 impl Mcp {
     /// `knot` is the smallest loading that is left alone. The default is 1.
+    ///
+    /// # Errors
+    ///
+    /// Unless the knot is positive and finite.
     pub fn new(knot: f64) -> Result<Self> {
         check_positive("MCP's knot", knot)?;
         Ok(Self { knot })

@@ -13,6 +13,10 @@ pub struct Prenet {
 
 impl Prenet {
     /// `gamma` is in (0, 1]. Smaller values come closer to a quartimin rotation; 0 would give no zeros.
+    ///
+    /// # Errors
+    ///
+    /// Unless gamma is above 0 and at most 1.
     pub fn new(gamma: f64) -> Result<Self> {
         check_share("prenet's gamma", gamma)?;
         Ok(Self { gamma })

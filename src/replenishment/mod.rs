@@ -152,6 +152,10 @@ impl Replenisher {
     /// From a log with answers to bank items and to new ones. Every item that the bank lacks is new.
     ///
     /// See [`Calibration`]. Persons who answered no bank item are left out.
+    ///
+    /// # Errors
+    ///
+    /// If the log has no new item, no answered bank item measures some trait, a code is unknown to the bank, or the callback cancels.
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
         in_pool(|| {
             let (known, new) = divide(bank, responses)?;
@@ -175,6 +179,10 @@ impl Replenisher {
     /// From each person's trait values, in a row for each row of `responses`, all of whose items are new.
     ///
     /// The values are taken as exact. With scores from a bank, use [`run_on_bank`](Self::run_on_bank).
+    ///
+    /// # Errors
+    ///
+    /// If the trait values do not suit the persons, a calibration was chosen, or the callback cancels.
     pub fn run(&self, traits: &DMatrix<f64>, responses: &Responses) -> Result<Replenishment> {
         check_option(
             self.calibration.is_none(),

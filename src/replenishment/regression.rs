@@ -86,6 +86,10 @@ pub(super) fn checked_rows(traits: &DMatrix<f64>) -> Result<DMatrix<f64>> {
 
 impl Regression {
     /// For the item with this index. `traits` has a row for each row of `responses`.
+    ///
+    /// # Errors
+    ///
+    /// If the trait values do not suit the persons, or the item is absent, constant or unfit for the model.
     pub fn new(
         model: impl ItemModel + 'static,
         traits: &DMatrix<f64>,
@@ -150,6 +154,10 @@ impl Regression {
     }
 
     /// Maximum likelihood with these loadings free, and the others zero.
+    ///
+    /// # Errors
+    ///
+    /// Unless the pattern has one entry for each trait.
     pub fn fit(&self, pattern: &[bool]) -> Result<RegressionFit> {
         check_shape("entries of the pattern", self.n_traits(), pattern.len())?;
         let loading = self.model.fixed_slope().map_or(Entry::Free, Entry::Fixed);
@@ -176,6 +184,10 @@ impl Regression {
 
     /// Minimises the mean negative log-likelihood plus strength times the penalty, at each strength
     /// in turn and from the last solution.
+    ///
+    /// # Errors
+    ///
+    /// If a strength is negative or not finite.
     pub fn path(
         &self,
         penalty: &dyn Penalty,

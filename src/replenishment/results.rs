@@ -108,6 +108,10 @@ pub struct Replenishment {
 
 impl Replenishment {
     /// The bank with every [calibrated](ItemStatus::Calibrated) item added at its end.
+    ///
+    /// # Errors
+    ///
+    /// If the bank has other traits, or already has an item of the same name.
     pub fn add_to(&self, bank: &Parameters) -> Result<Parameters> {
         let ready: Vec<&Candidate> = self
             .items

@@ -88,6 +88,10 @@ impl<'a> Report<'a> {
     }
 
     /// The page.
+    ///
+    /// # Errors
+    ///
+    /// If the responses do not suit the fit, or the callback cancels.
     pub fn to_html(&self) -> Result<String> {
         let (fit, title, parameters) = (self.fit, escape(&self.title), self.fit.parameters());
         let mut diagnostics = self.responses.map(|responses| Diagnostics::new(fit, responses)).transpose()?;

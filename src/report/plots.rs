@@ -86,6 +86,10 @@ fn item_chart(parameters: &Parameters, item: usize, prefix: &str) -> Result<(Cha
 }
 
 /// An item's characteristic curves: the probability of each code along the traits that it measures.
+///
+/// # Errors
+///
+/// If the index is past the last item.
 pub fn item_curves(parameters: &Parameters, item: usize) -> Result<String> {
     let (chart, eta) = item_chart(parameters, item, "")?;
     let legend: Vec<String> = parameters.items()[item].codes().iter().map(i32::to_string).collect();
@@ -101,6 +105,10 @@ pub fn item_curves(parameters: &Parameters, item: usize) -> Result<String> {
 }
 
 /// An item's information along the traits that it measures.
+///
+/// # Errors
+///
+/// If the index is past the last item.
 pub fn item_information_curve(parameters: &Parameters, item: usize) -> Result<String> {
     let (chart, eta) = item_chart(parameters, item, "Information: ")?;
     let series = vec![curve("information".to_owned(), 0, |z| {

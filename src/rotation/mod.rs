@@ -111,6 +111,10 @@ impl Rotation {
     }
 
     /// Rotates any parameters, and puts the traits in the crate's usual order and direction.
+    ///
+    /// # Errors
+    ///
+    /// If an option is out of range, or a target has another shape than the loadings.
     pub fn apply(&self, parameters: &Parameters) -> Result<Rotated> {
         check_count("starts", self.starts, limits::REPEATS)?;
         match self.simplicity {

@@ -136,11 +136,19 @@ impl Parameters {
     /// assert!(held_out(2)?.value > held_out(1)?.value);
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If an item, label or code is unknown to the model.
     pub fn log_likelihood(&self, responses: &Responses) -> Result<LogLikelihood> {
         self.log_likelihood_with(responses, |_| ControlFlow::Continue(()))
     }
 
     /// The same, with a callback that sees the [`Progress`] and can cancel.
+    ///
+    /// # Errors
+    ///
+    /// As [`log_likelihood`](Self::log_likelihood), or if the callback cancels.
     pub fn log_likelihood_with(
         &self,
         responses: &Responses,

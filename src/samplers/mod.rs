@@ -63,6 +63,10 @@ use crate::Result;
 /// until a finer level stops moving the estimates.
 pub trait Sampler<M: ?Sized>: Debug + Send + Sync {
     /// The points at this level, or `None` past the finest. There must be a level 0.
+    ///
+    /// # Errors
+    ///
+    /// If the sampler's options are invalid, or it cannot serve this many traits.
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>>;
 
     /// The chain that draws the traits, if the fit is to be a stochastic EM. The points then serve

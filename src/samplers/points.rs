@@ -51,11 +51,19 @@ impl Points {
     /// A rule that is laid over the traits' prior, the same for everyone.
     ///
     /// `nodes` has a row for each point. The weights are positive, and are scaled to sum to 1.
+    ///
+    /// # Errors
+    ///
+    /// If there is no node or too many, a node is not finite, or one lacks a positive weight.
     pub fn shared(nodes: &DMatrix<f64>, weights: &[f64]) -> Result<Self> {
         Self::rule(nodes, weights, false)
     }
 
     /// A rule like [`shared`](Self::shared), but centred and scaled on each person's posterior.
+    ///
+    /// # Errors
+    ///
+    /// As [`shared`](Self::shared).
     pub fn adaptive(nodes: &DMatrix<f64>, weights: &[f64]) -> Result<Self> {
         Self::rule(nodes, weights, true)
     }
@@ -63,6 +71,10 @@ impl Points {
     /// Antithetic Sobol points, shifted afresh for each person and centred on their posterior.
     ///
     /// `count` is rounded up to a power of two, and to at least 16.
+    ///
+    /// # Errors
+    ///
+    /// If a number is 0 or past its [limit](crate::limits).
     pub fn quasi_random(traits: usize, count: usize) -> Result<Self> {
         check_count("traits", traits, limits::TRAITS)?;
         check_count("integration points", count, limits::GRID_POINTS)?;

@@ -30,6 +30,10 @@ pub struct PolyaGamma {
 
 impl PolyaGamma {
     /// PG(`shape`, `tilt`). The shape is at least 1, and the tilt is finite.
+    ///
+    /// # Errors
+    ///
+    /// If the shape is 0, or the tilt is not finite.
     #[inline]
     pub fn new(shape: u32, tilt: f64) -> Result<Self> {
         check_option(shape > 0, "the Pólya-Gamma shape", "at least 1", shape)?;

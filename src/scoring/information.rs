@@ -19,6 +19,10 @@ impl Parameters {
     /// assert_eq!(item.item_information(0, &[0.0])?[(0, 0)], 1.0); // a^2 p (1 - p)
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the index is past the last item, or a trait lacks a finite value.
     pub fn item_information(&self, item: usize, traits: &[f64]) -> Result<DMatrix<f64>> {
         self.catalogue.get(item)?;
         self.check_traits(traits)?;
@@ -27,6 +31,10 @@ impl Parameters {
     }
 
     /// The sum of all the items' information, without the prior's.
+    ///
+    /// # Errors
+    ///
+    /// Unless each trait has one finite value.
     pub fn test_information(&self, traits: &[f64]) -> Result<DMatrix<f64>> {
         let zeros = DMatrix::zeros(self.n_traits(), self.n_traits());
         (0..self.n_items()).try_fold(zeros, |sum, item| Ok(sum + self.item_information(item, traits)?))

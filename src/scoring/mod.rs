@@ -86,6 +86,10 @@ impl Batch {
 
 impl Scorer {
     /// Scores by [`Method::Eap`], with the parameters' trait distribution as the prior.
+    ///
+    /// # Panics
+    ///
+    /// Never: parameters are validated when they are made.
     pub fn new(parameters: &Parameters) -> Self {
         let points = choice::for_scores(parameters).expect("valid parameters have points");
         let model = Prepared::new(parameters);
@@ -112,6 +116,10 @@ impl Scorer {
     /// Items may be absent or in any order. A code of an item's scale that its calibration lacked
     /// counts as the [nearest category](ScoreStatus::NearestCategory). An unknown item, or a code
     /// off the scale, is refused.
+    ///
+    /// # Errors
+    ///
+    /// If an item, label or code is unknown to the model, the batch is past a [limit](crate::limits), or the callback cancels.
     pub fn score(&self, responses: &Responses) -> Result<Scores> {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_limit("scores and standard errors", persons.saturating_mul(2 * size), limits::VALUES)?;
@@ -141,6 +149,10 @@ impl Scorer {
     }
 
     /// Scores one person, from (item index, code) pairs in any order.
+    ///
+    /// # Errors
+    ///
+    /// If an index is past the last item or repeated, or a code is off its item's scale.
     pub fn score_one(&self, answers: impl IntoIterator<Item = (usize, i32)>) -> Result<Score> {
         let catalogue = &self.parameters().catalogue;
         let answers =

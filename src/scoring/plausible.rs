@@ -31,6 +31,10 @@ impl Scorer {
     /// assert!((values[0].variance() - 1.0).abs() < 0.1);
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As [`score`](Self::score), or if there are no draws or too many.
     pub fn plausible_values(
         &self,
         responses: &Responses,

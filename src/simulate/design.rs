@@ -182,6 +182,10 @@ impl Design {
     }
 
     /// Draws items, persons and answers.
+    ///
+    /// # Errors
+    ///
+    /// If an option is out of range, or a size is past its [limit](crate::limits).
     pub fn simulate(&self, seed: u64) -> Result<Simulated> {
         let items = self.traits.saturating_mul(self.items_per_trait);
         check_count("traits", self.traits, limits::TRAITS)?;

@@ -25,6 +25,10 @@ use crate::models::{Prepared, check_trait_values, sparse_eta};
 use crate::{Parameters, Responses, Result, limits};
 
 /// A row of trait values for each person, from the parameters' normal distribution.
+///
+/// # Errors
+///
+/// If there are no persons, or too many.
 pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMatrix<f64>> {
     check_count("persons", persons, limits::PERSONS)?;
     check_limit("trait values", persons.saturating_mul(parameters.n_traits()), limits::VALUES)?;
@@ -34,6 +38,10 @@ pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMat
 /// Every item's answer from each person with these trait values.
 ///
 /// As with any responses, an item keeps only the codes that someone gave.
+///
+/// # Errors
+///
+/// If the trait values do not suit the items, or there would be too many answers.
 pub fn responses(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64) -> Result<Responses> {
     check_limit("simulated answers", traits.nrows().saturating_mul(parameters.n_items()), limits::VALUES)?;
     answers(parameters, traits, seed, |_, _, items| items.extend(0..parameters.n_items()))

@@ -238,7 +238,7 @@ fn unidentified_patterns_are_refused_with_the_reason() {
                 .unwrap(),
         )
     };
-    assert_refused!(refusal(3, &|item, k| k <= item), Unidentified, "2 zero loadings each");
+    assert_refused!(refusal(3, &|item, k| item != k), Unidentified, "2 zero loadings each");
     assert_refused!(refusal(2, &|_, _| true), Unidentified, "zero loadings");
     assert_refused!(refusal(2, &|item, k| (item == 0) == (k == 1)), Unidentified, "trait 2 has 1 items");
     assert_refused!(refusal(3, &|item, k| (item < 4) == (k == 0)), Unidentified, "traded");

@@ -16,6 +16,15 @@ fn loadings(found: &Replenishment) -> DMatrix<f64> {
 }
 
 #[test]
+fn a_trait_that_no_answered_bank_item_measures_is_refused() {
+    let data = Design::block(500, 2).items_per_trait(6, 0).order(sparse_mirt::simulate::ItemOrder::ByTrait).simulate(1).unwrap();
+    let names = |numbers: &[usize]| numbers.iter().map(|number| format!("item{number}")).collect::<Vec<_>>();
+    let bank = data.parameters.select_items(names(&[1, 2, 3, 4, 5, 7, 8, 9])).unwrap();
+    let log = data.responses.select_items(names(&[1, 2, 3, 4, 5, 6, 12])).unwrap();
+    assert_refused!(Replenisher::new(Mgrm).run_on_bank(&bank, &log), Unidentified, "T2");
+}
+
+#[test]
 fn items_seeded_into_tests_are_recognised_and_join_the_bank() {
     let data =
         Design::block(2400, 3).items_per_trait(70, 25).categories(4).correlation(0.5).simulate(1).unwrap();

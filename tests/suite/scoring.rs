@@ -111,7 +111,7 @@ fn information_is_the_expected_squared_score() {
     let expected: f64 = (0..5).map(|m| ((at(0.7001)[m] - at(0.6999)[m]) / 2e-4).powi(2) / at(0.7)[m]).sum();
     assert_close(&[parameters.item_information(3, &[0.7, -0.4]).unwrap()[(0, 0)]], &[expected], 1e-7);
     assert_refused!(parameters.test_information(&[0.0]), Shape);
-    assert_refused!(parameters.item_information(20, &[0.0; 2]), UnknownItem);
+    assert_refused!(parameters.item_information(20, &[0.0; 2]), Index);
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_smallest_loading_drops_only_small_cross_loadings() {
         InvalidOption,
         "smallest"
     );
-    assert_refused!(lenient.min_loading(0.2).fit(&data.responses), InvalidOption, "smallest");
+    assert_refused!(lenient.min_loading(0.2).fit(&data.responses), UnusedOption, "smallest");
 }
 
 #[test]
@@ -122,8 +122,8 @@ fn without_a_penalty_it_is_the_subset_search_and_says_so() {
     assert!(by_chain.pattern() == fit.pattern() && by_chain.trace().is_some());
     assert_refused!(
         plain.penalty(L1).search(Search::Subsets).explore(&data.responses),
-        InvalidOption,
-        "search"
+        UnusedOption,
+        "penalty"
     );
 }
 

@@ -243,11 +243,19 @@ impl CsvReader {
     }
 
     /// Reads a file of responses.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be opened, or as [`read_bytes`](Self::read_bytes).
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Responses> {
         self.read_bytes(&read_file(path.as_ref())?)
     }
 
     /// Reads responses from a file's contents.
+    ///
+    /// # Errors
+    ///
+    /// If the table is malformed, ambiguous or past a [limit](crate::limits). The error names the place and the remedy.
     pub fn read_bytes(&self, bytes: &[u8]) -> Result<Responses> {
         let text = self.decode(bytes)?;
         let mut table = Table::new(&text, &self.monitor)?;
@@ -285,6 +293,10 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
 
 impl Responses {
     /// Reads a CSV file with a header row. [`CsvReader`] has the options.
+    ///
+    /// # Errors
+    ///
+    /// As [`CsvReader::read`].
     pub fn from_csv(path: impl AsRef<Path>) -> Result<Self> {
         CsvReader::new().read(path)
     }

@@ -31,6 +31,10 @@ impl NumberTable {
     /// A row for each person of `responses`: matched by id if both have ids, and else as they stand.
     ///
     /// A person with no answers needs no row, and gets zeros.
+    ///
+    /// # Errors
+    ///
+    /// If the table's rows cannot be matched to the persons.
     pub fn rows_for(&self, responses: &Responses) -> Result<DMatrix<f64>> {
         let Some((names, ids)) =
             self.row_names.as_ref().zip(responses.ids()).filter(|(names, ids)| names != ids)
@@ -65,6 +69,10 @@ impl CsvReader {
     ///
     /// Of a file that [`scores_csv`](crate::report::scores_csv) wrote, it takes the traits' columns
     /// and the persons who have a score.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or a cell is no number.
     pub fn read_numbers(&self, path: impl AsRef<Path>) -> Result<NumberTable> {
         let bytes = read_file(path.as_ref())?;
         let text = self.decode(&bytes)?;
