@@ -62,7 +62,7 @@ pub struct Problem<'a> {
     /// Whether the average person saw only a small part of the items, as in booklets and adaptive tests.
     pub is_sampled: bool,
     /// By which the traits can be integrated.
-    tiers: Option<Tiers>,
+    pub tiers: Option<Tiers>,
     /// The sampler's first level that suits the data, and its points.
     pub first_level: usize,
     pub coarsest: Points,

@@ -239,7 +239,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// A fit has converged when a step is worth less than this much log-likelihood.
     ///
-    /// The default is 1e-7 under quadrature, and under importance sampling
+    /// The default is 1e-7 under quadrature, 1e-5 with two tiers, and under importance sampling
     /// (0.02 + 0.001 J) (1 + N / 20,000), which is below the points' own error.
     pub fn tolerance(self, tolerance: f64) -> Self {
         self.with(|settings| settings.tolerance = Some(tolerance))

@@ -35,6 +35,8 @@ const FINER_POINTS_GAIN: f64 = 16.0;
 const ROUGH: f64 = 0.1;
 /// The final tolerance under a rule. Under random points it is below their own error, with a part for each item.
 const RULE_TOLERANCE: f64 = 1e-7;
+/// Specific traits are weakly determined, so the last digits would take half of the passes.
+const TIERED_TOLERANCE: f64 = 1e-5;
 const RANDOM_TOLERANCE: f64 = 0.02;
 const RANDOM_TOLERANCE_EACH: f64 = 1e-3;
 /// Points are fine enough if the next finer ones move a fit by less than this, with a part for each parameter.
@@ -185,7 +187,11 @@ impl<'a> Run<'a> {
     pub fn tolerance(&self) -> f64 {
         let problem = self.problem;
         let items = self.parameters.n_items() as f64;
-        let usual = if self.points.is_rule() { RULE_TOLERANCE } else { problem.scaled(RANDOM_TOLERANCE + RANDOM_TOLERANCE_EACH * items) };
+        let usual = match (self.points.is_rule(), &problem.tiers) {
+            (true, Some(_)) => TIERED_TOLERANCE,
+            (true, None) => RULE_TOLERANCE,
+            (false, _) => problem.scaled(RANDOM_TOLERANCE + RANDOM_TOLERANCE_EACH * items),
+        };
         problem.settings.tolerance.unwrap_or(usual.max(self.slack))
     }
 
