@@ -13,7 +13,8 @@ use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::simulate::Design;
 use sparse_mirt::{Estimator, Result, compare_traits, confirm, explore, metrics};
 
-/// Without a prior on its slopes a dense fit runs away in small samples, which would not show it at its best.
+/// Without a prior on its slopes a dense fit runs away in small samples, which would not show it at
+/// its best.
 const DENSE_PRIOR: f64 = 2.0;
 
 #[derive(Parser)]
@@ -75,14 +76,19 @@ impl Target {
         let reaches = |value: f64, least: f64| value >= least - 1e-9;
         match self {
             Self::Cer(least) => (format!("CER {least}"), reaches(measured.cer, least)),
-            Self::Perfect(least) => {
-                (format!("{:.0}% perfect", 100.0 * least), reaches(measured.perfect, least))
-            }
+            Self::Perfect(least) => (
+                format!("{:.0}% perfect", 100.0 * least),
+                reaches(measured.perfect, least),
+            ),
             Self::Mse(most) => (format!("MSE {most}"), measured.mse <= most),
-            Self::TimesOracle(most) => (format!("{most} x"), measured.mse <= most * measured.oracle_mse),
-            Self::RightTraits(least) => {
-                (format!("K {:.0}%", 100.0 * least), reaches(measured.right_traits, least))
-            }
+            Self::TimesOracle(most) => (
+                format!("{most} x"),
+                measured.mse <= most * measured.oracle_mse,
+            ),
+            Self::RightTraits(least) => (
+                format!("K {:.0}%", 100.0 * least),
+                reaches(measured.right_traits, least),
+            ),
         }
     }
 }
@@ -102,20 +108,25 @@ fn measure(design: &Design, seeds: std::ops::Range<u64>) -> Result<Measured> {
         mean.mse += share * found.mse;
         let oracle = confirm(&data.responses, &Pattern::from_loadings(truth)?)?;
         mean.oracle_mse += share * metrics::recovery(oracle.loadings(), truth)?.mse;
-        let dense = Estimator::new(Mgrm, truth.ncols()).slope_prior(DENSE_PRIOR).fit(&data.responses)?;
+        let dense = Estimator::new(Mgrm, truth.ncols())
+            .slope_prior(DENSE_PRIOR)
+            .fit(&data.responses)?;
         for (name, recovery) in common::cuts::rotated_and_cut(dense.parameters(), truth)? {
             let (cer, mse) = mean.cuts.entry(name).or_default();
             *cer += share * recovery.cer;
             *mse += share * recovery.mse;
         }
-        mean.right_traits += share * f64::from(compare_traits(&data.responses)?.best() == truth.ncols());
+        mean.right_traits +=
+            share * f64::from(compare_traits(&data.responses)?.best() == truth.ncols());
     }
     Ok(mean)
 }
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs());
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |time| time.as_secs());
     let first = options.first_seed.unwrap_or(now);
     println!("First seed: {first}\n");
     println!(
@@ -128,14 +139,22 @@ fn main() -> Result<ExitCode> {
             continue;
         }
         let traits = design.simulate(0)?.parameters.n_traits();
-        let runs = options.runs.unwrap_or(if traits >= 10 { 20 } else { 100 }).max(1);
+        let runs = options
+            .runs
+            .unwrap_or(if traits >= 10 { 20 } else { 100 })
+            .max(1);
         let mean = measure(&design, first..first + runs)?;
-        let (words, met): (Vec<String>, Vec<bool>) =
-            targets(name).iter().map(|target| target.judge(&mean)).unzip();
+        let (words, met): (Vec<String>, Vec<bool>) = targets(name)
+            .iter()
+            .map(|target| target.judge(&mean))
+            .unzip();
         let met = !met.contains(&false);
         all_met &= met;
-        let (cut, (cut_cer, cut_mse)) =
-            mean.cuts.iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0)).expect("there are cuts");
+        let (cut, (cut_cer, cut_mse)) = mean
+            .cuts
+            .iter()
+            .max_by(|a, b| a.1.0.total_cmp(&b.1.0))
+            .expect("there are cuts");
         println!(
             "| `{name}` | {runs} | {:.4} | {:.0}% | {:.4} | {:.2} | {:.0}% | {} | {} | {cut} | {cut_cer:.4} | {cut_mse:.4} | {:.0} |",
             mean.cer,
@@ -148,5 +167,9 @@ fn main() -> Result<ExitCode> {
             mean.milliseconds,
         );
     }
-    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if all_met {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

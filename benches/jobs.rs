@@ -19,7 +19,8 @@ use sparse_mirt::samplers::{Gibbs, Importance, PolyaGamma};
 use sparse_mirt::scoring::{Method, Scorer};
 use sparse_mirt::simulate::{Design, Gaps};
 use sparse_mirt::{
-    Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression, selection::Bic,
+    Estimator, Parameters, Responses, metrics, penalties::L1, replenishment::Regression,
+    selection::Bic,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -36,28 +37,51 @@ struct Options {
 #[derive(Subcommand)]
 enum Command {
     /// Writes a design's responses, traits, pattern and true parameters into a folder.
-    Write { design: String, seed: u64, folder: PathBuf },
+    Write {
+        design: String,
+        seed: u64,
+        folder: PathBuf,
+    },
     /// Times one job on such a folder, and prints the result as JSON.
     Time { job: String, folder: PathBuf },
-    /// Prints the CER and MSE of a result's loadings. Dense ones get the rotation and cut that suit them best.
+    /// Prints the CER and MSE of a result's loadings. Dense ones get the rotation and cut that suit
+    /// them best.
     Judge { folder: PathBuf, result: PathBuf },
 }
 
 fn design(name: &str) -> Option<Design> {
     let others = [
-        ("bank", Design::block(20, 3).items_per_trait(304, 150).categories(4)),
+        (
+            "bank",
+            Design::block(20, 3).items_per_trait(304, 150).categories(4),
+        ),
         ("one-item", Design::block(800, 3).items_per_trait(1, 1)),
         ("100k", Design::block(100_000, 5)),
         ("million", Design::block(1_000_000, 5)),
-        ("log", Design::block(100_000, 5).items_per_trait(400, 120).gaps(Gaps::Answers(30))),
+        (
+            "log",
+            Design::block(100_000, 5)
+                .items_per_trait(400, 120)
+                .gaps(Gaps::Answers(30)),
+        ),
         ("full", Design::block(60_000, 5)),
-        ("thirty", Design::block(4000, 30).items_per_trait(5, 1).categories(6)),
+        (
+            "thirty",
+            Design::block(4000, 30).items_per_trait(5, 1).categories(6),
+        ),
     ];
-    common::designs().into_iter().chain(others).find(|(known, _)| *known == name).map(|(_, design)| design)
+    common::designs()
+        .into_iter()
+        .chain(others)
+        .find(|(known, _)| *known == name)
+        .map(|(_, design)| design)
 }
 
 fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
-    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+    matrix
+        .row_iter()
+        .map(|row| row.iter().copied().collect())
+        .collect()
 }
 
 fn write(name: &str, seed: u64, folder: &Path) -> Result<()> {
@@ -68,7 +92,11 @@ fn write(name: &str, seed: u64, folder: &Path) -> Result<()> {
     let mut text = if long {
         "id,item,resp".to_owned()
     } else {
-        items.iter().map(|item| item.name()).collect::<Vec<_>>().join(",")
+        items
+            .iter()
+            .map(|item| item.name())
+            .collect::<Vec<_>>()
+            .join(",")
     };
     for person in 0..responses.n_persons() {
         for (item, code) in responses.answers(person) {
@@ -80,8 +108,13 @@ fn write(name: &str, seed: u64, folder: &Path) -> Result<()> {
         }
     }
     let table = |matrix: &DMatrix<f64>| {
-        let header = (1..=matrix.ncols()).map(|k| format!("T{k}")).collect::<Vec<_>>();
-        let lines = rows(matrix).into_iter().take(10_000).map(|row| row.iter().map(f64::to_string).collect());
+        let header = (1..=matrix.ncols())
+            .map(|k| format!("T{k}"))
+            .collect::<Vec<_>>();
+        let lines = rows(matrix)
+            .into_iter()
+            .take(10_000)
+            .map(|row| row.iter().map(f64::to_string).collect());
         std::iter::once(header)
             .chain(lines)
             .map(|cells: Vec<String>| cells.join(",") + "\n")
@@ -111,19 +144,28 @@ fn timed(runs: usize, units: usize, mut job: impl FnMut(u64) -> Result<Value>) -
 }
 
 fn time(job: &str, folder: &Path) -> Result<Value> {
-    let (truth, responses) =
-        (Parameters::load(folder.join("truth.json"))?, Responses::from_csv(folder.join("responses.csv"))?);
+    let (truth, responses) = (
+        Parameters::load(folder.join("truth.json"))?,
+        Responses::from_csv(folder.join("responses.csv"))?,
+    );
     let gibbs = Estimator::new(M2pl, truth.n_traits()).sampler(Gibbs::default());
     match job {
-        "count" => timed(3, 1, |_| Ok(json!({ "traits": sparse_mirt::compare_traits(&responses)?.best() }))),
+        "count" => timed(3, 1, |_| {
+            Ok(json!({ "traits": sparse_mirt::compare_traits(&responses)?.best() }))
+        }),
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);
             timed(5, 1, |seed| {
-                Ok(json!({ "loadings": rows(estimator.clone().seed(seed).fit(&responses)?.loadings()) }))
+                Ok(
+                    json!({ "loadings": rows(estimator.clone().seed(seed).fit(&responses)?.loadings()) }),
+                )
             })
         }
         "path" => {
-            let paper = gibbs.traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
+            let paper = gibbs
+                .traits(Traits::Independent)
+                .optimizer(ProximalGradient::default())
+                .refit(false);
             let paper = paper.grid((0..21).map(|step| 3.0 * 0.8f64.powi(step)));
             timed(3, 1, |seed| {
                 Ok(
@@ -133,8 +175,8 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         }
         // The time for each answer and point, from the difference that eight more passes make.
         "pass" => {
-            let known =
-                Estimator::new(M2pl, truth.n_traits()).pattern(Pattern::from_loadings(truth.loadings())?);
+            let known = Estimator::new(M2pl, truth.n_traits())
+                .pattern(Pattern::from_loadings(truth.loadings())?);
             let known = known.sampler(Importance::new(64)).tolerance(1e-300);
             let [few, more] = [1, 9].map(|passes| {
                 let estimator = known.clone().max_iterations(passes);
@@ -148,7 +190,9 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         }
         "polya-gamma" => {
             let mut rng = SmallRng::seed_from_u64(1);
-            let tilts: Vec<f64> = (0..2_000_000).map(|_| rng.random_range(-4.0..4.0)).collect();
+            let tilts: Vec<f64> = (0..2_000_000)
+                .map(|_| rng.random_range(-4.0..4.0))
+                .collect();
             timed(9, tilts.len(), |_| {
                 let total = tilts
                     .iter()
@@ -159,13 +203,19 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         }
         "map" => timed(21, responses.n_persons(), |_| {
             let scores = Scorer::new(&truth).method(Method::Map).score(&responses)?;
-            Ok(json!({ "values": (0..200).flat_map(|person| scores.estimate(person)).collect::<Vec<_>>() }))
+            Ok(
+                json!({ "values": (0..200).flat_map(|person| scores.estimate(person)).collect::<Vec<_>>() }),
+            )
         }),
         "adaptive" => {
             let bank = truth.select_items(truth.items()[..910].iter().map(|item| item.name()))?;
-            let test = AdaptiveTest::builder(&bank).stopping(FixedLength(50)).first_item(0).build()?;
-            let codes: Vec<Vec<i32>> =
-                (0..10).map(|person| responses.answers(person).map(|(_, code)| code).collect()).collect();
+            let test = AdaptiveTest::builder(&bank)
+                .stopping(FixedLength(50))
+                .first_item(0)
+                .build()?;
+            let codes: Vec<Vec<i32>> = (0..10)
+                .map(|person| responses.answers(person).map(|(_, code)| code).collect())
+                .collect();
             timed(51, codes.len(), |_| {
                 let mut values = Vec::new();
                 for codes in &codes {
@@ -179,14 +229,19 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
             })
         }
         "lasso" => {
-            let traits = CsvReader::new().read_numbers(folder.join("traits.csv"))?.values;
+            let traits = CsvReader::new()
+                .read_numbers(folder.join("traits.csv"))?
+                .values;
             timed(501, 1, |_| {
                 let regression = Regression::new(M2pl, &traits, &responses, 0)?;
                 let top = regression.max_strength(&L1);
-                let strengths: Vec<f64> =
-                    (0..50).map(|step| top * 1e-3f64.powf(f64::from(step) / 49.0)).collect();
+                let strengths: Vec<f64> = (0..50)
+                    .map(|step| top * 1e-3f64.powf(f64::from(step) / 49.0))
+                    .collect();
                 let path = regression.path(&L1, &CoordinateDescent::default(), &strengths)?;
-                Ok(json!({ "values": path.iter().flat_map(|fit| &fit.loadings).collect::<Vec<_>>() }))
+                Ok(
+                    json!({ "values": path.iter().flat_map(|fit| &fit.loadings).collect::<Vec<_>>() }),
+                )
             })
         }
         _ => Err("no such job".into()),
@@ -206,7 +261,8 @@ fn judge(folder: &Path, result: &Path) -> Result<Value> {
         let cuts = common::cuts::rotated_and_cut(&dense, truth.loadings())?
             .into_iter()
             .map(|(_, recovery)| recovery);
-        cuts.max_by(|a, b| a.cer.total_cmp(&b.cer)).ok_or("no cuts")?
+        cuts.max_by(|a, b| a.cer.total_cmp(&b.cer))
+            .ok_or("no cuts")?
     } else {
         metrics::recovery(&loadings, truth.loadings())?
     };
@@ -215,7 +271,11 @@ fn judge(folder: &Path, result: &Path) -> Result<Value> {
 
 fn main() -> Result<()> {
     match Options::parse().command {
-        Some(Command::Write { design, seed, folder }) => write(&design, seed, &folder)?,
+        Some(Command::Write {
+            design,
+            seed,
+            folder,
+        }) => write(&design, seed, &folder)?,
         Some(Command::Time { job, folder }) => println!("{}", time(&job, &folder)?),
         Some(Command::Judge { folder, result }) => println!("{}", judge(&folder, &result)?),
         None => println!("Run benches/peers/compare.py to use this."),

@@ -32,11 +32,17 @@ impl ItemModel for Outside {
 
     fn log_probability(&self, eta: f64, intercepts: &[f64], category: usize) -> f64 {
         let logit = |m: usize| intercepts[..m].iter().map(|b| eta + b).sum::<f64>();
-        -(0..=intercepts.len()).map(|m| (logit(m) - logit(category)).exp()).sum::<f64>().ln()
+        -(0..=intercepts.len())
+            .map(|m| (logit(m) - logit(category)).exp())
+            .sum::<f64>()
+            .ln()
     }
 
     fn intercepts_for(&self, shares: &[f64]) -> Vec<f64> {
-        shares.windows(2).map(|pair| (pair[1] / pair[0]).ln()).collect()
+        shares
+            .windows(2)
+            .map(|pair| (pair[1] / pair[0]).ln())
+            .collect()
     }
 }
 
@@ -59,7 +65,11 @@ fn sample(design: &Design, seed: u64) -> Result<(Parameters, Responses)> {
     Ok((truth, responses))
 }
 
-fn simulated_row(model: impl ItemModel + Copy + 'static, design: Design, options: &Options) -> Result<()> {
+fn simulated_row(
+    model: impl ItemModel + Copy + 'static,
+    design: Design,
+    options: &Options,
+) -> Result<()> {
     let design = design.model(model);
     let (mut cer, mut slope_error, mut times) = (0.0, 0.0, [0.0; 4]);
     let mut size = String::new();
@@ -76,25 +86,53 @@ fn simulated_row(model: impl ItemModel + Copy + 'static, design: Design, options
             *total += time;
         }
         let found = metrics::align(runs[0].0.loadings(), truth.loadings())?;
-        let slopes = found.iter().zip(truth.loadings()).filter(|(_, truth)| **truth != 0.0);
-        let errors: Vec<f64> = slopes.map(|(found, truth)| (found / truth - 1.0).abs()).collect();
+        let slopes = found
+            .iter()
+            .zip(truth.loadings())
+            .filter(|(_, truth)| **truth != 0.0);
+        let errors: Vec<f64> = slopes
+            .map(|(found, truth)| (found / truth - 1.0).abs())
+            .collect();
         cer += metrics::compare(&found, truth.loadings())?.cer;
         slope_error += 100.0 * errors.iter().sum::<f64>() / errors.len() as f64;
-        size = format!("{} x {}, {traits}", responses.n_persons(), responses.n_items());
+        size = format!(
+            "{} x {}, {traits}",
+            responses.n_persons(),
+            responses.n_items()
+        );
     }
     let runs = options.seeds as f64;
-    let time = |own: usize| format!("{:.0} ms, {:.1} x", times[own] / runs, times[own] / times[own + 1]);
-    println!("| {} | {size} | {:.4} | {:.1}% | {} | {} |", model.name(), cer / runs, slope_error / runs, time(0), time(2));
+    let time = |own: usize| {
+        format!(
+            "{:.0} ms, {:.1} x",
+            times[own] / runs,
+            times[own] / times[own + 1]
+        )
+    };
+    println!(
+        "| {} | {size} | {:.4} | {:.1}% | {} | {} |",
+        model.name(),
+        cer / runs,
+        slope_error / runs,
+        time(0),
+        time(2)
+    );
     Ok(())
 }
 
 /// Prints the median of several fits.
 fn real_row(name: &str, call: impl Fn() -> Result<Fit>) -> Result<()> {
     const RUNS: usize = 9;
-    let mut runs = (0..RUNS).map(|_| timed(&call)).collect::<Result<Vec<_>>>()?;
+    let mut runs = (0..RUNS)
+        .map(|_| timed(&call))
+        .collect::<Result<Vec<_>>>()?;
     runs.sort_by(|first, second| first.1.total_cmp(&second.1));
     let (fit, time) = &runs[RUNS / 2];
-    println!("| {name} | {time:.1} ms | {} | {:.3} |", fit.iterations(), fit.log_likelihood());
+    println!(
+        "| {name} | {time:.1} ms | {} | {:.3} |",
+        fit.iterations(),
+        fit.log_likelihood()
+    );
     Ok(())
 }
 
@@ -103,7 +141,10 @@ fn real_rows(folder: &str) -> Result<()> {
     let sat12 = Responses::from_csv(format!("{folder}/sat12.csv"))?;
     real_row("sat12, 3PL", || Estimator::new(M3pl, 1).fit(&sat12))?;
 
-    let mixed = Responses::from_csv(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mixed.csv"))?;
+    let mixed = Responses::from_csv(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/mixed.csv"
+    ))?;
     let estimator = Estimator::new(Mgrm, 1)
         .item_model(["three1", "three2", "three3"], M3pl)
         .item_model(["gpcm1", "gpcm2", "gpcm3"], Gpcm)
@@ -112,13 +153,18 @@ fn real_rows(folder: &str) -> Result<()> {
 
     let ability = Responses::from_csv(format!("{folder}/ability.csv"))?;
     let rows = [[1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 0, 0], [1, 0, 0, 1]];
-    let bifactor = Estimator::confirming(M2pl, Pattern::from_rows((0..16).map(|item| rows[item / 4]))?);
+    let bifactor = Estimator::confirming(
+        M2pl,
+        Pattern::from_rows((0..16).map(|item| rows[item / 4]))?,
+    );
     real_row("ability, bifactor", || bifactor.fit(&ability))
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    println!("| Model | Persons x items, traits | CER | Slopes' error | Explore | Confirm |\n|---|---|---|---|---|---|");
+    println!(
+        "| Model | Persons x items, traits | CER | Slopes' error | Explore | Confirm |\n|---|---|---|---|---|---|"
+    );
     simulated_row(M3pl, Design::block(6000, 4), &options)?;
     simulated_row(M3pl, Design::block(2000, 3), &options)?;
     simulated_row(Gpcm, Design::block(1000, 3).categories(5), &options)?;

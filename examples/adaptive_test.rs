@@ -19,29 +19,49 @@ struct Options {
 }
 
 fn run(Options { interactive, seed }: Options) -> Result<()> {
-    let bank = simulate::Design::block(1, 2).items_per_trait(100, 30).categories(4).simulate(1)?.parameters;
-    let test = AdaptiveTest::builder(&bank).stopping(Precision::new(0.33, 30)).random_among(3).build()?;
+    let bank = simulate::Design::block(1, 2)
+        .items_per_trait(100, 30)
+        .categories(4)
+        .simulate(1)?
+        .parameters;
+    let test = AdaptiveTest::builder(&bank)
+        .stopping(Precision::new(0.33, 30))
+        .random_among(3)
+        .build()?;
     let truth = [0.8, -0.5];
     let simulated = simulate::responses(&bank, &DMatrix::from_row_slice(1, 2, &truth), seed)?;
 
-    let store = |session: &Session| serde_json::to_string(&session.record()).expect("a record is plain data");
+    let store = |session: &Session| {
+        serde_json::to_string(&session.record()).expect("a record is plain data")
+    };
     let mut stored = store(&test.start(seed));
     loop {
-        let mut session = test.restore(&serde_json::from_str(&stored).expect("it was just written"))?;
+        let mut session =
+            test.restore(&serde_json::from_str(&stored).expect("it was just written"))?;
         let item = match session.step() {
             Step::Ask(item) => item,
             Step::Stop(reason) => {
-                common::print(format!("Stopped after {} answers: {reason:?}.", session.length()));
+                common::print(format!(
+                    "Stopped after {} answers: {reason:?}.",
+                    session.length()
+                ));
                 break;
             }
         };
         let name = test.item_name(item).unwrap_or_default();
-        let code = if interactive { ask(name) } else { simulated.code(0, item) };
+        let code = if interactive {
+            ask(name)
+        } else {
+            simulated.code(0, item)
+        };
         match code {
             Some(code) => session.answer(item, code)?,
             None => session.skip(item)?,
         }
-        let (score, code) = (session.score(), code.map_or("-".to_owned(), |code| code.to_string()));
+        let (score, code) = (
+            session.score(),
+            code.map_or("-".to_owned(), |code| code.to_string()),
+        );
         common::print(format!(
             "{name:8} answer {code}  estimate {:5.2?}  SE {:.2?}",
             score.estimate,
@@ -57,7 +77,14 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
 
 fn ask(name: &str) -> Option<i32> {
     common::print(format!("{name}: your answer, 0 to 3?"));
-    std::io::stdin().lines().next()?.ok()?.trim().parse().ok().filter(|code| (0..=3).contains(code))
+    std::io::stdin()
+        .lines()
+        .next()?
+        .ok()?
+        .trim()
+        .parse()
+        .ok()
+        .filter(|code| (0..=3).contains(code))
 }
 
 fn main() -> std::process::ExitCode {

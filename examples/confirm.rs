@@ -12,12 +12,16 @@ use sparse_mirt::report::Report;
 use sparse_mirt::{Estimator, Result, simulate::Design};
 
 #[derive(Parser)]
-#[command(name = "confirm", about = "Fits a known pattern of loadings by maximum likelihood")]
+#[command(
+    name = "confirm",
+    about = "Fits a known pattern of loadings by maximum likelihood"
+)]
 struct Options {
     /// A table of answers with a header row. Without it, simulated data are used.
     #[arg(requires = "pattern")]
     responses: Option<PathBuf>,
-    /// A table with a 0/1 row for each item and a column for each trait. A first column may name the items.
+    /// A table with a 0/1 row for each item and a column for each trait. A first column may name
+    /// the items.
     #[arg(long, requires = "responses")]
     pattern: Option<PathBuf>,
     /// The items' model.
@@ -43,15 +47,21 @@ struct Options {
 
 fn run(options: Options) -> Result<()> {
     let (responses, pattern) = match options.responses.as_ref().zip(options.pattern.as_ref()) {
-        Some((responses, pattern)) => {
-            (options.input.read(responses)?, options.input.reader().read_numbers(pattern)?.try_into()?)
-        }
+        Some((responses, pattern)) => (
+            options.input.read(responses)?,
+            options.input.reader().read_numbers(pattern)?.try_into()?,
+        ),
         None => {
             let data = Design::block(1000, 3).items_per_trait(6, 1).simulate(1)?;
-            (data.responses, Pattern::from_loadings(data.parameters.loadings())?)
+            (
+                data.responses,
+                Pattern::from_loadings(data.parameters.loadings())?,
+            )
         }
     };
-    let mut estimator = Estimator::confirming(Mgrm, pattern).seed(options.seed).progress(common::show);
+    let mut estimator = Estimator::confirming(Mgrm, pattern)
+        .seed(options.seed)
+        .progress(common::show);
     if options.independent {
         estimator = estimator.traits(Traits::Independent);
     }
@@ -69,7 +79,10 @@ fn run(options: Options) -> Result<()> {
     }
     common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;
     common::write(options.html.as_deref(), || {
-        Report::new(&fit).responses(&responses).progress(common::show).to_html()
+        Report::new(&fit)
+            .responses(&responses)
+            .progress(common::show)
+            .to_html()
     })
 }
 

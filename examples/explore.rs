@@ -83,13 +83,21 @@ enum Criterion {
 fn run(options: Options) -> Result<()> {
     let responses = match &options.responses {
         Some(path) => options.input.read(path)?,
-        None => Design::block(1000, 3).items_per_trait(6, 1).categories(4).simulate(1)?.responses,
+        None => {
+            Design::block(1000, 3)
+                .items_per_trait(6, 1)
+                .categories(4)
+                .simulate(1)?
+                .responses
+        }
     };
     if options.summary {
         common::print(responses.summary());
     }
     let estimator = |traits| {
-        let estimator = Estimator::new(Mgrm, traits).seed(options.seed).progress(common::show);
+        let estimator = Estimator::new(Mgrm, traits)
+            .seed(options.seed)
+            .progress(common::show);
         let estimator = options.model.apply(estimator, &responses);
         match options.criterion {
             Criterion::QuasiBic => estimator,
@@ -97,13 +105,20 @@ fn run(options: Options) -> Result<()> {
             Criterion::Bic => estimator.criterion(Bic),
         }
     };
-    let counts =
-        options.factors.is_none().then(|| estimator(1).compare_traits(&responses, ..)).transpose()?;
+    let counts = options
+        .factors
+        .is_none()
+        .then(|| estimator(1).compare_traits(&responses, ..))
+        .transpose()?;
     counts.iter().for_each(common::print);
 
     // With no structure there is still a one-trait fit to show, and its notes say so.
-    let mut estimator =
-        estimator(options.factors.or(counts.as_ref().map(|counts| counts.best().max(1))).unwrap_or(1));
+    let mut estimator = estimator(
+        options
+            .factors
+            .or(counts.as_ref().map(|counts| counts.best().max(1)))
+            .unwrap_or(1),
+    );
     if options.method == Method::StochasticEm {
         estimator = estimator.sampler(Gibbs::default());
     }
@@ -113,13 +128,24 @@ fn run(options: Options) -> Result<()> {
         Some(Penalty::L1) => estimator.penalty(L1),
         None => estimator,
     };
-    estimator = options.min_loading.into_iter().fold(estimator, Estimator::min_loading);
-    let fit = if options.cluster { estimator.cluster(&responses) } else { estimator.explore(&responses) }?;
+    estimator = options
+        .min_loading
+        .into_iter()
+        .fold(estimator, Estimator::min_loading);
+    let fit = if options.cluster {
+        estimator.cluster(&responses)
+    } else {
+        estimator.explore(&responses)
+    }?;
     common::print(&fit);
 
-    common::write(options.json.as_deref(), || Ok(format!("{:#}\n", common::fit_json(&fit))))?;
+    common::write(options.json.as_deref(), || {
+        Ok(format!("{:#}\n", common::fit_json(&fit)))
+    })?;
     common::write(options.save.as_deref(), || Ok(fit.parameters().to_json()))?;
-    common::write(options.scores.as_deref(), || Ok(report::scores_csv(&fit.score(&responses)?)))?;
+    common::write(options.scores.as_deref(), || {
+        Ok(report::scores_csv(&fit.score(&responses)?))
+    })?;
     common::write(options.html.as_deref(), || {
         let name = options
             .responses

@@ -11,7 +11,10 @@ use sparse_mirt::penalties::{L1, Prenet};
 use sparse_mirt::{Estimator, Result, metrics, samplers::Gibbs, selection::Bic, simulate::Design};
 
 #[derive(Parser)]
-#[command(name = "prenet_study", about = "Reruns the simulation of the prenet paper")]
+#[command(
+    name = "prenet_study",
+    about = "Reruns the simulation of the prenet paper"
+)]
 struct Options {
     /// Data sets for each sample size.
     #[arg(long, default_value_t = 50)]
@@ -31,13 +34,25 @@ fn run(options: Options) -> Result<()> {
     let defaults = Estimator::new(M2pl, 3).sampler(Gibbs::default());
     // The paper has independent traits, and takes the BIC of the shrunken estimates. The crate's
     // default prior on the slopes stays, since without it chains at N = 100 run away.
-    let paper =
-        defaults.clone().traits(Traits::Independent).optimizer(ProximalGradient::default()).refit(false);
+    let paper = defaults
+        .clone()
+        .traits(Traits::Independent)
+        .optimizer(ProximalGradient::default())
+        .refit(false);
     let lasso = paper.clone().penalty(L1).grid(grid(0.1));
     let mut methods = vec![
-        ("prenet, as published", paper.penalty(Prenet::new(0.1)?).grid(grid(3.0))),
-        ("prenet, default settings", defaults.penalty(Prenet::new(0.1)?)),
-        ("lasso, as published", lasso.clone().direction(Direction::FromSparse)),
+        (
+            "prenet, as published",
+            paper.penalty(Prenet::new(0.1)?).grid(grid(3.0)),
+        ),
+        (
+            "prenet, default settings",
+            defaults.penalty(Prenet::new(0.1)?),
+        ),
+        (
+            "lasso, as published",
+            lasso.clone().direction(Direction::FromSparse),
+        ),
         ("lasso, from the dense end", lasso),
     ];
 
@@ -53,7 +68,11 @@ fn run(options: Options) -> Result<()> {
             let (mut sums, mut errors) = ([0.0; 4], Vec::new());
             for seed in (0..runs).map(|run| options.seed.wrapping_add(run)) {
                 let data = Design::prenet(persons).simulate(seed)?;
-                let fit = estimator.clone().seed(seed).fit_path(&data.responses)?.select(&Bic)?;
+                let fit = estimator
+                    .clone()
+                    .seed(seed)
+                    .fit_path(&data.responses)?
+                    .select(&Bic)?;
                 let found = metrics::recovery(fit.loadings(), data.parameters.loadings())?;
                 let row = [
                     found.cer,
@@ -61,7 +80,9 @@ fn run(options: Options) -> Result<()> {
                     100.0 * f64::from(fit.n_loadings() == 0),
                     found.mse,
                 ];
-                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value / runs as f64);
+                sums.iter_mut()
+                    .zip(row)
+                    .for_each(|(sum, value)| *sum += value / runs as f64);
                 errors.push(found.mse);
                 bar.inc(1);
             }

@@ -13,7 +13,10 @@ use sparse_mirt::samplers::{GaussHermite, Gibbs, Grid};
 use sparse_mirt::{Estimator, Parameters, Result, metrics, simulate};
 
 #[derive(Parser)]
-#[command(name = "quadrature_study", about = "Reruns the simulation of the quadrature tutorial")]
+#[command(
+    name = "quadrature_study",
+    about = "Reruns the simulation of the quadrature tutorial"
+)]
 struct Options {
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -26,10 +29,18 @@ fn truth(seed: u64) -> Result<Parameters> {
         let (first, mut high, mut low) = (rng.random_range(1.0..2.0), [0.0; 2], [0.0; 2]);
         high.fill_with(|| rng.random_range(1.5..2.0));
         low.fill_with(|| rng.random_range(0.0..0.5));
-        loadings.row_mut(item).copy_from_slice(&[first, high[0], low[0]]);
-        loadings.row_mut(item + 10).copy_from_slice(&[1.5 * first, low[1], high[1]]);
+        loadings
+            .row_mut(item)
+            .copy_from_slice(&[first, high[0], low[0]]);
+        loadings
+            .row_mut(item + 10)
+            .copy_from_slice(&[1.5 * first, low[1], high[1]]);
     }
-    Parameters::new(M2pl, loadings, (0..20).map(|_| vec![rng.random_range(0.0..1.0)]).collect())
+    Parameters::new(
+        M2pl,
+        loadings,
+        (0..20).map(|_| vec![rng.random_range(0.0..1.0)]).collect(),
+    )
 }
 
 fn run(Options { seed }: Options) -> Result<()> {
@@ -37,22 +48,35 @@ fn run(Options { seed }: Options) -> Result<()> {
     let responses = simulate::responses(&truth, &simulate::traits(&truth, 3000, seed)?, seed)?;
     let dense = Estimator::new(M2pl, 3).seed(seed).progress(common::show);
     let methods = [
-        ("Bock-Aitkin, 21 points from -4 to 4", dense.clone().sampler(Grid::new(21).range(4.0))),
-        ("Adaptive Gauss-Hermite, 7 points", dense.clone().sampler(GaussHermite::new(7))),
+        (
+            "Bock-Aitkin, 21 points from -4 to 4",
+            dense.clone().sampler(Grid::new(21).range(4.0)),
+        ),
+        (
+            "Adaptive Gauss-Hermite, 7 points",
+            dense.clone().sampler(GaussHermite::new(7)),
+        ),
         ("Importance sampling (the default)", dense.clone()),
         ("Stochastic EM", dense.sampler(Gibbs::default())),
     ];
     common::print(
         "| Method | Log-likelihood | Intercepts' MAE | Aligned loadings' MAE | Seconds |\n|---|---|---|---|---|",
     );
-    common::print(format!("| The true parameters | {} | | | |", truth.log_likelihood(&responses)?));
+    common::print(format!(
+        "| The true parameters | {} | | | |",
+        truth.log_likelihood(&responses)?
+    ));
     for (name, estimator) in methods {
         let started = Instant::now();
         let fit = estimator.fit(&responses)?;
         let seconds = started.elapsed().as_secs_f64();
-        // The true loadings break the tutorial's own zeros, so only a rotation of them can be recovered.
-        let loadings =
-            metrics::compare(&metrics::procrustes(fit.loadings(), truth.loadings())?, truth.loadings())?.ame;
+        // The true loadings break the tutorial's own zeros, so only a rotation of them can be
+        // recovered.
+        let loadings = metrics::compare(
+            &metrics::procrustes(fit.loadings(), truth.loadings())?,
+            truth.loadings(),
+        )?
+        .ame;
         let intercepts = fit
             .intercepts()
             .iter()

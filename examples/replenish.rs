@@ -19,7 +19,8 @@ struct Options {
     traits: Option<PathBuf>,
     /// Those persons' answers to the new items.
     responses: Option<PathBuf>,
-    /// A saved model, and answers to its items and to the new ones. This allows for the error in each person's traits.
+    /// A saved model, and answers to its items and to the new ones. This allows for the error in
+    /// each person's traits.
     #[arg(long, num_args = 2, value_names = ["MODEL", "RESPONSES"])]
     bank: Vec<PathBuf>,
     /// Take an item that runs against the others for calibrated.
@@ -47,12 +48,22 @@ enum Criterion {
 fn calibrate(replenisher: &Replenisher, options: &Options) -> Result<(Replenishment, usize)> {
     if let [model, responses] = &options.bank[..] {
         let bank = Parameters::load(model)?;
-        return Ok((replenisher.run_on_bank(&bank, &options.input.read(responses)?)?, bank.n_traits()));
+        return Ok((
+            replenisher.run_on_bank(&bank, &options.input.read(responses)?)?,
+            bank.n_traits(),
+        ));
     }
     let (traits, responses) = match options.traits.as_ref().zip(options.responses.as_ref()) {
         Some((traits, responses)) => {
             let responses = options.input.read(responses)?;
-            (options.input.reader().read_numbers(traits)?.rows_for(&responses)?, responses)
+            (
+                options
+                    .input
+                    .reader()
+                    .read_numbers(traits)?
+                    .rows_for(&responses)?,
+                responses,
+            )
         }
         None => {
             let design = Design::block(3000, 3).items_per_trait(4, 2).categories(4);
@@ -65,7 +76,11 @@ fn calibrate(replenisher: &Replenisher, options: &Options) -> Result<(Replenishm
 
 fn run(options: Options) -> Result<()> {
     let mut replenisher = Replenisher::new(Mgrm)
-        .search(if options.path { Search::Path } else { Search::Auto })
+        .search(if options.path {
+            Search::Path
+        } else {
+            Search::Auto
+        })
         .allow_reversed(options.allow_reversed)
         .progress(common::show);
     if options.criterion == Criterion::WeightedBic {
@@ -79,7 +94,13 @@ fn run(options: Options) -> Result<()> {
         found
             .items
             .iter()
-            .map(|item| item.best.as_ref().and_then(part).cloned().unwrap_or_else(|| vec![0.0; width]))
+            .map(|item| {
+                item.best
+                    .as_ref()
+                    .and_then(part)
+                    .cloned()
+                    .unwrap_or_else(|| vec![0.0; width])
+            })
             .collect()
     };
     let json = json!({

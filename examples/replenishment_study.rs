@@ -18,7 +18,10 @@ const PERSONS: usize = 4000;
 const GROUPS: usize = 5;
 
 #[derive(Parser)]
-#[command(name = "replenishment_study", about = "Reruns the three studies of the LPRM-GR paper")]
+#[command(
+    name = "replenishment_study",
+    about = "Reruns the three studies of the LPRM-GR paper"
+)]
 struct Options {
     /// Replications of each condition.
     #[arg(long, default_value_t = 1)]
@@ -46,11 +49,17 @@ impl Condition {
         let patterns = (1 << self.traits) - 1;
         let measures = |item: usize, k: usize| (item % patterns + 1) >> k & 1 == 1;
         let loadings = DMatrix::from_fn(each * patterns, self.traits, |item, k| {
-            if measures(item, k) { rng.random_range(0.7..1.5) } else { 0.0 }
+            if measures(item, k) {
+                rng.random_range(0.7..1.5)
+            } else {
+                0.0
+            }
         });
-        let mut boundary = |m: usize| -2.0 + 4.0 * (m as f64 + rng.random::<f64>()) / self.boundaries as f64;
-        let boundaries =
-            (0..each * patterns).map(|_| (0..self.boundaries).map(&mut boundary).collect()).collect();
+        let mut boundary =
+            |m: usize| -2.0 + 4.0 * (m as f64 + rng.random::<f64>()) / self.boundaries as f64;
+        let boundaries = (0..each * patterns)
+            .map(|_| (0..self.boundaries).map(&mut boundary).collect())
+            .collect();
         let lower: &[f64] = match self.traits {
             2 => &[0.3],
             3 => &[0.2, 0.3, 0.5],
@@ -70,14 +79,18 @@ impl Condition {
         ))
     }
 
-    /// The test's length, AME and RMSE; each method's CSR after the tests and on true traits; and the
-    /// AME of the slopes and intercepts for each method after the tests.
+    /// The test's length, AME and RMSE; each method's CSR after the tests and on true traits; and
+    /// the AME of the slopes and intercepts for each method after the tests.
     fn replicate(self, seed: u64) -> Result<Vec<f64>> {
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let (operational, replenished) = [(300, 10), (130, 5), (60, 2)][self.traits - 2];
         let (bank, new) = (self.items(operational, rng)?, self.items(replenished, rng)?);
         let test = AdaptiveTest::builder(&bank);
-        let test = if self.d_optimal { test.selection(DOptimal) } else { test.selection(AOptimal) };
+        let test = if self.d_optimal {
+            test.selection(DOptimal)
+        } else {
+            test.selection(AOptimal)
+        };
         let test = if self.fixed_length {
             test.stopping(FixedLength(50))
         } else {
@@ -87,9 +100,12 @@ impl Condition {
         let tests = Simulator::new(&test.build()?).run(&traits, seed)?;
 
         let all = simulate::responses(&new, &traits, seed)?;
-        let assigned = |person: usize, item: usize| item * GROUPS / new.n_items() == person % GROUPS;
-        let row =
-            |person| all.answers(person).map(move |(item, code)| assigned(person, item).then_some(code));
+        let assigned =
+            |person: usize, item: usize| item * GROUPS / new.n_items() == person % GROUPS;
+        let row = |person| {
+            all.answers(person)
+                .map(move |(item, code)| assigned(person, item).then_some(code))
+        };
         let responses = Responses::from_rows((0..PERSONS).map(row))?;
         let with_test = |person: usize| {
             let mut codes = vec![None; bank.n_items()];
@@ -101,8 +117,15 @@ impl Condition {
         let log = Responses::from_rows((0..PERSONS).map(with_test))?.trust_codes();
 
         let paper = Replenisher::new(Mgrm).search(Search::Path);
-        let methods = [paper.clone(), paper.criterion(WeightedBic), Replenisher::new(Mgrm)];
-        let (mut row, mut errors) = (vec![tests.mean_length(), tests.ame(), tests.rmse()], Vec::new());
+        let methods = [
+            paper.clone(),
+            paper.criterion(WeightedBic),
+            Replenisher::new(Mgrm),
+        ];
+        let (mut row, mut errors) = (
+            vec![tests.mean_length(), tests.ame(), tests.rmse()],
+            Vec::new(),
+        );
         for method in &methods {
             let scored = recover(&method.run_on_bank(&bank, &log)?, &new)?;
             let known = recover(&method.run(&traits, &responses)?, &new)?;
@@ -115,9 +138,15 @@ impl Condition {
 
 /// CSR, and the AME of slopes and of intercepts.
 fn recover(found: &Replenishment, truth: &Parameters) -> Result<[f64; 3]> {
-    let (mut loadings, mut errors) = (DMatrix::zeros(truth.n_items(), truth.n_traits()), Vec::new());
-    for (item, best) in
-        found.items.iter().enumerate().filter_map(|(at, item)| Some((at, item.best.as_ref()?)))
+    let (mut loadings, mut errors) = (
+        DMatrix::zeros(truth.n_items(), truth.n_traits()),
+        Vec::new(),
+    );
+    for (item, best) in found
+        .items
+        .iter()
+        .enumerate()
+        .filter_map(|(at, item)| Some((at, item.best.as_ref()?)))
     {
         loadings.row_mut(item).copy_from_slice(&best.fit.loadings);
         // A category that nobody chose has no intercept, so each is matched by the code above it.
@@ -129,7 +158,11 @@ fn recover(found: &Replenishment, truth: &Parameters) -> Result<[f64; 3]> {
         );
     }
     let recovery = metrics::compare(&loadings, truth.loadings())?;
-    Ok([recovery.cer, recovery.ame, errors.iter().sum::<f64>() / errors.len() as f64])
+    Ok([
+        recovery.cer,
+        recovery.ame,
+        errors.iter().sum::<f64>() / errors.len() as f64,
+    ])
 }
 
 fn run(options: Options) -> Result<()> {
@@ -159,9 +192,13 @@ fn run(options: Options) -> Result<()> {
     for (condition, index) in conditions.into_iter().zip(0u64..) {
         let mut means = [0.0; 15];
         for replication in 0..runs {
-            let row = condition
-                .replicate(options.seed.wrapping_mul(1 << 32).wrapping_add(index << 16) + replication)?;
-            means.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / runs as f64);
+            let row = condition.replicate(
+                options.seed.wrapping_mul(1 << 32).wrapping_add(index << 16) + replication,
+            )?;
+            means
+                .iter_mut()
+                .zip(row)
+                .for_each(|(mean, value)| *mean += value / runs as f64);
             bar.inc(1);
         }
         let pairs = |range: std::ops::Range<usize>, digits: usize| -> String {
@@ -170,7 +207,9 @@ fn run(options: Options) -> Result<()> {
                 .map(|pair| format!(" {:.digits$} / {:.digits$} |", pair[0], pair[1]))
                 .collect()
         };
-        let Condition { traits, boundaries, .. } = condition;
+        let Condition {
+            traits, boundaries, ..
+        } = condition;
         let words = [
             (condition.correlated, "yes", "no"),
             (condition.fixed_length, "50", "SE"),

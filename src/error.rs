@@ -14,23 +14,43 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// An option is out of range or not finite.
     #[error("{option} must be {expected}, but is {found}")]
-    InvalidOption { option: &'static str, expected: &'static str, found: String },
+    InvalidOption {
+        option: &'static str,
+        expected: &'static str,
+        found: String,
+    },
 
     /// Two inputs disagree about a size.
     #[error("{what}: expected {expected}, found {found}")]
-    Shape { what: &'static str, expected: usize, found: usize },
+    Shape {
+        what: &'static str,
+        expected: usize,
+        found: usize,
+    },
 
     /// The input is past one of the stated [`limits`](crate::limits).
     #[error("too many {what}: {found}, and the limit is {limit}")]
-    TooLarge { what: &'static str, found: usize, limit: usize },
+    TooLarge {
+        what: &'static str,
+        found: usize,
+        limit: usize,
+    },
 
     /// An index, which counts from 0, is past the end.
     #[error("there is no {what} with the index {index}; there are {count}")]
-    Index { what: &'static str, index: usize, count: usize },
+    Index {
+        what: &'static str,
+        index: usize,
+        count: usize,
+    },
 
     /// A call was given an option that it has no use for.
     #[error("`{call}` has no use for {option}; {advice}")]
-    UnusedOption { call: &'static str, option: &'static str, advice: &'static str },
+    UnusedOption {
+        call: &'static str,
+        option: &'static str,
+        advice: &'static str,
+    },
 
     /// There is nothing to work on.
     #[error("there are no {what}")]
@@ -38,7 +58,10 @@ pub enum Error {
 
     /// A file could not be read or written.
     #[error("{}: {source}", path.display())]
-    Io { path: PathBuf, source: std::io::Error },
+    Io {
+        path: PathBuf,
+        source: std::io::Error,
+    },
 
     /// The bytes are not text in the encoding that was assumed.
     #[error(
@@ -57,19 +80,28 @@ pub enum Error {
 
     /// A column could be read in two ways.
     #[error("cannot tell what the column {column:?} is: {reason}")]
-    AmbiguousColumn { column: String, reason: &'static str },
+    AmbiguousColumn {
+        column: String,
+        reason: &'static str,
+    },
 
     /// A quoted cell runs to the end of the file.
     #[error("line {line} opens a quote that is never closed")]
     OpenQuote { line: usize },
 
     /// A stray quote, which a later one closes, would turn rows into the text of one cell.
-    #[error("line {line} opens a quote that swallows the rows after it; remove the quote, or close it")]
+    #[error(
+        "line {line} opens a quote that swallows the rows after it; remove the quote, or close it"
+    )]
     StrayQuote { line: usize },
 
     /// A row is longer or shorter than the header.
     #[error("line {line} has {found} cells, but the header has {expected}")]
-    RaggedRow { line: usize, expected: usize, found: usize },
+    RaggedRow {
+        line: usize,
+        expected: usize,
+        found: usize,
+    },
 
     /// Two items or columns share a name.
     #[error("the name {name:?} is used twice; rename or remove one of the columns")]
@@ -81,7 +113,12 @@ pub enum Error {
 
     /// A cell is neither a valid value nor a gap.
     #[error("{column:?} has the value {value:?} in {place}, which is not {expected}")]
-    InvalidCell { column: String, place: String, value: String, expected: &'static str },
+    InvalidCell {
+        column: String,
+        place: String,
+        value: String,
+        expected: &'static str,
+    },
 
     /// Answers are words, and their order was not given.
     #[error(
@@ -95,11 +132,19 @@ pub enum Error {
         "{count} (person, item) pairs are repeated, such as person {person:?} and item {item:?}; \
          keep one response for each"
     )]
-    RepeatedPairs { count: usize, person: String, item: String },
+    RepeatedPairs {
+        count: usize,
+        person: String,
+        item: String,
+    },
 
     /// An item has more categories than the model or the crate allows.
     #[error("{item:?} has more than {limit} different codes; {advice}")]
-    TooManyCategories { item: String, limit: usize, advice: &'static str },
+    TooManyCategories {
+        item: String,
+        limit: usize,
+        advice: &'static str,
+    },
 
     /// A code lies far off its item's scale, as codes for "missing" do.
     #[error(
@@ -133,26 +178,46 @@ pub enum Error {
     /// One column repeats another, and the two would make a trait of their own.
     #[error("{second:?} is a {} of {first:?}; leave one of them out",
         if *mirrored { "mirror image" } else { "copy" })]
-    DuplicateItems { first: String, second: String, mirrored: bool },
+    DuplicateItems {
+        first: String,
+        second: String,
+        mirrored: bool,
+    },
 
     /// A response code is off its item's scale.
-    #[error("{item:?} has the code {code}, which is off its scale (it was calibrated with {known:?})")]
-    UnknownCode { item: String, code: i32, known: Vec<i32> },
+    #[error(
+        "{item:?} has the code {code}, which is off its scale (it was calibrated with {known:?})"
+    )]
+    UnknownCode {
+        item: String,
+        code: i32,
+        known: Vec<i32>,
+    },
 
     /// A level of the responses is none of the model's levels, or is several of them.
     #[error(
         "{item:?} has the answer {label:?}, which cannot be matched to one of the model's levels {known:?}; \
          read the file with levels that each list the file's label and the model's, or with `like`"
     )]
-    UnknownLabel { item: String, label: String, known: Vec<String> },
+    UnknownLabel {
+        item: String,
+        label: String,
+        known: Vec<String>,
+    },
 
     /// A result that belongs to the fitted responses was asked of others.
-    #[error("these are not the responses that were fitted, or not with the same weights; fit them first")]
+    #[error(
+        "these are not the responses that were fitted, or not with the same weights; fit them first"
+    )]
     OtherResponses,
 
     /// The items cannot determine that many traits.
     #[error("{items} items can determine at most {most} traits, not {traits}")]
-    TooManyTraits { traits: usize, items: usize, most: usize },
+    TooManyTraits {
+        traits: usize,
+        items: usize,
+        most: usize,
+    },
 
     /// Different parameters give the same likelihood.
     #[error("the model is not identified: {reason}")]
@@ -171,7 +236,10 @@ pub enum Error {
 
     /// A criterion needs a quantity that this kind of fit does not have.
     #[error("{criterion} needs {needs}")]
-    CriterionUnavailable { criterion: &'static str, needs: &'static str },
+    CriterionUnavailable {
+        criterion: &'static str,
+        needs: &'static str,
+    },
 
     /// An adaptive test got an answer to an item that it was not asking.
     #[error("{item:?} cannot be answered now: {reason}")]
@@ -198,16 +266,23 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn parameters(reason: impl Into<String>) -> Self {
-        Self::InvalidParameters { reason: reason.into() }
+        Self::InvalidParameters {
+            reason: reason.into(),
+        }
     }
 
     pub(crate) fn unidentified(reason: impl Into<String>) -> Self {
-        Self::Unidentified { reason: reason.into() }
+        Self::Unidentified {
+            reason: reason.into(),
+        }
     }
 
     #[cfg(any(feature = "csv", feature = "serde"))]
     pub(crate) fn io(path: &std::path::Path) -> impl FnOnce(std::io::Error) -> Self {
-        |source| Self::Io { path: path.to_owned(), source }
+        |source| Self::Io {
+            path: path.to_owned(),
+            source,
+        }
     }
 }
 
@@ -221,34 +296,73 @@ pub(crate) fn check_option(
     if valid {
         return Ok(());
     }
-    Err(Error::InvalidOption { option, expected, found: format!("{found:?}") })
+    Err(Error::InvalidOption {
+        option,
+        expected,
+        found: format!("{found:?}"),
+    })
 }
 
 pub(crate) fn check_positive(option: &'static str, found: f64) -> Result<()> {
-    check_option(found > 0.0 && found.is_finite(), option, "positive and finite", found)
+    check_option(
+        found > 0.0 && found.is_finite(),
+        option,
+        "positive and finite",
+        found,
+    )
 }
 
 pub(crate) fn check_strength(found: f64) -> Result<()> {
-    check_option(found >= 0.0 && found.is_finite(), "a penalty's strength", "finite and not negative", found)
+    check_option(
+        found >= 0.0 && found.is_finite(),
+        "a penalty's strength",
+        "finite and not negative",
+        found,
+    )
 }
 
 pub(crate) fn check_share(option: &'static str, found: f64) -> Result<()> {
-    check_option(found > 0.0 && found <= 1.0, option, "above 0 and at most 1", found)
+    check_option(
+        found > 0.0 && found <= 1.0,
+        option,
+        "above 0 and at most 1",
+        found,
+    )
 }
 
 pub(crate) fn check_shape(what: &'static str, expected: usize, found: usize) -> Result<()> {
-    if expected == found { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
+    if expected == found {
+        Ok(())
+    } else {
+        Err(Error::Shape {
+            what,
+            expected,
+            found,
+        })
+    }
 }
 
 pub(crate) fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
-    if index < count { Ok(()) } else { Err(Error::Index { what, index, count }) }
+    if index < count {
+        Ok(())
+    } else {
+        Err(Error::Index { what, index, count })
+    }
 }
 
 pub(crate) fn check_limit(what: &'static str, found: usize, limit: usize) -> Result<()> {
-    if found <= limit { Ok(()) } else { Err(Error::TooLarge { what, found, limit }) }
+    if found <= limit {
+        Ok(())
+    } else {
+        Err(Error::TooLarge { what, found, limit })
+    }
 }
 
 /// Refuses a count of zero, or one past `limit`.
 pub(crate) fn check_count(what: &'static str, found: usize, limit: usize) -> Result<()> {
-    if found == 0 { Err(Error::Empty { what }) } else { check_limit(what, found, limit) }
+    if found == 0 {
+        Err(Error::Empty { what })
+    } else {
+        check_limit(what, found, limit)
+    }
 }

@@ -14,7 +14,8 @@ pub const GRID_POINTS: usize = 65_536;
 pub const MATRIX_ROWS: usize = 12_500;
 /// Starts, path points, resamples, iterations or draws that one call may ask for.
 pub const REPEATS: usize = 100_000;
-/// Numbers in one result: scores with their standard errors, plausible values, or simulated traits or answers.
+/// Numbers in one result: scores with their standard errors, plausible values, or simulated traits
+/// or answers.
 pub const VALUES: usize = 200_000_000;
 /// Absolute value of a given loading, intercept or trait value.
 pub const MAGNITUDE: f64 = 1e6;

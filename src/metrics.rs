@@ -47,8 +47,10 @@ fn check(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<()> {
 /// If the matrices differ in shape, are empty, or hold a value that is not finite.
 pub fn compare(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<Recovery> {
     check(estimate, truth)?;
-    let (errors, agreed) =
-        (estimate - truth, estimate.zip_map(truth, |a, b| f64::from((a == 0.0) == (b == 0.0))));
+    let (errors, agreed) = (
+        estimate - truth,
+        estimate.zip_map(truth, |a, b| f64::from((a == 0.0) == (b == 0.0))),
+    );
     Ok(Recovery {
         cer: agreed.mean(),
         mse: errors.norm_squared() / truth.len() as f64,
@@ -87,10 +89,13 @@ pub fn procrustes(estimate: &DMatrix<f64>, truth: &DMatrix<f64>) -> Result<DMatr
     check(estimate, truth)?;
     let turn = nearest_orthogonal(&estimate.tr_mul(truth));
     Ok(estimate
-        * turn.ok_or_else(|| Error::parameters("the two matrices do not span the same number of traits"))?)
+        * turn.ok_or_else(|| {
+            Error::parameters("the two matrices do not span the same number of traits")
+        })?)
 }
 
-/// The adjusted Rand index of two groupings of the same items, such as a key and [`Fit::clusters`](crate::Fit::clusters).
+/// The adjusted Rand index of two groupings of the same items, such as a key and
+/// [`Fit::clusters`](crate::Fit::clusters).
 ///
 /// It is 1 if they are the same but for their labels, and about 0 if they are unrelated.
 ///

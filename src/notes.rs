@@ -12,7 +12,10 @@ pub enum Note {
     /// Lines of a file that are not part of the table: a title, or further header rows.
     SkippedLines { lines: Vec<usize> },
     /// Columns that were not taken for items, and why.
-    SkippedColumns { columns: Vec<String>, reason: &'static str },
+    SkippedColumns {
+        columns: Vec<String>,
+        reason: &'static str,
+    },
     /// Last rows of a file that hold averages or totals, and no person.
     SummaryRows { lines: Vec<usize> },
     /// Ids that stand on several rows. Each row is taken for a person.
@@ -50,7 +53,8 @@ pub enum Note {
     /// Two traits whose items fall into sets that no person links, as in some booklets. The data
     /// hardly say which is which from one set to the next, or how the two correlate.
     UnlinkedTraits { first: usize, second: usize },
-    /// Another structure is within `gap` of this one on the criterion. In it these items have another main trait.
+    /// Another structure is within `gap` of this one on the criterion. In it these items have
+    /// another main trait.
     NearTie { items: Vec<String>, gap: f64 },
     /// Items that load about equally on two traits, so that their main trait is a near tie.
     DividedItems { items: Vec<String> },
@@ -59,7 +63,8 @@ pub enum Note {
     RoutedAnswers,
     /// Two traits that correlate so highly that they are probably one.
     MergedTraits { first: usize, second: usize },
-    /// The log-likelihood could not be integrated to its usual accuracy, so criteria that rest on it are unsure.
+    /// The log-likelihood could not be integrated to its usual accuracy, so criteria that rest on
+    /// it are unsure.
     InexactLikelihood { error: f64 },
     /// The rows are counted, and stand for this many persons.
     Weighted { rows: usize, persons: f64 },
@@ -88,11 +93,15 @@ pub(crate) fn some(names: &[String]) -> String {
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::SkippedLines { lines } => write!(f, "Lines skipped as titles or extra headers: {lines:?}."),
+            Self::SkippedLines { lines } => {
+                write!(f, "Lines skipped as titles or extra headers: {lines:?}.")
+            }
             Self::SkippedColumns { columns, reason } => {
                 write!(f, "Not taken for items ({reason}): {}.", some(columns))
             }
-            Self::SummaryRows { lines } => write!(f, "Lines skipped as averages or totals: {lines:?}."),
+            Self::SummaryRows { lines } => {
+                write!(f, "Lines skipped as averages or totals: {lines:?}.")
+            }
             Self::RepeatedIds { count, example } => write!(
                 f,
                 "Ids on several rows, such as {example}: {count}. Each row is taken for a person of its own."
@@ -101,11 +110,19 @@ impl fmt::Display for Note {
                 write!(f, "Person ids come from the unnamed first column.")
             }
             Self::IdColumn { column } => write!(f, "Person ids come from the column {column}."),
-            Self::DeclaredMissing { cells } => write!(f, "Cells with a code declared as missing: {cells}."),
-            Self::Recoded { levels } => {
-                write!(f, "Levels were coded from 1 in this order: {}.", levels.join(", "))
+            Self::DeclaredMissing { cells } => {
+                write!(f, "Cells with a code declared as missing: {cells}.")
             }
-            Self::DroppedItems { items } => write!(f, "Dropped as constant or unanswered: {}.", some(items)),
+            Self::Recoded { levels } => {
+                write!(
+                    f,
+                    "Levels were coded from 1 in this order: {}.",
+                    levels.join(", ")
+                )
+            }
+            Self::DroppedItems { items } => {
+                write!(f, "Dropped as constant or unanswered: {}.", some(items))
+            }
             Self::EmptyPersons { count } => {
                 write!(f, "Persons with no answers, who are not counted: {count}.")
             }
@@ -132,13 +149,23 @@ impl fmt::Display for Note {
             Self::RunawayItems { items } => {
                 write!(f, "The data do not bound the slopes of: {}.", some(items))
             }
-            Self::WeakItems { items } => write!(f, "Weak evidence for any loading of: {}.", some(items)),
+            Self::WeakItems { items } => {
+                write!(f, "Weak evidence for any loading of: {}.", some(items))
+            }
             Self::SpecificTraits { traits } => {
                 let numbers: Vec<String> = traits.iter().map(|k| (k + 1).to_string()).collect();
-                write!(f, "The pattern has two tiers, so these traits are independent of all others: {}.", some(&numbers))
+                write!(
+                    f,
+                    "The pattern has two tiers, so these traits are independent of all others: {}.",
+                    some(&numbers)
+                )
             }
             Self::EmptyTrait { index } => {
-                write!(f, "Fewer than two items clearly measure trait {}; try fewer traits.", index + 1)
+                write!(
+                    f,
+                    "Fewer than two items clearly measure trait {}; try fewer traits.",
+                    index + 1
+                )
             }
             Self::NoMainItem { index } => {
                 write!(
@@ -148,7 +175,11 @@ impl fmt::Display for Note {
                 )
             }
             Self::FaintTrait { index } => {
-                write!(f, "Trait {} explains little that the others do not; try fewer traits.", index + 1)
+                write!(
+                    f,
+                    "Trait {} explains little that the others do not; try fewer traits.",
+                    index + 1
+                )
             }
             Self::UnlinkedTraits { first, second } => write!(
                 f,
@@ -173,14 +204,22 @@ impl fmt::Display for Note {
                 "Earlier answers chose the later items, as in an adaptive test, so plain BIC judges the traits, with no allowance for model error."
             ),
             Self::MergedTraits { first, second } => {
-                write!(f, "Traits {} and {} are hard to tell apart; try fewer traits.", first + 1, second + 1)
+                write!(
+                    f,
+                    "Traits {} and {} are hard to tell apart; try fewer traits.",
+                    first + 1,
+                    second + 1
+                )
             }
             Self::InexactLikelihood { error } => write!(
                 f,
                 "The log-likelihood is uncertain by {error:.1}; do not rely on smaller differences."
             ),
             Self::Weighted { rows, persons } => {
-                write!(f, "The weights are counts: {rows} rows stand for {persons:.0} persons.")
+                write!(
+                    f,
+                    "The weights are counts: {rows} rows stand for {persons:.0} persons."
+                )
             }
             Self::SamplingWeights { rows, effective } => write!(
                 f,
@@ -196,9 +235,15 @@ impl fmt::Display for Note {
                 f,
                 "Who answered {given} depends on the answer to {earlier}, as in an adaptive test or after a filter question."
             ),
-            Self::NoStructure => write!(f, "No structure: independent items explain these data as well."),
+            Self::NoStructure => write!(
+                f,
+                "No structure: independent items explain these data as well."
+            ),
             Self::GridEdge => {
-                write!(f, "The best point is at the edge of the grid; a better one may lie beyond it.")
+                write!(
+                    f,
+                    "The best point is at the edge of the grid; a better one may lie beyond it."
+                )
             }
         }
     }

@@ -45,15 +45,27 @@ impl Monitor {
 
     pub fn report(&self, stage: &'static str, done: usize, total: Option<usize>) -> Result<()> {
         match &self.0 {
-            Some(callback) if callback(Progress { stage, done, total }).is_break() => Err(Error::Cancelled),
+            Some(callback) if callback(Progress { stage, done, total }).is_break() => {
+                Err(Error::Cancelled)
+            }
             _ => Ok(()),
         }
     }
 
     /// A function that any thread calls with the number of steps it has just finished.
-    pub fn counter(&self, stage: &'static str, total: usize) -> impl Fn(usize) -> Result<()> + Sync {
+    pub fn counter(
+        &self,
+        stage: &'static str,
+        total: usize,
+    ) -> impl Fn(usize) -> Result<()> + Sync {
         let done = AtomicUsize::new(0);
-        move |steps| self.report(stage, done.fetch_add(steps, Ordering::Relaxed) + steps, Some(total))
+        move |steps| {
+            self.report(
+                stage,
+                done.fetch_add(steps, Ordering::Relaxed) + steps,
+                Some(total),
+            )
+        }
     }
 
     /// A monitor for the work inside one step: it can still cancel, but it reports that step.
@@ -67,6 +79,10 @@ impl Monitor {
 
 impl fmt::Debug for Monitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.0.is_some() { "Monitor(callback)" } else { "Monitor(none)" })
+        f.write_str(if self.0.is_some() {
+            "Monitor(callback)"
+        } else {
+            "Monitor(none)"
+        })
     }
 }

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{Catalogue, Item, Scale};
 use crate::error::{check_count, check_shape};
-use crate::models::{Formula, Gpcm, ItemModel, M2pl, M3pl, Mgrm, Models, Nominal, Pcm, Rasch, Signature};
+use crate::models::{
+    Formula, Gpcm, ItemModel, M2pl, M3pl, Mgrm, Models, Nominal, Pcm, Rasch, Signature,
+};
 use crate::{Error, Parameters, Result, limits};
 
 const FORMAT: &str = "sparse-mirt model";
@@ -69,16 +71,22 @@ impl SavedItem {
             (None, Some([lowest, highest])) => Scale::Codes(lowest..=highest),
             (None, None) => Scale::Unstated,
         };
-        Item { name: self.name.clone(), codes: self.codes.clone(), scale }
+        Item {
+            name: self.name.clone(),
+            codes: self.codes.clone(),
+            scale,
+        }
     }
 }
 
 fn invalid(reason: impl ToString) -> Error {
-    Error::InvalidModelFile { reason: reason.to_string() }
+    Error::InvalidModelFile {
+        reason: reason.to_string(),
+    }
 }
 
-/// A saved model holds the items' names, codes, labels and parameters, and the traits' distribution. It
-/// holds no responses. Once loaded it gives the same scores, bit for bit.
+/// A saved model holds the items' names, codes, labels and parameters, and the traits'
+/// distribution. It holds no responses. Once loaded it gives the same scores, bit for bit.
 ///
 /// ```
 /// use sparse_mirt::{Parameters, explore, simulate::Design};
@@ -102,20 +110,39 @@ impl Parameters {
             signatures: self.signatures(),
             trait_names: self.trait_names.as_deref().map(<[_]>::to_vec),
             mean: self.mean.as_slice().to_vec(),
-            covariance: self.covariance.row_iter().map(|row| row.iter().copied().collect()).collect(),
-            items: (0..self.n_items()).map(|item| self.saved_item(item)).collect(),
+            covariance: self
+                .covariance
+                .row_iter()
+                .map(|row| row.iter().copied().collect())
+                .collect(),
+            items: (0..self.n_items())
+                .map(|item| self.saved_item(item))
+                .collect(),
         };
         serde_json::to_string_pretty(&file).expect("strings and numbers always serialise") + "\n"
     }
 
     fn signatures(&self) -> BTreeMap<String, SavedSignature> {
         let is_built_in = |model: &dyn ItemModel| {
-            model.formula() != Formula::Other && built_in(VERSION).iter().any(|known| known.name() == model.name() && known.formula() == model.formula())
+            model.formula() != Formula::Other
+                && built_in(VERSION)
+                    .iter()
+                    .any(|known| known.name() == model.name() && known.formula() == model.formula())
         };
         let signature = |(model, categories): (&dyn ItemModel, usize)| {
-            (model.name().to_owned(), SavedSignature { categories, probabilities: Signature::of(model, categories).0 })
+            (
+                model.name().to_owned(),
+                SavedSignature {
+                    categories,
+                    probabilities: Signature::of(model, categories).0,
+                },
+            )
         };
-        self.kinds().into_iter().filter(|(model, _)| !is_built_in(*model)).map(signature).collect()
+        self.kinds()
+            .into_iter()
+            .filter(|(model, _)| !is_built_in(*model))
+            .map(signature)
+            .collect()
     }
 
     fn saved_item(&self, item: usize) -> SavedItem {
@@ -129,7 +156,11 @@ impl Parameters {
             intercepts: self.intercepts[item].clone(),
             own_parameters: self.own[item].clone(),
             levels: scale.levels().map(<[_]>::to_vec),
-            scale: if let Scale::Codes(codes) = scale { Some(codes.into_inner().into()) } else { None },
+            scale: if let Scale::Codes(codes) = scale {
+                Some(codes.into_inner().into())
+            } else {
+                None
+            },
         }
     }
 
@@ -151,7 +182,10 @@ impl Parameters {
         let name = model.name();
         let parameters = Self::from_json_among(&[Arc::new(model)], json)?;
         if !parameters.model_names().contains(&name) {
-            return Err(invalid(format!("its items follow the model {:?}, not {name:?}", parameters.model().name())));
+            return Err(invalid(format!(
+                "its items follow the model {:?}, not {name:?}",
+                parameters.model().name()
+            )));
         }
         Ok(parameters)
     }
@@ -160,7 +194,8 @@ impl Parameters {
     ///
     /// # Errors
     ///
-    /// As [`from_json`](Self::from_json), or if one of these gives other probabilities than were saved.
+    /// As [`from_json`](Self::from_json), or if one of these gives other probabilities than were
+    /// saved.
     pub fn from_json_among(models: &[Arc<dyn ItemModel>], json: &str) -> Result<Self> {
         let file = parse(json)?;
         let models = file.item_models(models)?;
@@ -193,9 +228,10 @@ fn parse(json: &str) -> Result<File> {
         Heading { format, version } if format != FORMAT || version == 0 => {
             Err(invalid("it is not a saved sparse-mirt model"))
         }
-        Heading { version, .. } if version > VERSION => {
-            Err(Error::NewerFormat { found: version, supported: VERSION })
-        }
+        Heading { version, .. } if version > VERSION => Err(Error::NewerFormat {
+            found: version,
+            supported: VERSION,
+        }),
         _ => serde_json::from_str(json).map_err(invalid),
     }
 }
@@ -204,7 +240,13 @@ fn built_in(version: u64) -> Vec<Arc<dyn ItemModel>> {
     let mut models: Vec<Arc<dyn ItemModel>> = vec![Arc::new(M2pl), Arc::new(Mgrm)];
     // In version 1 any other name is a user's model, which may read its intercepts in its own way.
     if version > 1 {
-        models.extend([Arc::new(M3pl) as _, Arc::new(Rasch) as _, Arc::new(Gpcm) as _, Arc::new(Pcm) as _, Arc::new(Nominal) as _]);
+        models.extend([
+            Arc::new(M3pl) as _,
+            Arc::new(Rasch) as _,
+            Arc::new(Gpcm) as _,
+            Arc::new(Pcm) as _,
+            Arc::new(Nominal) as _,
+        ]);
     }
     models
 }
@@ -219,21 +261,38 @@ impl File {
         }
         let model_of = |item: &SavedItem| {
             let name = item.model.as_ref().unwrap_or(&self.model);
-            let model = given.iter().chain(&known).find(|model| model.name() == name).cloned();
-            model.ok_or_else(|| invalid(format!("its items follow the model {name:?}; pass that model to `from_json_with`")))
+            let model = given
+                .iter()
+                .chain(&known)
+                .find(|model| model.name() == name)
+                .cloned();
+            model.ok_or_else(|| {
+                invalid(format!(
+                    "its items follow the model {name:?}; pass that model to `from_json_with`"
+                ))
+            })
         };
         self.items.iter().map(model_of).collect()
     }
 
     /// Refuses a model that has the name of a saved one, but not its probabilities.
-    fn check_signature(&self, model: &dyn ItemModel, built_in: &[Arc<dyn ItemModel>]) -> Result<()> {
+    fn check_signature(
+        &self,
+        model: &dyn ItemModel,
+        built_in: &[Arc<dyn ItemModel>],
+    ) -> Result<()> {
         let name = model.name();
         let is_same = match self.signatures.get(name) {
             Some(saved) => {
                 let categories = saved.categories.clamp(2, limits::CATEGORIES);
                 Signature::of(model, categories).matches(&Signature(saved.probabilities.clone()))
             }
-            None => self.version == 1 || built_in.iter().all(|known| known.name() != name || known.formula() == model.formula()),
+            None => {
+                self.version == 1
+                    || built_in
+                        .iter()
+                        .all(|known| known.name() != name || known.formula() == model.formula())
+            }
         };
         if !is_same {
             return Err(invalid(format!(
@@ -248,19 +307,43 @@ fn assemble(file: File, models: Models) -> Result<Parameters> {
     let traits = file.mean.len();
     check_count("traits", traits, limits::TRAITS)?;
     let matrix = |what, rows: Vec<&Vec<f64>>| {
-        rows.iter().try_for_each(|row| check_shape(what, traits, row.len()))?;
+        rows.iter()
+            .try_for_each(|row| check_shape(what, traits, row.len()))?;
         Ok::<_, Error>(DMatrix::from_fn(rows.len(), traits, |row, k| rows[row][k]))
     };
-    let loadings =
-        matrix("loadings of a saved item", file.items.iter().map(|item| &item.loadings).collect())?;
-    let covariance = matrix("entries in a row of the saved covariance", file.covariance.iter().collect())?;
+    let loadings = matrix(
+        "loadings of a saved item",
+        file.items.iter().map(|item| &item.loadings).collect(),
+    )?;
+    let covariance = matrix(
+        "entries in a row of the saved covariance",
+        file.covariance.iter().collect(),
+    )?;
     let items = file.items.iter().map(SavedItem::item).collect();
-    if let Some(item) = file.items.iter().find(|item| item.codes.len() != item.intercepts.len() + 1) {
-        return Err(Error::parameters(format!("{:?} needs one intercept fewer than codes", item.name)));
+    if let Some(item) = file
+        .items
+        .iter()
+        .find(|item| item.codes.len() != item.intercepts.len() + 1)
+    {
+        return Err(Error::parameters(format!(
+            "{:?} needs one intercept fewer than codes",
+            item.name
+        )));
     }
-    let constants = file.items.into_iter().map(|item| [item.intercepts, item.own_parameters].concat()).collect();
-    let parameters = Parameters::assemble(models, Arc::new(Catalogue::new(items)?), loadings, constants)?;
-    let parameters = parameters.with_mean(&file.mean)?.with_covariance(covariance)?;
+    let constants = file
+        .items
+        .into_iter()
+        .map(|item| [item.intercepts, item.own_parameters].concat())
+        .collect();
+    let parameters = Parameters::assemble(
+        models,
+        Arc::new(Catalogue::new(items)?),
+        loadings,
+        constants,
+    )?;
+    let parameters = parameters
+        .with_mean(&file.mean)?
+        .with_covariance(covariance)?;
     match file.trait_names {
         Some(names) => parameters.with_trait_names(names),
         None => Ok(parameters),

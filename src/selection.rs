@@ -114,7 +114,12 @@ impl ExtendedBic {
     ///
     /// Unless gamma is from 0 to 1.
     pub fn new(gamma: f64) -> Result<Self> {
-        check_option((0.0..=1.0).contains(&gamma), "extended BIC's gamma", "from 0 to 1", gamma)?;
+        check_option(
+            (0.0..=1.0).contains(&gamma),
+            "extended BIC's gamma",
+            "from 0 to 1",
+            gamma,
+        )?;
         Ok(Self { gamma })
     }
 }
@@ -127,18 +132,21 @@ impl Default for ExtendedBic {
 
 impl Criterion for ExtendedBic {
     fn score(&self, evidence: &Evidence) -> Result<f64> {
-        // Past half of the candidates the count of patterns falls again, which would reward density.
+        // Past half of the candidates the count of patterns falls again, which would reward
+        // density.
         let selected = evidence.n_selected.min(evidence.n_candidates / 2);
-        Ok(evidence.bic() + 2.0 * self.gamma * ln_binomial(evidence.n_candidates as u64, selected as u64))
+        Ok(evidence.bic()
+            + 2.0 * self.gamma * ln_binomial(evidence.n_candidates as u64, selected as u64))
     }
 }
 
 /// Extended BIC that allows for model error. It is the default of every search.
 ///
-/// No real questionnaire follows a factor model exactly, and BIC reads the misfit as structure:
-/// the more persons, the more small loadings it keeps. This criterion treats the
+/// No real questionnaire follows a factor model exactly, and BIC reads the misfit as structure: the
+/// more persons, the more small loadings it keeps. This criterion treats the
 /// [misfit](Evidence::misfit) c as overdispersion. It is [`ExtendedBic`] with the log-likelihood
-/// and N both divided by c, so it stops growing stricter or looser with N. If the model is true, c is 1.
+/// and N both divided by c, so it stops growing stricter or looser with N. If the model is true, c
+/// is 1.
 ///
 /// BIC's price of ln N stands for the log of the information about a loading. Highly correlated
 /// traits, or many gaps, leave each person with less than the usual 0.09. Each selected loading
@@ -176,13 +184,18 @@ impl Criterion for QuasiBic {
         let mut scaled = evidence.clone();
         scaled.log_likelihood /= misfit;
         scaled.n_persons /= misfit;
-        let shortfall = evidence.information.map_or(1.0, |information| Self::USUAL_INFORMATION / information);
+        let shortfall = evidence
+            .information
+            .map_or(1.0, |information| Self::USUAL_INFORMATION / information);
         let rebate = shortfall.max(1.0).ln().min(Self::MOST_REBATE);
         Ok(ExtendedBic::default().score(&scaled)? - rebate * evidence.n_selected as f64)
     }
 
     fn allowance(&self, evidence: &Evidence) -> f64 {
-        evidence.misfit.min(evidence.n_persons / Self::FEWEST_PERSONS).max(1.0)
+        evidence
+            .misfit
+            .min(evidence.n_persons / Self::FEWEST_PERSONS)
+            .max(1.0)
     }
 }
 
@@ -196,9 +209,16 @@ pub struct WeightedBic;
 impl Criterion for WeightedBic {
     fn score(&self, evidence: &Evidence) -> Result<f64> {
         if evidence.categories.is_empty() {
-            return Err(Error::CriterionUnavailable { criterion: "weighted BIC", needs: "known traits" });
+            return Err(Error::CriterionUnavailable {
+                criterion: "weighted BIC",
+                needs: "known traits",
+            });
         }
-        let weighted = evidence.categories.iter().map(|(share, log_likelihood)| share * log_likelihood).sum();
+        let weighted = evidence
+            .categories
+            .iter()
+            .map(|(share, log_likelihood)| share * log_likelihood)
+            .sum();
         Ok(Evidence::new(weighted, evidence.n_parameters, evidence.n_persons).bic())
     }
 }

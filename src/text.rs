@@ -11,7 +11,11 @@ pub fn one_line(name: &str) -> String {
 
 /// The width of a column of names. A very long name overflows, so that it does not widen every row.
 pub fn name_width<'a>(names: impl IntoIterator<Item = &'a str>) -> usize {
-    names.into_iter().map(|name| name.chars().count()).fold(4, usize::max).min(40)
+    names
+        .into_iter()
+        .map(|name| name.chars().count())
+        .fold(4, usize::max)
+        .min(40)
 }
 
 /// The names of traits that have none of their own.
@@ -27,7 +31,12 @@ impl TraitColumns {
     const NARROWEST: usize = 7;
 
     pub fn new(names: &[String]) -> Self {
-        Self(names.iter().map(|name| format!(" {:>1$}", one_line(name), Self::NARROWEST - 1)).collect())
+        Self(
+            names
+                .iter()
+                .map(|name| format!(" {:>1$}", one_line(name), Self::NARROWEST - 1))
+                .collect(),
+        )
     }
 
     pub fn headings(&self) -> String {
@@ -41,14 +50,24 @@ impl TraitColumns {
 
     /// Any values past the last trait get narrow columns.
     pub fn row_with(&self, values: impl Iterator<Item = f64>, decimals: usize) -> String {
-        let widths = self.0.iter().map(|heading| heading.chars().count()).chain(std::iter::repeat(Self::NARROWEST));
+        let widths = self
+            .0
+            .iter()
+            .map(|heading| heading.chars().count())
+            .chain(std::iter::repeat(Self::NARROWEST));
         let cell = |(value, width): (f64, usize)| {
-            if value == 0.0 { format!("{:>width$}", ".") } else { format!("{value:width$.decimals$}") }
+            if value == 0.0 {
+                format!("{:>width$}", ".")
+            } else {
+                format!("{value:width$.decimals$}")
+            }
         };
         values.zip(widths).map(cell).collect()
     }
 }
 
 pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {
-    notes.iter().try_for_each(|note| writeln!(f, "Note: {}", one_line(&note.to_string())))
+    notes
+        .iter()
+        .try_for_each(|note| writeln!(f, "Note: {}", one_line(&note.to_string())))
 }

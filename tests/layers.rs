@@ -9,13 +9,17 @@ fn read(path: impl AsRef<Path>) -> String {
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
 }
 
 /// Each module's row in the page's first table.
 fn rows() -> BTreeMap<String, usize> {
     let page = read("docs/architecture.md");
-    let table = page.lines().skip_while(|line| !line.starts_with("| `")).take_while(|line| line.starts_with('|'));
+    let table = page
+        .lines()
+        .skip_while(|line| !line.starts_with("| `"))
+        .take_while(|line| line.starts_with('|'));
     let mut rows = BTreeMap::new();
     for (row, line) in table.enumerate() {
         rows.extend(words(line.split('|').nth(1).unwrap()).map(|module| (module.to_owned(), row)));
@@ -27,7 +31,10 @@ fn rows() -> BTreeMap<String, usize> {
 fn homes() -> BTreeMap<String, String> {
     let mut homes = BTreeMap::new();
     for line in read("src/lib.rs").lines() {
-        if let Some((module, names)) = line.strip_prefix("pub use ").and_then(|rest| rest.split_once("::")) {
+        if let Some((module, names)) = line
+            .strip_prefix("pub use ")
+            .and_then(|rest| rest.split_once("::"))
+        {
             homes.extend(words(names).map(|name| (name.to_owned(), module.to_owned())));
         }
     }
@@ -36,7 +43,9 @@ fn homes() -> BTreeMap<String, String> {
 
 fn files(path: PathBuf) -> Vec<PathBuf> {
     match fs::read_dir(&path) {
-        Ok(entries) => entries.flat_map(|entry| files(entry.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| files(entry.unwrap().path()))
+            .collect(),
         Err(_) => vec![path],
     }
 }
@@ -44,11 +53,20 @@ fn files(path: PathBuf) -> Vec<PathBuf> {
 /// The names that a file takes from the crate's root, outside its comments and tests.
 fn imports(source: &str) -> Vec<String> {
     let product = source.lines().take_while(|line| *line != "mod tests {");
-    let code: String = product.filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code: String = product
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect();
     let mut names = Vec::new();
     for path in code.split("crate::").skip(1) {
-        let paths = path.strip_prefix('{').map_or(vec![path], |list| list.split(';').next().unwrap().split(',').collect());
-        names.extend(paths.into_iter().filter_map(|path| words(path).next()).map(str::to_owned));
+        let paths = path.strip_prefix('{').map_or(vec![path], |list| {
+            list.split(';').next().unwrap().split(',').collect()
+        });
+        names.extend(
+            paths
+                .into_iter()
+                .filter_map(|path| words(path).next())
+                .map(str::to_owned),
+        );
     }
     names
 }
@@ -64,7 +82,9 @@ fn modules_import_only_from_the_rows_above() {
         if module == "lib" || relative.ends_with("tests.rs") {
             continue;
         }
-        let row = *rows.get(module).unwrap_or_else(|| panic!("the page lacks {module}"));
+        let row = *rows
+            .get(module)
+            .unwrap_or_else(|| panic!("the page lacks {module}"));
         for name in imports(&read(&file)) {
             let used = homes.get(&name).unwrap_or(&name);
             let is_allowed = used == module || rows[used] < row.max(1);

@@ -11,14 +11,25 @@ const CUTS: [f64; 5] = [0.1, 0.15, 0.2, 0.25, 0.3];
 const STARTS: usize = 8;
 
 /// How well each rotation and cut recovers the truth, with its name.
-pub fn rotated_and_cut(dense: &Parameters, truth: &DMatrix<f64>) -> Result<Vec<(String, Recovery)>> {
+pub fn rotated_and_cut(
+    dense: &Parameters,
+    truth: &DMatrix<f64>,
+) -> Result<Vec<(String, Recovery)>> {
     let mut results = Vec::new();
-    for (name, rotation) in [("geomin", Rotation::geomin()), ("oblimin", Rotation::oblimin())] {
+    for (name, rotation) in [
+        ("geomin", Rotation::geomin()),
+        ("oblimin", Rotation::oblimin()),
+    ] {
         let rotated = rotation.starts(STARTS).apply(dense)?.parameters;
         let sizes = rotated.standardised_loadings().abs();
         for cut in CUTS {
-            let loadings = rotated.loadings().zip_map(&sizes, |a, size| if size > cut { a } else { 0.0 });
-            results.push((format!("{name} {cut}"), metrics::recovery(&loadings, truth)?));
+            let loadings = rotated
+                .loadings()
+                .zip_map(&sizes, |a, size| if size > cut { a } else { 0.0 });
+            results.push((
+                format!("{name} {cut}"),
+                metrics::recovery(&loadings, truth)?,
+            ));
         }
     }
     Ok(results)

@@ -17,13 +17,17 @@ impl Ega {
     pub fn run(rscript: &Path, file: &Path) -> Result<Self> {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/ega.R");
         let output = Command::new(rscript).arg(script).arg(file).output();
-        let output = output.map_err(|error| format!("{} could not be run: {error}", rscript.display()))?;
+        let output =
+            output.map_err(|error| format!("{} could not be run: {error}", rscript.display()))?;
         if !output.status.success() {
             return Err(format!("EGA failed: {}", String::from_utf8_lossy(&output.stderr)).into());
         }
         let result: Value = serde_json::from_slice(&output.stdout)?;
         let clusters = serde_json::from_value(result["clusters"].clone())?;
-        Ok(Self { clusters, seconds: result["seconds"].as_f64().ok_or("EGA gave no time")? })
+        Ok(Self {
+            clusters,
+            seconds: result["seconds"].as_f64().ok_or("EGA gave no time")?,
+        })
     }
 
     pub fn n_traits(&self) -> usize {

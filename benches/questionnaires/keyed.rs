@@ -18,15 +18,23 @@ pub struct Keyed {
 }
 
 impl Keyed {
-    /// The tests that `keyed/keys.json` lists. Each one's file is in `keyed`, or else in the folder itself.
+    /// The tests that `keyed/keys.json` lists. Each one's file is in `keyed`, or else in the folder
+    /// itself.
     pub fn all_in(folder: &Path) -> Result<Vec<Self>> {
-        let keys: Value = serde_json::from_str(&std::fs::read_to_string(folder.join("keyed/keys.json"))?)?;
+        let keys: Value =
+            serde_json::from_str(&std::fs::read_to_string(folder.join("keyed/keys.json"))?)?;
         let mut tests = Vec::new();
         for (name, scales) in keys.as_object().ok_or("the keys are not an object")? {
             let beside_keys = folder.join(format!("keyed/{name}.csv"));
-            let file = if beside_keys.exists() { beside_keys } else { folder.join(format!("{name}.csv")) };
+            let file = if beside_keys.exists() {
+                beside_keys
+            } else {
+                folder.join(format!("{name}.csv"))
+            };
             let responses = Responses::from_csv(&file)?;
-            let scales = scales.as_object().ok_or("a test's scales are not an object")?;
+            let scales = scales
+                .as_object()
+                .ok_or("a test's scales are not an object")?;
             let mut key = DMatrix::zeros(responses.n_items(), scales.len());
             for (k, members) in scales.values().enumerate() {
                 for (item, own) in responses.items().iter().enumerate() {
@@ -34,7 +42,12 @@ impl Keyed {
                     key[(item, k)] = f64::from(members.iter().any(|member| member == own.name()));
                 }
             }
-            tests.push(Self { name: name.clone(), file, responses, key });
+            tests.push(Self {
+                name: name.clone(),
+                file,
+                responses,
+                key,
+            });
         }
         Ok(tests)
     }
@@ -51,9 +64,14 @@ impl Keyed {
 
     /// The adjusted Rand index with the key, over the items that are on exactly one scale.
     pub fn agreement<T: Ord>(&self, clusters: &[T]) -> Result<f64> {
-        let rows = self.key.row_iter().zip(clusters).filter(|(row, _)| row.sum() == 1.0);
-        let (keyed, found): (Vec<usize>, Vec<&T>) =
-            rows.map(|(row, found)| (row.transpose().imax(), found)).unzip();
+        let rows = self
+            .key
+            .row_iter()
+            .zip(clusters)
+            .filter(|(row, _)| row.sum() == 1.0);
+        let (keyed, found): (Vec<usize>, Vec<&T>) = rows
+            .map(|(row, found)| (row.transpose().imax(), found))
+            .unzip();
         Ok(metrics::adjusted_rand_index(&keyed, &found)?)
     }
 }

@@ -43,8 +43,10 @@ struct Verdicts {
 
 impl Verdicts {
     fn add(&mut self, what: &str, measured: impl Display, target: &str, met: bool) {
-        self.rows
-            .push(format!("| {what} | {measured} | {target} | {} |", if met { "met" } else { "**missed**" }));
+        self.rows.push(format!(
+            "| {what} | {measured} | {target} | {} |",
+            if met { "met" } else { "**missed**" }
+        ));
         self.misses += usize::from(!met);
     }
 }
@@ -61,6 +63,13 @@ fn main() -> Result<ExitCode> {
     if !options.quick {
         optimum::report(&tests, &mut verdicts)?;
     }
-    println!("\n| | Measured | Target | |\n|---|---|---|---|\n{}", verdicts.rows.join("\n"));
-    Ok(if verdicts.misses == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    println!(
+        "\n| | Measured | Target | |\n|---|---|---|---|\n{}",
+        verdicts.rows.join("\n")
+    );
+    Ok(if verdicts.misses == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -17,18 +17,28 @@ const GAIN: f64 = 1.0;
 
 /// The fit with this seed and, but for seed 0, with the columns shuffled.
 fn explored(test: &Keyed, seed: u64) -> Result<Fit> {
-    let mut names: Vec<&str> = test.responses.items().iter().map(|item| item.name()).collect();
+    let mut names: Vec<&str> = test
+        .responses
+        .items()
+        .iter()
+        .map(|item| item.name())
+        .collect();
     if seed > 0 {
         names.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
     }
-    Ok(Estimator::new(Mgrm, test.n_scales()).seed(seed).explore(&test.responses.select_items(names)?)?)
+    Ok(Estimator::new(Mgrm, test.n_scales())
+        .seed(seed)
+        .explore(&test.responses.select_items(names)?)?)
 }
 
-/// The least agreement between two runs, and the least between two of which neither notes a near tie.
+/// The least agreement between two runs, and the least between two of which neither notes a near
+/// tie.
 fn least_agreement(test: &Keyed, fits: &[Fit]) -> Result<(f64, f64)> {
     let names = || test.responses.items().iter().map(|item| item.name());
     let is_noted = |fit: &Fit| {
-        fit.notes().iter().any(|note| matches!(note, Note::NearTie { .. } | Note::DividedItems { .. }))
+        fit.notes()
+            .iter()
+            .any(|note| matches!(note, Note::NearTie { .. } | Note::DividedItems { .. }))
     };
     let (mut least, mut least_unnoted) = (1f64, 1f64);
     for (at, first) in fits.iter().enumerate() {
@@ -47,8 +57,9 @@ fn least_agreement(test: &Keyed, fits: &[Fit]) -> Result<(f64, f64)> {
 
 /// How far the criterion falls if a search starts from this answer.
 fn restart_gain(test: &Keyed, fit: &Fit) -> Result<f64> {
-    let again =
-        Estimator::new(Mgrm, test.n_scales()).start(fit.parameters().clone()).explore(&test.responses)?;
+    let again = Estimator::new(Mgrm, test.n_scales())
+        .start(fit.parameters().clone())
+        .explore(&test.responses)?;
     if metrics::recovery(again.loadings(), fit.loadings())?.cer == 1.0 {
         return Ok(0.0);
     }
@@ -67,9 +78,12 @@ pub fn report(tests: &[Keyed], verdicts: &mut Verdicts) -> Result<()> {
         let mut over_key = None;
         if let Some(pattern) = test.simple_pattern() {
             let found = cluster(&test.responses, test.n_scales())?;
-            over_key = Some(found.log_likelihood() - confirm(&test.responses, &pattern)?.log_likelihood());
+            over_key =
+                Some(found.log_likelihood() - confirm(&test.responses, &pattern)?.log_likelihood());
         }
-        let fits = (0..SEEDS).map(|seed| explored(test, seed)).collect::<Result<Vec<_>>>()?;
+        let fits = (0..SEEDS)
+            .map(|seed| explored(test, seed))
+            .collect::<Result<Vec<_>>>()?;
         let (least, least_unnoted) = least_agreement(test, &fits)?;
         let gain = restart_gain(test, &fits[0])?;
         below_key += usize::from(over_key.is_some_and(|over| over < -KEY_SLACK));
@@ -79,11 +93,28 @@ pub fn report(tests: &[Keyed], verdicts: &mut Verdicts) -> Result<()> {
             "| {} | {:.2} | {} | {least:.2} | {least_unnoted:.2} | {gain:.1} |",
             test.name,
             test.agreement(&fits[0].clusters())?,
-            over_key.map_or("its scales overlap".to_owned(), |over| format!("{over:+.1}")),
+            over_key.map_or("its scales overlap".to_owned(), |over| format!(
+                "{over:+.1}"
+            )),
         );
     }
-    verdicts.add("Tests on which `cluster` is over 3 below the key", below_key, "0", below_key == 0);
-    verdicts.add("Tests on which two runs disagree without a note", unsteady, "0", unsteady == 0);
-    verdicts.add("Tests on which a restart gains", unfinished, "0", unfinished == 0);
+    verdicts.add(
+        "Tests on which `cluster` is over 3 below the key",
+        below_key,
+        "0",
+        below_key == 0,
+    );
+    verdicts.add(
+        "Tests on which two runs disagree without a note",
+        unsteady,
+        "0",
+        unsteady == 0,
+    );
+    verdicts.add(
+        "Tests on which a restart gains",
+        unfinished,
+        "0",
+        unfinished == 0,
+    );
     Ok(())
 }

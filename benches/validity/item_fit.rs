@@ -21,7 +21,9 @@ const ANSWERS: Range<f64> = 1500.0..2500.0;
 
 /// Tests from `bank`, which persons answer by `truth`.
 fn log(bank: &Parameters, truth: &Parameters, seed: u64) -> Result<Responses> {
-    let test = AdaptiveTest::builder(bank).stopping(FixedLength(LENGTH)).build()?;
+    let test = AdaptiveTest::builder(bank)
+        .stopping(FixedLength(LENGTH))
+        .build()?;
     let answers = simulate::responses(truth, &simulate::traits(truth, PERSONS, seed)?, seed)?;
     let mut triples = Vec::new();
     for person in 0..PERSONS {
@@ -37,11 +39,21 @@ fn log(bank: &Parameters, truth: &Parameters, seed: u64) -> Result<Responses> {
 
 /// For each tested item: its index in the bank, its answers, and whether it is rejected.
 fn verdicts(bank: &Parameters, log: &Responses) -> Result<Vec<(usize, f64, bool)>> {
-    let fit = Estimator::new(Mgrm, bank.n_traits()).fixed_items(bank.clone()).fit(log)?;
+    let fit = Estimator::new(Mgrm, bank.n_traits())
+        .fixed_items(bank.clone())
+        .fit(log)?;
     let diagnostics = Diagnostics::new(&fit, log)?;
-    assert!(diagnostics.test()?.is_none(), "the overall test has to be withheld");
+    assert!(
+        diagnostics.test()?.is_none(),
+        "the overall test has to be withheld"
+    );
     let mut verdicts = Vec::new();
-    for ((item, counts), found) in log.items().iter().zip(log.summary().counts).zip(diagnostics.item_fit()?) {
+    for ((item, counts), found) in log
+        .items()
+        .iter()
+        .zip(log.summary().counts)
+        .zip(diagnostics.item_fit()?)
+    {
         let index = bank.item_index(item.name())?;
         verdicts.extend(found.map(|found| (index, counts.iter().sum(), found.p_value < 0.05)));
     }
@@ -50,12 +62,17 @@ fn verdicts(bank: &Parameters, log: &Responses) -> Result<Vec<(usize, f64, bool)
 
 fn drifted(bank: &Parameters) -> Result<Parameters> {
     let mut intercepts = bank.intercepts().to_vec();
-    for (own, sign) in intercepts.iter_mut().step_by(DRIFTING).zip([1.0, -1.0].into_iter().cycle()) {
+    for (own, sign) in intercepts
+        .iter_mut()
+        .step_by(DRIFTING)
+        .zip([1.0, -1.0].into_iter().cycle())
+    {
         for intercept in own {
             *intercept += sign * DRIFT;
         }
     }
-    Parameters::new(Mgrm, bank.loadings().clone(), intercepts)?.with_covariance(bank.covariance().clone())
+    Parameters::new(Mgrm, bank.loadings().clone(), intercepts)?
+        .with_covariance(bank.covariance().clone())
 }
 
 pub fn run(seeds: Range<u64>) -> Result<()> {
@@ -75,17 +92,24 @@ pub fn run(seeds: Range<u64>) -> Result<()> {
                 verdicts(&bank, &log(&bank, &drifted(&bank)?, seed)?)?,
             ])
         };
-        let runs = seeds.clone().into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
+        let runs = seeds
+            .clone()
+            .into_par_iter()
+            .map(run)
+            .collect::<Result<Vec<_>>>()?;
         let rejected = |at: usize, counts: &dyn Fn(usize, f64) -> bool| {
-            let items =
-                runs.iter().flat_map(|run| &run[at]).filter(|(item, answers, _)| counts(*item, *answers));
+            let items = runs
+                .iter()
+                .flat_map(|run| &run[at])
+                .filter(|(item, answers, _)| counts(*item, *answers));
             items.map(|verdict| verdict.2).collect::<Tally>().percent()
         };
         println!(
             "| {traits} | {categories} | {:.1}% | {:.1}% | {:.1}% | {:.1}% |",
             rejected(0, &|_, _| true),
             rejected(0, &|_, answers| answers < 300.0),
-            rejected(1, &|item, answers| item % DRIFTING == 0 && ANSWERS.contains(&answers)),
+            rejected(1, &|item, answers| item % DRIFTING == 0
+                && ANSWERS.contains(&answers)),
             rejected(1, &|item, _| item % DRIFTING != 0),
         );
     }

@@ -70,7 +70,11 @@ fn main() -> Result<()> {
     let seeds = |runs: f64| -> Range<u64> {
         options.first_seed..options.first_seed + (runs * options.effort).ceil() as u64
     };
-    for &part in if options.parts.is_empty() { Part::value_variants() } else { &options.parts } {
+    for &part in if options.parts.is_empty() {
+        Part::value_variants()
+    } else {
+        &options.parts
+    } {
         match part {
             Part::Weights => weights::inference(seeds(500.0))?,
             Part::WeightedSearch => weights::search(seeds(500.0))?,

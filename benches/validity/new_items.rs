@@ -27,7 +27,10 @@ fn items(traits: usize, count: usize, seed: u64) -> Result<Parameters> {
 }
 
 fn names(parameters: &Parameters, range: Range<usize>) -> Vec<&str> {
-    parameters.items()[range].iter().map(|item| item.name()).collect()
+    parameters.items()[range]
+        .iter()
+        .map(|item| item.name())
+        .collect()
 }
 
 /// Whether each true loading is covered, and each intercept. A loading that was dropped is not.
@@ -36,14 +39,25 @@ fn covered(found: &Replenishment, truth: &Parameters) -> Result<[Vec<bool>; 2]> 
     for item in &found.items {
         let index = truth.item_index(&item.name)?;
         let best = item.best.as_ref().expect("every item varies");
-        let (loading_errors, intercept_errors) =
-            best.loading_errors.as_ref().zip(best.intercept_errors.as_ref()).expect("none is separated");
-        for (k, &loading) in
-            truth.loadings().row(index).iter().enumerate().filter(|(_, loading)| **loading != 0.0)
+        let (loading_errors, intercept_errors) = best
+            .loading_errors
+            .as_ref()
+            .zip(best.intercept_errors.as_ref())
+            .expect("none is separated");
+        for (k, &loading) in truth
+            .loadings()
+            .row(index)
+            .iter()
+            .enumerate()
+            .filter(|(_, loading)| **loading != 0.0)
         {
             loadings.push(covers(best.fit.loadings[k], loading_errors[k], loading));
         }
-        intercepts.push(covers(best.fit.intercepts[0], intercept_errors[0], truth.intercepts()[index][0]));
+        intercepts.push(covers(
+            best.fit.intercepts[0],
+            intercept_errors[0],
+            truth.intercepts()[index][0],
+        ));
     }
     Ok([loadings, intercepts])
 }
@@ -52,10 +66,13 @@ pub fn coverage(seeds: Range<u64>) -> Result<()> {
     println!(
         "| Traits | Answers | Cohort's mean | Loadings covered | Intercepts covered | On MAP scores |\n|---|---|---|---|---|---|"
     );
-    for (traits, answers, mean) in [1, 3]
-        .into_iter()
-        .flat_map(|traits| [(traits, 2000, 0.0), (traits, 20_000, 0.0), (traits, 20_000, ABLER)])
-    {
+    for (traits, answers, mean) in [1, 3].into_iter().flat_map(|traits| {
+        [
+            (traits, 2000, 0.0),
+            (traits, 20_000, 0.0),
+            (traits, 20_000, ABLER),
+        ]
+    }) {
         let mut all: [Vec<bool>; 4] = Default::default();
         for seed in seeds.clone() {
             let truth = items(traits, BANK + NEW, seed)?;
@@ -65,10 +82,15 @@ pub fn coverage(seeds: Range<u64>) -> Result<()> {
                 .new_items(names(&truth, BANK..BANK + NEW), NEW / 2)
                 .build()?;
             let cohort = simulate::traits(&truth, 2 * answers, seed)?.add_scalar(mean);
-            let log = Simulator::new(&test).new_items(&truth).run(&cohort, seed)?.responses;
+            let log = Simulator::new(&test)
+                .new_items(&truth)
+                .run(&cohort, seed)?
+                .responses;
             let marginal = covered(&Replenisher::new(Mgrm).run_on_bank(&bank, &log)?, &truth)?;
             let on_scores = covered(
-                &Replenisher::new(Mgrm).calibration(Calibration::MapScores).run_on_bank(&bank, &log)?,
+                &Replenisher::new(Mgrm)
+                    .calibration(Calibration::MapScores)
+                    .run_on_bank(&bank, &log)?,
                 &truth,
             )?;
             for (all, more) in all.iter_mut().zip(marginal.into_iter().chain(on_scores)) {
@@ -85,13 +107,24 @@ pub fn coverage(seeds: Range<u64>) -> Result<()> {
 }
 
 /// Tests from an estimated `bank` with new items seeded in, all answered by the `truth`.
-fn log(bank: &Parameters, new: &[&str], truth: &Parameters, answers: usize, seed: u64) -> Result<Responses> {
+fn log(
+    bank: &Parameters,
+    new: &[&str],
+    truth: &Parameters,
+    answers: usize,
+    seed: u64,
+) -> Result<Responses> {
     let (persons, seeded) = (2 * answers, new.len() / 2);
-    let test =
-        AdaptiveTest::builder(bank).stopping(FixedLength(LENGTH)).new_items(new.to_vec(), seeded).build()?;
+    let test = AdaptiveTest::builder(bank)
+        .stopping(FixedLength(LENGTH))
+        .new_items(new.to_vec(), seeded)
+        .build()?;
     let truth = truth.select_items(names(bank, 0..bank.n_items()).iter().chain(new))?;
-    let answers =
-        simulate::responses(&truth, &simulate::traits(&truth, persons, seed)?.add_scalar(ABLER), seed)?;
+    let answers = simulate::responses(
+        &truth,
+        &simulate::traits(&truth, persons, seed)?.add_scalar(ABLER),
+        seed,
+    )?;
     let mut triples = Vec::new();
     for person in 0..persons {
         let mut session = test.start(seed + person as u64);
@@ -104,15 +137,26 @@ fn log(bank: &Parameters, new: &[&str], truth: &Parameters, answers: usize, seed
     Responses::from_triples(triples)
 }
 
-/// Replaces the whole bank five times. Returns where the last one puts a trait value of 0, and its unit.
-fn scale_after_generations(calibration: Calibration, answers: usize, seed: u64) -> Result<(f64, f64)> {
+/// Replaces the whole bank five times. Returns where the last one puts a trait value of 0, and its
+/// unit.
+fn scale_after_generations(
+    calibration: Calibration,
+    answers: usize,
+    seed: u64,
+) -> Result<(f64, f64)> {
     const GENERATIONS: usize = 5;
     const SIZE: usize = 60;
     let truth = items(1, SIZE * (GENERATIONS + 1), seed)?;
     let mut bank = truth.select_items(names(&truth, 0..SIZE))?;
     for generation in 1..=GENERATIONS {
         let new = names(&truth, SIZE * generation..SIZE * (generation + 1));
-        let log = log(&bank, &new, &truth, answers, (seed << 32) + ((generation as u64) << 20))?;
+        let log = log(
+            &bank,
+            &new,
+            &truth,
+            answers,
+            (seed << 32) + ((generation as u64) << 20),
+        )?;
         bank = Replenisher::new(Mgrm)
             .calibration(calibration)
             .run_on_bank(&bank, &log)?
@@ -121,16 +165,21 @@ fn scale_after_generations(calibration: Calibration, answers: usize, seed: u64) 
     }
     let last = truth.select_items(names(&bank, 0..SIZE))?;
     let sum = |parameters: &Parameters| parameters.intercepts().concat().iter().sum::<f64>();
-    Ok(((sum(&last) - sum(&bank)) / bank.loadings().sum(), last.loadings().sum() / bank.loadings().sum()))
+    Ok((
+        (sum(&last) - sum(&bank)) / bank.loadings().sum(),
+        last.loadings().sum() / bank.loadings().sum(),
+    ))
 }
 
 pub fn generations(seeds: Range<u64>) -> Result<()> {
     println!(
         "| Calibration | Answers | Mean shift of the origin | Its SD over runs | Mean unit | Its SD |\n|---|---|---|---|---|---|"
     );
-    for (calibration, answers) in
-        [(Calibration::Marginal, 20_000), (Calibration::Marginal, 2000), (Calibration::MapScores, 20_000)]
-    {
+    for (calibration, answers) in [
+        (Calibration::Marginal, 20_000),
+        (Calibration::Marginal, 2000),
+        (Calibration::MapScores, 20_000),
+    ] {
         let runs = seeds
             .clone()
             .into_par_iter()

@@ -14,7 +14,9 @@ use crate::chain;
 const SWEEPS: usize = 60_000;
 
 fn floor(persons: usize, traits: usize) -> Design {
-    Design::block(persons, traits).main_loadings(3.0..4.0).intercepts(-5.0..-4.0)
+    Design::block(persons, traits)
+        .main_loadings(3.0..4.0)
+        .intercepts(-5.0..-4.0)
 }
 
 pub fn run(seeds: Range<u64>) -> Result<()> {
@@ -33,7 +35,11 @@ pub fn run(seeds: Range<u64>) -> Result<()> {
                 .map(|k| (score.estimate[k] - means[k], spreads[k] - deviations[k]))
                 .collect::<Vec<_>>())
         };
-        let errors = seeds.clone().into_par_iter().map(errors).collect::<Result<Vec<_>>>()?;
+        let errors = seeds
+            .clone()
+            .into_par_iter()
+            .map(errors)
+            .collect::<Result<Vec<_>>>()?;
         let (means, spreads): (Vec<f64>, Vec<f64>) = errors.into_iter().flatten().unzip();
         let [means, spreads] = [means, spreads].map(DVector::from_vec);
         let rms = |errors: &DVector<f64>| errors.norm() / (errors.len() as f64).sqrt();

@@ -35,7 +35,8 @@ fn survey(
         let data = design(PERSONS).simulate(seed)?;
         let weight = |_| (effect.ln().sqrt() * rng.sample::<f64, _>(StandardNormal)).exp();
         return Ok((
-            data.responses.with_sampling_weights((0..PERSONS).map(weight).collect::<Vec<_>>())?,
+            data.responses
+                .with_sampling_weights((0..PERSONS).map(weight).collect::<Vec<_>>())?,
             data.parameters,
         ));
     }
@@ -43,16 +44,29 @@ fn survey(
     let ratio = 2.0 * effect - 1.0 + 2.0 * (effect * effect - effect).sqrt();
     let data = design(3 * PERSONS).simulate(seed)?;
     let items = data.parameters.items();
-    let middle = items.iter().map(|item| item.codes().len() - 1).sum::<usize>() as f64 / 2.0;
+    let middle = items
+        .iter()
+        .map(|item| item.codes().len() - 1)
+        .sum::<usize>() as f64
+        / 2.0;
     let weight = |person: usize| {
-        let score = data.responses.answers(person).map(|(_, code)| f64::from(code)).sum::<f64>();
+        let score = data
+            .responses
+            .answers(person)
+            .map(|(_, code)| f64::from(code))
+            .sum::<f64>();
         let is_high = score + middle / 2.0 * rng.sample::<f64, _>(StandardNormal) > middle;
         let weight = if is_high { ratio } else { 1.0 };
         rng.random_bool(weight.recip()).then_some((person, weight))
     };
     let (persons, weights): (Vec<usize>, Vec<f64>) =
         (0..3 * PERSONS).filter_map(weight).take(PERSONS).unzip();
-    Ok((data.responses.select_persons(persons)?.with_sampling_weights(weights)?, data.parameters))
+    Ok((
+        data.responses
+            .select_persons(persons)?
+            .with_sampling_weights(weights)?,
+        data.parameters,
+    ))
 }
 
 fn conditions() -> impl Iterator<Item = (Weights, f64)> {
@@ -78,14 +92,29 @@ fn infer(responses: &Responses, truth: &Parameters) -> Result<Inference> {
     let diagnostics = Diagnostics::new(&fit, responses)?;
     Ok(Inference {
         loadings: loadings
-            .map(|at| covers(fit.loadings()[at], errors.loadings[at], truth.loadings()[at]))
+            .map(|at| {
+                covers(
+                    fit.loadings()[at],
+                    errors.loadings[at],
+                    truth.loadings()[at],
+                )
+            })
             .collect(),
         intercepts: (0..true_ones.len())
             .map(|at| covers(estimates[at], spreads[at], true_ones[at]))
             .collect(),
-        correlation: covers(fit.correlation()[1], errors.covariance[1], truth.covariance()[1]),
+        correlation: covers(
+            fit.correlation()[1],
+            errors.covariance[1],
+            truth.covariance()[1],
+        ),
         test_rejects: diagnostics.test()?.is_none_or(|test| test.p_value < 0.05),
-        items_rejected: diagnostics.item_fit()?.iter().flatten().map(|item| item.p_value < 0.05).collect(),
+        items_rejected: diagnostics
+            .item_fit()?
+            .iter()
+            .flatten()
+            .map(|item| item.p_value < 0.05)
+            .collect(),
     })
 }
 
@@ -103,11 +132,17 @@ pub fn inference(seeds: Range<u64>) -> Result<()> {
                     .order(ItemOrder::ByTrait)
             };
             let run = |seed| {
-                survey(design, weights, effect, seed).and_then(|(responses, truth)| infer(&responses, &truth))
+                survey(design, weights, effect, seed)
+                    .and_then(|(responses, truth)| infer(&responses, &truth))
             };
-            let runs = seeds.clone().into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
-            let percent =
-                |part: fn(&Inference) -> Vec<bool>| runs.iter().flat_map(part).collect::<Tally>().percent();
+            let runs = seeds
+                .clone()
+                .into_par_iter()
+                .map(run)
+                .collect::<Result<Vec<_>>>()?;
+            let percent = |part: fn(&Inference) -> Vec<bool>| {
+                runs.iter().flat_map(part).collect::<Tally>().percent()
+            };
             println!(
                 "| {weights:?} | {effect} | {categories} | {:.1}% | {:.1}% | {:.1}% | {:.1}% | {:.1}% |",
                 percent(|run| run.loadings.clone()),
@@ -143,9 +178,19 @@ pub fn search(seeds: Range<u64>) -> Result<()> {
             let plain = design(weighted.2.round() as usize).simulate(seed)?;
             Ok([weighted, judge(&plain.responses, &plain.parameters)?])
         };
-        let runs = seeds.clone().into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
-        let right = [0, 1].map(|at| runs.iter().map(|run| run[at].0).collect::<Tally>().percent());
-        let cer = [0, 1].map(|at| runs.iter().map(|run| run[at].1).sum::<f64>() / runs.len() as f64);
+        let runs = seeds
+            .clone()
+            .into_par_iter()
+            .map(run)
+            .collect::<Result<Vec<_>>>()?;
+        let right = [0, 1].map(|at| {
+            runs.iter()
+                .map(|run| run[at].0)
+                .collect::<Tally>()
+                .percent()
+        });
+        let cer =
+            [0, 1].map(|at| runs.iter().map(|run| run[at].1).sum::<f64>() / runs.len() as f64);
         println!(
             "| {weights:?} | {effect} | {:.1}% | {:.1}% | {:.4} | {:.4} |",
             right[0], right[1], cer[0], cer[1]

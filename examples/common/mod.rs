@@ -41,7 +41,11 @@ pub fn counter(steps: u64) -> &'static ProgressBar {
 
 /// Prints clear of the bar. A closed pipe, as after `| head`, is no error.
 pub fn print(text: impl std::fmt::Display) {
-    BAR.suspend(|| std::io::stdout().write_all(format!("{text}\n").as_bytes()).ok());
+    BAR.suspend(|| {
+        std::io::stdout()
+            .write_all(format!("{text}\n").as_bytes())
+            .ok()
+    });
 }
 
 /// Runs an example on its parsed options. A refusal is one message and exit status 1.
@@ -49,7 +53,9 @@ pub fn run<O: clap::Parser>(example: impl FnOnce(O) -> Result<()>) -> ExitCode {
     let outcome = match O::try_parse() {
         Err(help) if !help.use_stderr() => help.exit(),
         Err(error) => Err(error.to_string()),
-        Ok(options) => example(options).map_err(|error| format!("error: {error}{}\n", flag_for(&error))),
+        Ok(options) => {
+            example(options).map_err(|error| format!("error: {error}{}\n", flag_for(&error)))
+        }
     };
     BAR.finish_and_clear();
     outcome.map_or_else(
@@ -103,8 +109,12 @@ impl Model {
     pub fn apply(self, estimator: Estimator<Mgrm>, responses: &Responses) -> Estimator<Mgrm> {
         let items = || responses.items().iter();
         let all = items().map(|item| item.name());
-        let binary = items().filter(|item| item.codes().len() == 2).map(|item| item.name());
-        let longer = items().filter(|item| item.codes().len() != 2).map(|item| item.name());
+        let binary = items()
+            .filter(|item| item.codes().len() == 2)
+            .map(|item| item.name());
+        let longer = items()
+            .filter(|item| item.codes().len() != 2)
+            .map(|item| item.name());
         match self {
             Self::TwoPl => estimator.item_model(all, M2pl),
             Self::ThreePl => estimator.item_model(binary, M3pl).item_model(longer, Gpcm),
@@ -137,10 +147,20 @@ pub struct Input {
     #[arg(long, value_delimiter = ',', value_name = "A,B,..", value_parser = columns)]
     exclude: Vec<Columns>,
     /// Codes or words that mean "missing".
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "99,-9")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        value_name = "99,-9"
+    )]
     missing: Vec<String>,
     /// Labels from lowest to highest. Join those of one level with '='.
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_name = "No,Maybe=Unsure,Yes")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        value_name = "No,Maybe=Unsure,Yes"
+    )]
     levels: Vec<String>,
     /// The levels of some items, which are named as for --exclude. It may be repeated.
     #[arg(long, value_name = "Q6..Q9:Never,Often", value_parser = levels_for)]
@@ -157,7 +177,8 @@ pub struct Input {
     /// The column of person ids, if it is not found by itself.
     #[arg(long, value_name = "COLUMN")]
     id: Option<String>,
-    /// The person, item and response columns of a file in long form, if they are not found by themselves.
+    /// The person, item and response columns of a file in long form, if they are not found by
+    /// themselves.
     #[arg(long, num_args = 3, value_names = ["PERSON", "ITEM", "RESPONSE"])]
     long: Vec<String>,
     /// The column of person weights, where fractions show that they are sampling weights.
@@ -181,25 +202,33 @@ type Parsed<T> = std::result::Result<T, &'static str>;
 
 fn columns(text: &str) -> Parsed<Columns> {
     // R writes a space in a name as a dot, so two dots make a range only between two words.
-    let range = text
-        .split_once("..")
-        .filter(|(first, last)| [first, last].iter().all(|name| name.starts_with(char::is_alphabetic)));
-    Ok(match (text.strip_suffix('*'), text.strip_prefix('*'), range) {
-        (Some(prefix), _, _) => Columns::prefix(prefix),
-        (_, Some(suffix), _) => Columns::suffix(suffix),
-        (_, _, Some((first, last))) => Columns::range(first, last),
-        _ => text.into(),
-    })
+    let range = text.split_once("..").filter(|(first, last)| {
+        [first, last]
+            .iter()
+            .all(|name| name.starts_with(char::is_alphabetic))
+    });
+    Ok(
+        match (text.strip_suffix('*'), text.strip_prefix('*'), range) {
+            (Some(prefix), _, _) => Columns::prefix(prefix),
+            (_, Some(suffix), _) => Columns::suffix(suffix),
+            (_, _, Some((first, last))) => Columns::range(first, last),
+            _ => text.into(),
+        },
+    )
 }
 
 fn scale(text: &str) -> Parsed<RangeInclusive<i32>> {
-    let codes = text.split_once("..").and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
+    let codes = text
+        .split_once("..")
+        .and_then(|(low, high)| Some(low.parse().ok()?..=high.parse().ok()?));
     codes.ok_or("expected two codes, such as 1..5")
 }
 
 /// Some columns, and what follows the colon.
 fn for_columns(text: &str) -> Parsed<(Vec<Columns>, &str)> {
-    let (names, rest) = text.split_once(':').ok_or("expected a colon after the items")?;
+    let (names, rest) = text
+        .split_once(':')
+        .ok_or("expected a colon after the items")?;
     Ok((names.split(',').map(columns).collect::<Parsed<_>>()?, rest))
 }
 
@@ -229,39 +258,64 @@ impl Input {
         reader = self.suffix.iter().fold(reader, CsvReader::suffix);
         reader = self.scale.iter().cloned().fold(reader, CsvReader::scale);
         for (items, levels) in &self.levels_for {
-            reader = reader.levels_for(items.iter().cloned(), levels.iter().map(|level| level.split('=')));
+            reader = reader.levels_for(
+                items.iter().cloned(),
+                levels.iter().map(|level| level.split('=')),
+            );
         }
         for (items, codes) in &self.scale_for {
             reader = reader.scale_for(items.iter().cloned(), codes.clone());
         }
         reader = self.counts.iter().fold(reader, CsvReader::count_column);
-        reader = self.sampling_weights.iter().fold(reader, CsvReader::sampling_weight_column);
+        reader = self
+            .sampling_weights
+            .iter()
+            .fold(reader, CsvReader::sampling_weight_column);
         reader = self.id.iter().fold(reader, CsvReader::id_column);
         reader = self.weights.iter().fold(reader, CsvReader::weight_column);
         if let [person, item, response] = &self.long[..] {
             reader = reader.long(person, item, response);
         }
         let responses = reader.read(path)?;
-        let responses = if self.trust_codes { responses.trust_codes() } else { responses };
-        if self.drop_constant { responses.drop_constant_items() } else { Ok(responses) }
+        let responses = if self.trust_codes {
+            responses.trust_codes()
+        } else {
+            responses
+        };
+        if self.drop_constant {
+            responses.drop_constant_items()
+        } else {
+            Ok(responses)
+        }
     }
 }
 
 /// Writes a file, if one was asked for.
 pub fn write(path: Option<&Path>, contents: impl FnOnce() -> Result<String>) -> Result<()> {
     let Some(path) = path else { return Ok(()) };
-    std::fs::write(path, contents()?).map_err(|source| Error::Io { path: path.to_owned(), source })
+    std::fs::write(path, contents()?).map_err(|source| Error::Io {
+        path: path.to_owned(),
+        source,
+    })
 }
 
 pub fn rows(matrix: &DMatrix<f64>) -> Vec<Vec<f64>> {
-    matrix.row_iter().map(|row| row.iter().copied().collect()).collect()
+    matrix
+        .row_iter()
+        .map(|row| row.iter().copied().collect())
+        .collect()
 }
 
 pub fn fit_json(fit: &Fit) -> Value {
     let parameters = fit.parameters();
     let (items, persons) = (parameters.items(), fit.n_persons());
     let indices = || 0..items.len();
-    let own = |item| parameters.own_parameters(item).into_iter().collect::<BTreeMap<_, _>>();
+    let own = |item| {
+        parameters
+            .own_parameters(item)
+            .into_iter()
+            .collect::<BTreeMap<_, _>>()
+    };
     json!({
         "items": items.iter().map(|item| item.name()).collect::<Vec<_>>(),
         "codes": items.iter().map(|item| item.codes()).collect::<Vec<_>>(),

@@ -22,7 +22,11 @@ impl Bank {
             None
         };
         let odds = |item: usize, m| {
-            intercepts[item].iter().rev().nth(m).map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp())
+            intercepts[item]
+                .iter()
+                .rev()
+                .nth(m)
+                .map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp())
         };
         Self {
             model: Prepared::new(parameters),
@@ -36,7 +40,13 @@ impl Bank {
     /// Each item's expected information about its own eta.
     pub fn information(&self, theta: &[f64]) -> Vec<f64> {
         let parameters = &self.model.parameters;
-        let of_item = |item| eta_information(parameters, item, sparse_eta(self.model.loadings(item), theta));
+        let of_item = |item| {
+            eta_information(
+                parameters,
+                item,
+                sparse_eta(self.model.loadings(item), theta),
+            )
+        };
         match &self.odds {
             Some(odds) => self.loadings.graded_information(odds, theta),
             None => (0..parameters.n_items()).map(of_item).collect(),

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use super::{AdaptiveTest, Bank, DOptimal, Precision, Quota, Rules, Selection, Stopping, exposure, quotas};
+use super::{
+    AdaptiveTest, Bank, DOptimal, Precision, Quota, Rules, Selection, Stopping, exposure, quotas,
+};
 use crate::error::{check_limit, check_option, check_share};
 use crate::progress::Monitor;
 use crate::{Error, Parameters, Progress, Result, limits};
@@ -46,7 +48,11 @@ impl TestBuilder {
             new_items: Vec::new(),
             new_per_test: 0,
         };
-        Self { rules, max_exposure: None, monitor: Monitor::default() }
+        Self {
+            rules,
+            max_exposure: None,
+            monitor: Monitor::default(),
+        }
     }
 
     /// How the next item is chosen. The default is [`DOptimal`].
@@ -93,7 +99,11 @@ impl TestBuilder {
     /// Seeds `per_test` of these uncalibrated items into each test, at random places.
     ///
     /// Their answers are recorded, and change neither the score nor the other items.
-    pub fn new_items(mut self, names: impl IntoIterator<Item = impl Into<String>>, per_test: usize) -> Self {
+    pub fn new_items(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+        per_test: usize,
+    ) -> Self {
         (self.rules.new_items, self.rules.new_per_test) =
             (names.into_iter().map(Into::into).collect(), per_test);
         self
@@ -117,14 +127,22 @@ impl TestBuilder {
         let mut rules = self.rules;
         let bank = &rules.bank.model.parameters;
         rules.stopping.validate()?;
-        rules.first_item.map(|item| bank.catalogue.get(item)).transpose()?;
+        rules
+            .first_item
+            .map(|item| bank.catalogue.get(item))
+            .transpose()?;
         check_option(
             rules.random_among > 0,
             "the number of items to pick among",
             "at least 1",
             rules.random_among,
         )?;
-        quotas::check(&rules.quotas, bank, rules.first_item.as_slice(), rules.stopping.max_length())?;
+        quotas::check(
+            &rules.quotas,
+            bank,
+            rules.first_item.as_slice(),
+            rules.stopping.max_length(),
+        )?;
         check_limit("new items", rules.new_items.len(), limits::ITEMS)?;
         check_option(
             rules.new_per_test <= rules.new_items.len(),

@@ -82,13 +82,23 @@ impl AdaptiveTest {
 
     /// The index of the bank item or the new one with this name.
     pub fn item_index(&self, name: &str) -> Option<usize> {
-        let new = || Some(self.bank().n_items() + self.0.new_items.iter().position(|new| new == name)?);
+        let new =
+            || Some(self.bank().n_items() + self.0.new_items.iter().position(|new| new == name)?);
         self.bank().item_index(name).ok().or_else(new)
     }
 
     /// The name of a bank item or a new one.
     pub fn item_name(&self, item: usize) -> Option<&str> {
-        let new = || self.0.new_items.get(item - self.bank().n_items()).map(String::as_str);
-        self.bank().items().get(item).map(|item| item.name()).or_else(new)
+        let new = || {
+            self.0
+                .new_items
+                .get(item - self.bank().n_items())
+                .map(String::as_str)
+        };
+        self.bank()
+            .items()
+            .get(item)
+            .map(|item| item.name())
+            .or_else(new)
     }
 }

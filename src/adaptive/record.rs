@@ -53,7 +53,9 @@ mod as_text {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+        String::deserialize(deserializer)?
+            .parse()
+            .map_err(serde::de::Error::custom)
     }
 }
 
@@ -63,8 +65,16 @@ impl Session {
         let name = |item: usize| self.test.item_name(item).unwrap_or_default().to_owned();
         Record {
             seed: self.seed,
-            answers: self.history().iter().map(|&(item, code)| (name(item), code)).collect(),
-            asking: if let Step::Ask(item) = self.step() { Some(name(item)) } else { None },
+            answers: self
+                .history()
+                .iter()
+                .map(|&(item, code)| (name(item), code))
+                .collect(),
+            asking: if let Step::Ask(item) = self.step() {
+                Some(name(item))
+            } else {
+                None
+            },
             estimate: self.score().estimate.clone(),
         }
     }
@@ -74,8 +84,8 @@ impl AdaptiveTest {
     /// Goes on with a stored test, at the same score and with the same item being asked.
     ///
     /// Items may have been added, retired or reordered since. It is refused if the answers now give
-    /// another score, as when a scored item is gone. A new item that is gone just leaves the history.
-    /// If the item being asked is gone, another is chosen.
+    /// another score, as when a scored item is gone. A new item that is gone just leaves the
+    /// history. If the item being asked is gone, another is chosen.
     ///
     /// A test that had ended stays so. If the present rules would go on, its reason is
     /// [`Length`](super::StopReason::Length).
@@ -94,9 +104,14 @@ impl AdaptiveTest {
         }
         let estimate = &session.score().estimate;
         let agrees = |(now, then): (&f64, &f64)| (now - then).abs() <= SAME_SCORE;
-        if estimate.len() != record.estimate.len() || !estimate.iter().zip(&record.estimate).all(agrees) {
+        if estimate.len() != record.estimate.len()
+            || !estimate.iter().zip(&record.estimate).all(agrees)
+        {
             let reason = if gone.is_empty() {
-                format!("its answers gave the score {:.3?}, and now give {estimate:.3?}", record.estimate)
+                format!(
+                    "its answers gave the score {:.3?}, and now give {estimate:.3?}",
+                    record.estimate
+                )
             } else {
                 format!("{gone:?} had answers and are gone, and the rest give another score")
             };
@@ -105,7 +120,11 @@ impl AdaptiveTest {
         let Some(asking) = &record.asking else {
             // A session is stopped until it is planned.
             let planned = session.clone().planned();
-            return Ok(if matches!(planned.step(), Step::Stop(_)) { planned } else { session });
+            return Ok(if matches!(planned.step(), Step::Stop(_)) {
+                planned
+            } else {
+                session
+            });
         };
         Ok(match self.item_index(asking) {
             Some(item) => session.asking(item),
@@ -128,12 +147,15 @@ impl AdaptiveTest {
     ) -> Result<Session> {
         let mut session = Session::new(self.clone(), seed);
         for (place, (item, code)) in history.into_iter().enumerate() {
-            // New items change neither the score nor the other items, so their places do not matter.
+            // New items change neither the score nor the other items, so their places do not
+            // matter.
             let is_expected = item >= self.bank().n_items() || session.choose() == Step::Ask(item);
             session.add(item, code)?;
             if !is_expected {
-                let reason =
-                    format!("they would not have asked item {item} in place {}; store a `Record`", place + 1);
+                let reason = format!(
+                    "they would not have asked item {item} in place {}; store a `Record`",
+                    place + 1
+                );
                 return Err(Error::ChangedTest { reason });
             }
         }

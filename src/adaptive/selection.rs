@@ -26,7 +26,8 @@ impl Situation<'_> {
     ///
     /// Like `information`, it is good to about six digits.
     pub fn weighted_forms(&self, matrix: &DMatrix<f64>, out: &mut [f64]) {
-        self.loadings.quadratic_forms(matrix.as_slice(), self.information, out);
+        self.loadings
+            .quadratic_forms(matrix.as_slice(), self.information, out);
     }
 }
 
@@ -36,7 +37,8 @@ pub trait Selection: Debug + Send + Sync {
     fn rate(&self, situation: &Situation, merits: &mut [f64]);
 }
 
-/// Bayesian D-optimality: the item that most shrinks the volume of the posterior. It is the default.
+/// Bayesian D-optimality: the item that most shrinks the volume of the posterior. It is the
+/// default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct DOptimal;
 
@@ -55,6 +57,9 @@ impl Selection for AOptimal {
         let mut gains = vec![0.0; merits.len()];
         situation.weighted_forms(situation.covariance, &mut gains);
         situation.weighted_forms(&(situation.covariance * situation.covariance), merits);
-        merits.iter_mut().zip(gains).for_each(|(merit, gain)| *merit /= 1.0 + gain);
+        merits
+            .iter_mut()
+            .zip(gains)
+            .for_each(|(merit, gain)| *merit /= 1.0 + gain);
     }
 }

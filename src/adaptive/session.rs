@@ -32,7 +32,8 @@ pub struct Session {
     score: Score,
     step: Step,
     ineligible: Vec<usize>,
-    /// The new items still to come, each with the number of answers that it waits for, the next last.
+    /// The new items still to come, each with the number of answers that it waits for, the next
+    /// last.
     seeded: Vec<(usize, usize)>,
 }
 
@@ -44,12 +45,16 @@ fn seeded_items(test: &AdaptiveTest, seed: u64) -> Vec<(usize, usize)> {
     if rules.new_per_test == 0 {
         return Vec::new();
     }
-    let luck = |name: &String| name.bytes().fold(mix(seed, 0), |luck, byte| mix(luck, u64::from(byte)));
+    let luck = |name: &String| {
+        name.bytes()
+            .fold(mix(seed, 0), |luck, byte| mix(luck, u64::from(byte)))
+    };
     let mut drawn: Vec<(u64, usize)> = rules.new_items.iter().map(luck).zip(items..).collect();
     drawn.select_nth_unstable(rules.new_per_test - 1);
     let places = rules.stopping.max_length().clamp(1, items) as u64;
-    let placed =
-        drawn[..rules.new_per_test].iter().map(|&(luck, item)| ((mix(luck, 0) % places) as usize, item));
+    let placed = drawn[..rules.new_per_test]
+        .iter()
+        .map(|&(luck, item)| ((mix(luck, 0) % places) as usize, item));
     let mut seeded: Vec<_> = placed.collect();
     seeded.sort_unstable_by(|a, b| b.cmp(a));
     seeded
@@ -82,7 +87,11 @@ impl Session {
 
     /// With this item being asked, unless it was offered before.
     pub(super) fn asking(mut self, item: usize) -> Self {
-        self.step = if self.was_offered(item) { self.plan() } else { Step::Ask(item) };
+        self.step = if self.was_offered(item) {
+            self.plan()
+        } else {
+            Step::Ask(item)
+        };
         self
     }
 
@@ -98,7 +107,8 @@ impl Session {
     /// Gives the answer to the item that is being asked, as one of its codes.
     ///
     /// A code of its scale that its calibration lacked counts as the nearest category, which the
-    /// score's status then says. A refused answer changes nothing, so one that is sent twice does no harm.
+    /// score's status then says. A refused answer changes nothing, so one that is sent twice does
+    /// no harm.
     ///
     /// # Errors
     ///
@@ -133,7 +143,10 @@ impl Session {
 
     fn refusal(&self, item: usize, reason: &'static str) -> Error {
         Error::UnexpectedAnswer {
-            item: self.test.item_name(item).map_or_else(|| format!("index {item}"), str::to_owned),
+            item: self
+                .test
+                .item_name(item)
+                .map_or_else(|| format!("index {item}"), str::to_owned),
             reason,
         }
     }
@@ -164,10 +177,16 @@ impl Session {
             self.answered.push(item);
             posterior_mode(model, &self.cells, &mut self.centring);
             self.score.estimate.copy_from_slice(&self.centring.mean);
-            self.score.covariance.copy_from_slice(&self.centring.covariance);
-            let has_nearest = answer.is_nearest || self.score.status == ScoreStatus::NearestCategory;
-            self.score.status =
-                if has_nearest { ScoreStatus::NearestCategory } else { ScoreStatus::Estimated };
+            self.score
+                .covariance
+                .copy_from_slice(&self.centring.covariance);
+            let has_nearest =
+                answer.is_nearest || self.score.status == ScoreStatus::NearestCategory;
+            self.score.status = if has_nearest {
+                ScoreStatus::NearestCategory
+            } else {
+                ScoreStatus::Estimated
+            };
         }
         if item >= bank.n_items() && !self.seeded.is_empty() {
             // One that a stored test gave under another plan takes the place of the next.
@@ -184,27 +203,47 @@ impl Session {
             _ => self.choose(),
         };
         // A test that ends early still gives its new items.
-        self.seeded.last().filter(|_| matches!(step, Step::Stop(_))).map_or(step, |&(_, new)| Step::Ask(new))
+        self.seeded
+            .last()
+            .filter(|_| matches!(step, Step::Stop(_)))
+            .map_or(step, |&(_, new)| Step::Ask(new))
     }
 
     /// The next bank item, or why there is none.
     pub(super) fn choose(&self) -> Step {
         let (rules, items) = (&self.test.0, self.test.bank().n_items());
-        let offered = self.history.iter().map(|&(item, _)| item).filter(|&item| item < items);
+        let offered = self
+            .history
+            .iter()
+            .map(|&(item, _)| item)
+            .filter(|&item| item < items);
         let early = rules.stopping.stop_early(self.length(), &self.score);
         let left = rules.stopping.max_length().saturating_sub(self.length());
-        let owed: usize = rules.quotas.iter().map(|quota| quota.owed(&self.answered)).sum();
+        let owed: usize = rules
+            .quotas
+            .iter()
+            .map(|quota| quota.owed(&self.answered))
+            .sum();
         if left == 0 || (early.is_some() && owed == 0) {
             return Step::Stop(early.unwrap_or(StopReason::Length));
         }
-        if let Some(first) = rules.first_item.filter(|_| offered.clone().next().is_none()) {
+        if let Some(first) = rules
+            .first_item
+            .filter(|_| offered.clone().next().is_none())
+        {
             return Step::Ask(first);
         }
 
         let mut merits = self.merits();
-        offered.clone().for_each(|item| merits[item] = f64::NEG_INFINITY);
-        let can_pay =
-            quotas::restrict(&rules.quotas, &self.answered, early.is_some() || owed >= left, &mut merits);
+        offered
+            .clone()
+            .for_each(|item| merits[item] = f64::NEG_INFINITY);
+        let can_pay = quotas::restrict(
+            &rules.quotas,
+            &self.answered,
+            early.is_some() || owed >= left,
+            &mut merits,
+        );
         if let Some(reason) = early.filter(|_| !can_pay) {
             return Step::Stop(reason);
         }
@@ -214,22 +253,36 @@ impl Session {
             .map(|&item| std::mem::replace(&mut merits[item], f64::NEG_INFINITY))
             .collect();
         let take_best = || first_largest(&merits).inspect(|&item| merits[item] = f64::NEG_INFINITY);
-        let best: Vec<usize> = std::iter::from_fn(take_best).take(rules.random_among).collect();
+        let best: Vec<usize> = std::iter::from_fn(take_best)
+            .take(rules.random_among)
+            .collect();
         match best.len() {
-            0 => first_largest(&held_back)
-                .map_or(Step::Stop(StopReason::PoolExhausted), |at| Step::Ask(self.ineligible[at])),
-            count => Step::Ask(best[(mix(self.seed, 2 + offered.count() as u64) % count as u64) as usize]),
+            0 => first_largest(&held_back).map_or(Step::Stop(StopReason::PoolExhausted), |at| {
+                Step::Ask(self.ineligible[at])
+            }),
+            count => Step::Ask(
+                best[(mix(self.seed, 2 + offered.count() as u64) % count as u64) as usize],
+            ),
         }
     }
 
     fn merits(&self) -> Vec<f64> {
         let (rules, estimate) = (&self.test.0, &self.score.estimate);
-        let (model, size, information) =
-            (&rules.bank.model, estimate.len(), rules.bank.information(estimate));
+        let (model, size, information) = (
+            &rules.bank.model,
+            estimate.len(),
+            rules.bank.information(estimate),
+        );
         let (mut precision, mut unused, mut factor) =
             (model.precision.clone(), vec![0.0; size], Factor::new(size));
         self.answered.iter().for_each(|&item| {
-            add_response(model.loadings(item), 0.0, information[item], &mut unused, &mut precision)
+            add_response(
+                model.loadings(item),
+                0.0,
+                information[item],
+                &mut unused,
+                &mut precision,
+            )
         });
         factor.set_damped(&precision);
         let covariance = &DMatrix::from_vec(size, size, factor.inverse());

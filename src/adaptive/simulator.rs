@@ -55,26 +55,41 @@ pub struct Simulation {
 }
 
 impl Simulator {
-    /// For this test. Its new items are skipped, unless their [true parameters](Self::new_items) are given.
+    /// For this test. Its new items are skipped, unless their [true parameters](Self::new_items)
+    /// are given.
     pub fn new(test: &AdaptiveTest) -> Self {
-        Self { test: test.clone(), new_items: None, monitor: Monitor::default() }
+        Self {
+            test: test.clone(),
+            new_items: None,
+            monitor: Monitor::default(),
+        }
     }
 
     /// The true parameters of the test's new items, matched by name.
     pub fn new_items(self, truth: &Parameters) -> Self {
-        Self { new_items: Some(truth.clone()), ..self }
+        Self {
+            new_items: Some(truth.clone()),
+            ..self
+        }
     }
 
     /// Reports the tests finished, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { monitor: Monitor::new(callback), ..self }
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(callback),
+            ..self
+        }
     }
 
     /// Tests one person for each row of true trait values.
     ///
     /// # Errors
     ///
-    /// If the trait values do not suit the bank, a new item has no parameters, or the callback cancels.
+    /// If the trait values do not suit the bank, a new item has no parameters, or the callback
+    /// cancels.
     pub fn run(&self, traits: &DMatrix<f64>, seed: u64) -> Result<Simulation> {
         let (bank, persons) = (self.test.bank(), traits.nrows());
         check_count("persons", persons, limits::PERSONS)?;
@@ -86,30 +101,43 @@ impl Simulator {
         };
         let finished = self.monitor.counter("simulating tests", persons);
         let test_one = |person: usize| {
-            let (theta, mut rng): (Vec<f64>, _) =
-                (traits.row(person).iter().copied().collect(), stream(!seed, person as u64));
+            let (theta, mut rng): (Vec<f64>, _) = (
+                traits.row(person).iter().copied().collect(),
+                stream(!seed, person as u64),
+            );
             let mut session = self.test.start(mix(seed, person as u64));
             loop {
                 match session.step() {
                     Step::Ask(item) if item >= truth.n_items() => session.skip(item)?,
-                    Step::Ask(item) => {
-                        session.answer(item, truth.draw_code(item, truth.eta(item, &theta), rng.random()))?
-                    }
+                    Step::Ask(item) => session.answer(
+                        item,
+                        truth.draw_code(item, truth.eta(item, &theta), rng.random()),
+                    )?,
                     Step::Stop(reason) => {
                         let answers: Vec<(u32, i32)> = session
                             .history()
                             .iter()
                             .filter_map(|&(item, code)| Some((item as u32, code?)))
                             .collect();
-                        return finished(1)
-                            .map(|()| (session.score().estimate.clone(), session.length(), reason, answers));
+                        return finished(1).map(|()| {
+                            (
+                                session.score().estimate.clone(),
+                                session.length(),
+                                reason,
+                                answers,
+                            )
+                        });
                     }
                 }
             }
         };
-        let tests = (0..persons).into_par_iter().map(test_one).collect::<Result<Vec<_>>>()?;
+        let tests = (0..persons)
+            .into_par_iter()
+            .map(test_one)
+            .collect::<Result<Vec<_>>>()?;
 
-        let (mut builder, mut counts) = (Builder::new(truth.n_items()), vec![0u32; truth.n_items()]);
+        let (mut builder, mut counts) =
+            (Builder::new(truth.n_items()), vec![0u32; truth.n_items()]);
         for (_, _, _, answers) in &tests {
             for &(item, code) in answers {
                 builder.push(item as usize, code);
@@ -157,7 +185,12 @@ impl Simulation {
 impl fmt::Display for Simulation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let used = self.exposure.iter().filter(|&&rate| rate > 0.0).count();
-        writeln!(f, "{} tests of {:.1} items on average", self.lengths.len(), self.mean_length())?;
+        writeln!(
+            f,
+            "{} tests of {:.1} items on average",
+            self.lengths.len(),
+            self.mean_length()
+        )?;
         writeln!(
             f,
             "RMSE {:.3}, mean absolute error {:.3}, bias {:.3}",

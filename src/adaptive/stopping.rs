@@ -36,7 +36,12 @@ pub trait Stopping: Debug + Send + Sync {
     ///
     /// By default, if the length is 0.
     fn validate(&self) -> Result<()> {
-        check_option(self.max_length() > 0, "the test's length", "at least 1", self.max_length())
+        check_option(
+            self.max_length() > 0,
+            "the test's length",
+            "at least 1",
+            self.max_length(),
+        )
     }
 }
 
@@ -60,7 +65,10 @@ pub struct Precision {
 impl Precision {
     /// With this threshold and this cap.
     pub fn new(standard_error: f64, max_length: usize) -> Self {
-        Self { standard_error, max_length }
+        Self {
+            standard_error,
+            max_length,
+        }
     }
 }
 
@@ -71,7 +79,9 @@ impl Stopping for Precision {
 
     fn stop_early(&self, _answered: usize, score: &Score) -> Option<StopReason> {
         let precise = |k| score.covariance[(k, k)] < self.standard_error.powi(2);
-        (0..score.estimate.len()).all(precise).then_some(StopReason::Precision)
+        (0..score.estimate.len())
+            .all(precise)
+            .then_some(StopReason::Precision)
     }
 
     fn validate(&self) -> Result<()> {

@@ -23,7 +23,8 @@ pub fn clusters(correlations: &Correlations, traits: usize, rng: &mut Stream) ->
     for &item in &correlations.order {
         loadings[item] = correlations.strength(item) as f32 * rng.random_range(JITTER);
     }
-    // Between clusters: the information about their factors' correlation, and that times its estimate.
+    // Between clusters: the information about their factors' correlation, and that times its
+    // estimate.
     let mut links: Vec<(f32, f32)> = Vec::with_capacity(items * items);
     for (item, own) in loadings.iter().enumerate() {
         let (weights, weighted) = correlations.row(item);
@@ -35,20 +36,27 @@ pub fn clusters(correlations: &Correlations, traits: usize, rng: &mut Stream) ->
                 .map(|((other, w), wr)| (w * (own * other).powi(2), wr * own * other)),
         );
     }
-    let affinity =
-        |(information, sum): (f32, f32)| (sum.abs() - threshold * information) / (information + 1.0).sqrt();
+    let affinity = |(information, sum): (f32, f32)| {
+        (sum.abs() - threshold * information) / (information + 1.0).sqrt()
+    };
     let nearest = |links: &[(f32, f32)], alive: &[usize], own: usize| {
         let others = alive
             .iter()
             .filter(|&&other| other != own)
             .map(|&other| (affinity(links[own * items + other]), other));
-        others.fold((f32::NEG_INFINITY, own), |best, next| if next.0 > best.0 { next } else { best })
+        others.fold((f32::NEG_INFINITY, own), |best, next| {
+            if next.0 > best.0 { next } else { best }
+        })
     };
 
-    let (mut alive, mut cluster): (Vec<usize>, Vec<usize>) = ((0..items).collect(), (0..items).collect());
-    let mut best: Vec<(f32, usize)> = (0..items).map(|item| nearest(&links, &alive, item)).collect();
+    let (mut alive, mut cluster): (Vec<usize>, Vec<usize>) =
+        ((0..items).collect(), (0..items).collect());
+    let mut best: Vec<(f32, usize)> = (0..items)
+        .map(|item| nearest(&links, &alive, item))
+        .collect();
     while alive.len() > traits {
-        let kept = alive[crate::kernel::small::arg_max(alive.iter().map(|&own| f64::from(best[own].0)))];
+        let kept =
+            alive[crate::kernel::small::arg_max(alive.iter().map(|&own| f64::from(best[own].0)))];
         // A noted partner may have merged since. It is looked for again only when it is needed.
         let (noted, joined) = best[kept];
         if cluster[joined] != joined || affinity(links[kept * items + joined]) < noted {
@@ -70,6 +78,10 @@ pub fn clusters(correlations: &Correlations, traits: usize, rng: &mut Stream) ->
         best[kept] = nearest(&links, &alive, kept);
     }
     DMatrix::from_fn(items, traits, |item, k| {
-        if alive.get(k) == Some(&cluster[item]) { f64::from(loadings[item]) } else { 0.0 }
+        if alive.get(k) == Some(&cluster[item]) {
+            f64::from(loadings[item])
+        } else {
+            0.0
+        }
     })
 }

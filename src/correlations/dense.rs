@@ -43,10 +43,20 @@ impl<'a> PrincipalAxes<'a> {
     pub fn new(correlations: &'a Correlations, traits: usize) -> Self {
         let items = correlations.items;
         // Scaling by each item's largest weight leaves correlations, shrunk where few saw the pair.
-        let scale =
-            |item| f64::from(correlations.row(item).0.iter().fold(LEAST_WEIGHT, |a, &b| a.max(b))).powf(-0.5);
+        let scale = |item| {
+            f64::from(
+                correlations
+                    .row(item)
+                    .0
+                    .iter()
+                    .fold(LEAST_WEIGHT, |a, &b| a.max(b)),
+            )
+            .powf(-0.5)
+        };
         let scales: Vec<f64> = (0..items).map(scale).collect();
-        let communalities: Vec<f64> = (0..items).map(|item| correlations.strength(item).powi(2)).collect();
+        let communalities: Vec<f64> = (0..items)
+            .map(|item| correlations.strength(item).powi(2))
+            .collect();
         let mut scaled = vec![0f32; correlations.stride];
         let (values, vectors) = leading_eigen(items, traits.min(items), |vector, product| {
             for item in 0..items {
@@ -64,7 +74,10 @@ impl<'a> PrincipalAxes<'a> {
             let length = values[k].max(LEAST_EIGENVALUE).sqrt();
             vectors[(item, k)] * length.copysign(vectors[(correlations.order[0], k)])
         };
-        Self { correlations, loadings: DMatrix::from_fn(items, traits, loading) }
+        Self {
+            correlations,
+            loadings: DMatrix::from_fn(items, traits, loading),
+        }
     }
 
     pub fn fit(&self, traits: usize) -> Dense {
@@ -72,7 +85,11 @@ impl<'a> PrincipalAxes<'a> {
         let fit = |start| Dense::fit(correlations, &correlations.weighted, start);
         let mut best = fit(self.loadings.columns(0, traits).into());
         let has_many_unseen = correlations.seen_share() < MOSTLY_SEEN;
-        for index in 0..if has_many_unseen && traits > 0 { CLUSTER_STARTS } else { 0 } {
+        for index in 0..if has_many_unseen && traits > 0 {
+            CLUSTER_STARTS
+        } else {
+            0
+        } {
             let other = fit(clusters(correlations, traits, &mut stream(0, index)));
             if other.error < best.error {
                 best = other;
@@ -83,7 +100,8 @@ impl<'a> PrincipalAxes<'a> {
 }
 
 impl Dense {
-    /// Descends from `start` on the weighted correlations `target`, which have the weights of `correlations`.
+    /// Descends from `start` on the weighted correlations `target`, which have the weights of
+    /// `correlations`.
     pub(super) fn fit(correlations: &Correlations, target: &[f32], start: DMatrix<f64>) -> Self {
         let (items, traits) = start.shape();
         let mut columns = correlations.padded(&start);
@@ -97,12 +115,19 @@ impl Dense {
                     *loading = f64::from(columns[(item, k)]);
                 }
                 let length = inner(&row, &row);
-                residuals.copy_from_slice(&target[item * correlations.stride..][..correlations.stride]);
+                residuals
+                    .copy_from_slice(&target[item * correlations.stride..][..correlations.stride]);
                 let weights = correlations.row(item).0;
-                let own_gain =
-                    regress_by_coordinates(columns.as_slice(), weights, RIDGE, &mut residuals, &mut row);
+                let own_gain = regress_by_coordinates(
+                    columns.as_slice(),
+                    weights,
+                    RIDGE,
+                    &mut residuals,
+                    &mut row,
+                );
                 // An item that is held at the bound is offered the same gain at every sweep.
-                let is_held = length > AT_BOUND * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
+                let is_held =
+                    length > AT_BOUND * MOST_COMMUNALITY && inner(&row, &row) > MOST_COMMUNALITY;
                 gain += if is_held { 0.0 } else { own_gain };
                 let shrink = shrinkage(inner(&row, &row));
                 for (k, loading) in row.iter().enumerate() {
@@ -115,10 +140,14 @@ impl Dense {
             }
         }
         let loadings = columns.rows(0, items).into_owned().cast::<f64>();
-        Self { error: squared_error(correlations, target, &loadings), loadings }
+        Self {
+            error: squared_error(correlations, target, &loadings),
+            loadings,
+        }
     }
 
-    /// The pairs that were seen, less the parameters. It is negative if the model is not determined.
+    /// The pairs that were seen, less the parameters. It is negative if the model is not
+    /// determined.
     pub fn degrees_of_freedom(&self, correlations: &Correlations) -> f64 {
         correlations.seen_pairs as f64 - self.n_loadings() as f64
     }
@@ -133,7 +162,17 @@ impl Dense {
 fn squared_error(correlations: &Correlations, target: &[f32], loadings: &DMatrix<f64>) -> f64 {
     let fitted = correlations.weighted_fit(loadings);
     let square = |((target, fitted), weight): ((&f32, &f32), &f32)| {
-        if *weight > 0.0 { f64::from(target - fitted).powi(2) / f64::from(*weight) } else { 0.0 }
+        if *weight > 0.0 {
+            f64::from(target - fitted).powi(2) / f64::from(*weight)
+        } else {
+            0.0
+        }
     };
-    target.iter().zip(&fitted).zip(&correlations.weights).map(square).sum::<f64>() / 2.0
+    target
+        .iter()
+        .zip(&fitted)
+        .zip(&correlations.weights)
+        .map(square)
+        .sum::<f64>()
+        / 2.0
 }

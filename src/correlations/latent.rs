@@ -70,9 +70,11 @@ fn hermite_coefficients(counts: &[f64], scores: &[f64], floor: f64) -> [f64; TER
     coefficients
 }
 
-/// The latent correlation that gives this correlation of scores, by Newton's method on Mehler's series.
+/// The latent correlation that gives this correlation of scores, by Newton's method on Mehler's
+/// series.
 fn latent(observed: f64, first: &[f64; TERMS], second: &[f64; TERMS]) -> f64 {
-    /// From further out, or with a flatter slope than this share of the first term's, a step overshoots.
+    /// From further out, or with a flatter slope than this share of the first term's, a step
+    /// overshoots.
     const FURTHEST_START: f64 = 0.6;
     const FLATTEST: f64 = 0.3;
     const STEPS: usize = 3;
@@ -96,7 +98,8 @@ impl Correlations {
         Self::with_floors(responses, person_weights, vec![0.0; responses.n_items()])
     }
 
-    /// With these weights for the persons in place of their own, and each item's chance of being guessed.
+    /// With these weights for the persons in place of their own, and each item's chance of being
+    /// guessed.
     pub fn with_floors(responses: &Responses, person_weights: &[f64], floors: Vec<f64>) -> Self {
         let items = responses.n_items();
         let counts = responses.counts_with(person_weights);
@@ -107,7 +110,12 @@ impl Correlations {
             coefficients.push(hermite_coefficients(counts, &own, floors[item]));
             scores.extend(own.iter().map(|&score| score as f32));
         }
-        let products = Scored { responses, scores: &scores, weights: person_weights }.products();
+        let products = Scored {
+            responses,
+            scores: &scores,
+            weights: person_weights,
+        }
+        .products();
 
         let stride = items.next_multiple_of(f32::LANES);
         let mut weights = vec![0.0; items * stride];
@@ -120,8 +128,9 @@ impl Correlations {
                 let weight = count * (coefficients[item][0] * coefficients[other][0]).powi(2);
                 if weight as f32 > 0.0 {
                     weights[other] = weight as f32;
-                    weighted[other] =
-                        (weight * latent(observed, &coefficients[item], &coefficients[other])) as f32;
+                    weighted[other] = (weight
+                        * latent(observed, &coefficients[item], &coefficients[other]))
+                        as f32;
                 }
                 if observed.abs() > CLOSE && count >= CLOSE_PERSONS {
                     close.push((item, other, count));
@@ -129,7 +138,10 @@ impl Correlations {
             }
             close
         };
-        let rows = weights.par_chunks_mut(stride).zip(weighted.par_chunks_mut(stride)).enumerate();
+        let rows = weights
+            .par_chunks_mut(stride)
+            .zip(weighted.par_chunks_mut(stride))
+            .enumerate();
         let mut close: Vec<_> = rows.with_min_len(64).flat_map_iter(fill_row).collect();
         close.sort_by(|a, b| b.2.total_cmp(&a.2));
 
@@ -143,7 +155,10 @@ impl Correlations {
             }
         }
         let persons_per_pair = total / (items * (items - 1) / 2).max(1) as f64;
-        let pull: Vec<f64> = weighted.chunks_exact(stride).map(|row| dot(row, row)).collect();
+        let pull: Vec<f64> = weighted
+            .chunks_exact(stride)
+            .map(|row| dot(row, row))
+            .collect();
         let mut order: Vec<usize> = (0..items).collect();
         order.sort_by(|&a, &b| pull[b].total_cmp(&pull[a]));
         Self {
@@ -162,14 +177,20 @@ impl Correlations {
         }
     }
 
-    /// The correlations that these standardised loadings on independent traits imply, weighted as these are.
+    /// The correlations that these standardised loadings on independent traits imply, weighted as
+    /// these are.
     pub fn implied_by(&self, loadings: &DMatrix<f64>) -> Self {
-        Self { weighted: self.weighted_fit(loadings), ..self.clone() }
+        Self {
+            weighted: self.weighted_fit(loadings),
+            ..self.clone()
+        }
     }
 
     /// Each weight times the correlation that loadings on independent traits imply, row by row.
     pub(super) fn weighted_fit(&self, loadings: &DMatrix<f64>) -> Vec<f32> {
-        let mut fitted: Vec<f32> = (self.padded(loadings) * loadings.transpose().cast::<f32>()).data.into();
+        let mut fitted: Vec<f32> = (self.padded(loadings) * loadings.transpose().cast::<f32>())
+            .data
+            .into();
         for (value, weight) in fitted.iter_mut().zip(&self.weights) {
             *value *= weight;
         }
@@ -178,7 +199,13 @@ impl Correlations {
 
     /// A matrix with a row for each item, in columns as long as the rows here.
     pub(super) fn padded(&self, matrix: &DMatrix<f64>) -> DMatrix<f32> {
-        let entry = |item, k| if item < self.items { matrix[(item, k)] as f32 } else { 0.0 };
+        let entry = |item, k| {
+            if item < self.items {
+                matrix[(item, k)] as f32
+            } else {
+                0.0
+            }
+        };
         DMatrix::from_fn(self.stride, matrix.ncols(), entry)
     }
 
@@ -216,13 +243,18 @@ impl Correlations {
         const DOUBT: f32 = 10.0;
         const WEAKEST: f32 = 0.02;
         let (weights, weighted) = self.row(item);
-        let credible = weights.iter().zip(weighted).map(|(w, wr)| (wr.abs() - w.sqrt()) / (w + DOUBT));
+        let credible = weights
+            .iter()
+            .zip(weighted)
+            .map(|(w, wr)| (wr.abs() - w.sqrt()) / (w + DOUBT));
         f64::from(credible.fold(WEAKEST, f32::max).sqrt())
     }
 
     /// The root mean square of the slopes that those strengths imply.
     pub fn typical_slope(&self) -> f64 {
-        let odds = (0..self.items).map(|item| self.strength(item).powi(2)).map(|share| share / (1.0 - share));
+        let odds = (0..self.items)
+            .map(|item| self.strength(item).powi(2))
+            .map(|share| share / (1.0 - share));
         LOGIT_SCALE * (odds.sum::<f64>() / self.items as f64).sqrt()
     }
 

@@ -9,7 +9,8 @@ use crate::kernel::small::inner;
 use crate::kernel::{dot, gram, project};
 use crate::optimizers::Local;
 
-/// No eigenvalue of the traits' correlations falls below this, so that each trait keeps a direction.
+/// No eigenvalue of the traits' correlations falls below this, so that each trait keeps a
+/// direction.
 const LEAST_EIGENVALUE: f64 = 0.05;
 
 /// Solves for one item at a time, and then takes a step on the traits' correlations.
@@ -53,18 +54,24 @@ fn update_items(sketch: &mut Sketch, correlations: &Correlations, terms: Terms) 
     (moved, paid)
 }
 
-/// The squared error, up to a constant, and the direction in the traits' correlations that lowers it.
+/// The squared error, up to a constant, and the direction in the traits' correlations that lowers
+/// it.
 fn error_and_gradient(sketch: &Sketch, correlations: &Correlations) -> (f64, DMatrix<f64>) {
     let (items, traits) = sketch.loadings.shape();
     let loadings = correlations.padded(&sketch.loadings);
     let structure = correlations.padded(&(&sketch.loadings * &sketch.correlation));
     let mut pulls = DMatrix::zeros(traits, items);
-    let (mut fitted, mut residuals) = (vec![0f32; correlations.stride], vec![0f32; correlations.stride]);
+    let (mut fitted, mut residuals) = (
+        vec![0f32; correlations.stride],
+        vec![0f32; correlations.stride],
+    );
     let mut error = 0.0;
     for (item, pull) in pulls.as_mut_slice().chunks_exact_mut(traits).enumerate() {
         fitted.fill(0.0);
-        for (&loading, column) in
-            loadings.row(item).iter().zip(structure.as_slice().chunks_exact(fitted.len()))
+        for (&loading, column) in loadings
+            .row(item)
+            .iter()
+            .zip(structure.as_slice().chunks_exact(fitted.len()))
         {
             if loading != 0.0 {
                 for (fitted, with_trait) in fitted.iter_mut().zip(column) {
@@ -73,8 +80,10 @@ fn error_and_gradient(sketch: &Sketch, correlations: &Correlations) -> (f64, DMa
             }
         }
         let (weights, weighted) = correlations.row(item);
-        for ((residual, weighted), (weight, fitted)) in
-            residuals.iter_mut().zip(weighted).zip(weights.iter().zip(&fitted))
+        for ((residual, weighted), (weight, fitted)) in residuals
+            .iter_mut()
+            .zip(weighted)
+            .zip(weights.iter().zip(&fitted))
         {
             *residual = weighted - weight * fitted;
         }
@@ -89,7 +98,9 @@ fn update_traits(sketch: &mut Sketch, correlations: &Correlations, gradient: &DM
     let (items, traits) = sketch.loadings.shape();
     // The bound is above the curvature, also where cross-loadings tie correlations together.
     let totals = sketch.loadings.abs().column_sum();
-    let reach = sketch.loadings.map_with_location(|item, _, a| a.abs() * totals[item]);
+    let reach = sketch
+        .loadings
+        .map_with_location(|item, _, a| a.abs() * totals[item]);
     let padded = correlations.padded(&reach);
     let mut bound = DMatrix::zeros(traits, items);
     for (item, sums) in bound.as_mut_slice().chunks_exact_mut(traits).enumerate() {

@@ -11,7 +11,8 @@ use super::{Correlations, Dense};
 use crate::Responses;
 use crate::kernel::{mix, stream};
 
-/// Halves are drawn until they hold this many pairs of items in all, which gives the misfit to about a tenth.
+/// Halves are drawn until they hold this many pairs of items in all, which gives the misfit to
+/// about a tenth.
 const ENOUGH_PAIRS: usize = 1000;
 const MOST_HALVES: usize = 8;
 /// With fewer persons than this behind a pair, a half of them says nothing about its noise.
@@ -42,12 +43,17 @@ pub struct Misfit {
 impl Misfit {
     /// The ratio, or 1 if chance explains it.
     pub fn beyond_chance(self) -> f64 {
-        if self.ratio.ln() > SIGNIFICANT * self.spread + NOISE_BIAS { self.ratio } else { 1.0 }
+        if self.ratio.ln() > SIGNIFICANT * self.spread + NOISE_BIAS {
+            self.ratio
+        } else {
+            1.0
+        }
     }
 }
 
 impl<'a> Noise<'a> {
-    /// The halves depend neither on a fit's seed nor on the order of the rows, so nor does the criterion.
+    /// The halves depend neither on a fit's seed nor on the order of the rows, so nor does the
+    /// criterion.
     pub fn new(correlations: &'a Correlations, responses: &Responses) -> Self {
         let persons = in_order_of_answers(responses, correlations);
         let draw = |index: usize| {
@@ -57,18 +63,37 @@ impl<'a> Noise<'a> {
             for &person in persons.iter().step_by(2) {
                 signs[person] = -1.0;
             }
-            // Each row's weight moves by its own standard deviation: for a count, by its square root.
+            // Each row's weight moves by its own standard deviation: for a count, by its square
+            // root.
             let reweigh = |(person, weight): (usize, &f64)| {
                 weight + signs[person] * weight.min(responses.variance_weight(person).sqrt())
             };
-            let weights: Vec<f64> = responses.effective_weights().iter().enumerate().map(reweigh).collect();
-            difference(&Correlations::with_floors(responses, &weights, correlations.floors.clone()), correlations)
+            let weights: Vec<f64> = responses
+                .effective_weights()
+                .iter()
+                .enumerate()
+                .map(reweigh)
+                .collect();
+            difference(
+                &Correlations::with_floors(responses, &weights, correlations.floors.clone()),
+                correlations,
+            )
         };
         let pairs = correlations.seen_pairs.max(1);
         let persons_per_seen_pair =
             correlations.persons_per_pair * correlations.n_pairs() as f64 / pairs as f64;
-        let halves = if persons_per_seen_pair < LEAST_PERSONS { 0 } else { ENOUGH_PAIRS.div_ceil(pairs) };
-        Self { correlations, draws: (0..halves.min(MOST_HALVES)).into_par_iter().map(draw).collect() }
+        let halves = if persons_per_seen_pair < LEAST_PERSONS {
+            0
+        } else {
+            ENOUGH_PAIRS.div_ceil(pairs)
+        };
+        Self {
+            correlations,
+            draws: (0..halves.min(MOST_HALVES))
+                .into_par_iter()
+                .map(draw)
+                .collect(),
+        }
     }
 
     /// The model's error, over the error that it would leave if it were true.
@@ -89,7 +114,11 @@ impl<'a> Noise<'a> {
         let draws = self.draws.len() as f64;
         let expected = self.draws.iter().map(error_if_true).sum::<f64>() / draws;
         let spread = (2.0 / df * (1.0 + 1.0 / draws)).sqrt();
-        (expected > 0.0).then(|| Misfit { ratio: dense.error / expected, noise: expected / df, spread })
+        (expected > 0.0).then(|| Misfit {
+            ratio: dense.error / expected,
+            noise: expected / df,
+            spread,
+        })
     }
 }
 
@@ -102,7 +131,9 @@ fn in_order_of_answers(responses: &Responses, correlations: &Correlations) -> Ve
         }
     }
     let tag = |(cells, weight): (&[u32], f64)| {
-        cells.iter().fold(weight.to_bits(), |sum, &cell| sum.wrapping_add(tags[cell as usize]))
+        cells.iter().fold(weight.to_bits(), |sum, &cell| {
+            sum.wrapping_add(tags[cell as usize])
+        })
     };
     let mut tagged: Vec<(u64, usize)> = responses.rows().map(tag).zip(0..).collect();
     tagged.sort_unstable();
@@ -129,7 +160,10 @@ mod tests {
             let responses = design.simulate(seed).unwrap().responses;
             let correlations = Correlations::new(&responses, responses.effective_weights());
             let dense = PrincipalAxes::new(&correlations, traits).fit(traits);
-            Noise::new(&correlations, &responses).misfit(&dense).unwrap().ratio
+            Noise::new(&correlations, &responses)
+                .misfit(&dense)
+                .unwrap()
+                .ratio
         };
         (0..10).map(ratio).sum::<f64>() / 10.0
     }

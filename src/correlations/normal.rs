@@ -16,7 +16,8 @@ use crate::optimizers::Local;
 /// No eigenvalue of the traits' correlations falls below this, so that they can be inverted.
 const LEAST_EIGENVALUE: f64 = 0.01;
 
-/// The model of the standardised scores. A loading here is the latent one times the item's fidelity.
+/// The model of the standardised scores. A loading here is the latent one times the item's
+/// fidelity.
 struct Model<'a> {
     correlations: &'a Correlations,
     /// A column for each item.
@@ -43,16 +44,31 @@ pub(super) fn refine(sketch: Sketch, correlations: &Correlations, terms: Terms) 
     let mut paid = 0.0;
     for _ in 0..MOST_SWEEPS {
         let before = model.loadings.clone();
-        paid = correlations.order.iter().map(|&item| model.update_item(item, &mut estimates, terms)).sum();
-        let turned = if terms.correlated { model.update_traits(&estimates) } else { 0.0 };
+        paid = correlations
+            .order
+            .iter()
+            .map(|&item| model.update_item(item, &mut estimates, terms))
+            .sum();
+        let turned = if terms.correlated {
+            model.update_traits(&estimates)
+        } else {
+            0.0
+        };
         estimates = model.estimates().0;
         if (&model.loadings - before).amax().max(turned) < SETTLED {
             break;
         }
     }
-    let loadings = model.loadings.transpose().map_with_location(|item, _, a| a / correlations.fidelity[item]);
+    let loadings = model
+        .loadings
+        .transpose()
+        .map_with_location(|item, _, a| a / correlations.fidelity[item]);
     let cost = model.deviance(&estimates) + paid + RIDGE * model.loadings.norm_squared();
-    Sketch { loadings, correlation: model.correlation, cost }
+    Sketch {
+        loadings,
+        correlation: model.correlation,
+        cost,
+    }
 }
 
 /// About how far a dense model's log-likelihood lies above that of independent items.
@@ -62,7 +78,8 @@ pub fn dense_gain(dense: &Dense, correlations: &Correlations) -> f64 {
     let mut model = Model::new(&Sketch::independent(dense.loadings.clone()), correlations);
     for _ in 0..STEPS {
         let (estimates, with_items) = model.estimates();
-        model.loadings = definite_inverse(&(estimates.spread + estimates.uncertainty)).0 * &with_items;
+        model.loadings =
+            definite_inverse(&(estimates.spread + estimates.uncertainty)).0 * &with_items;
         for item in 0..correlations.items {
             let explained = model.loadings.column(item).dot(&with_items.column(item));
             model.set_uniqueness(item, 1.0 - explained);
@@ -74,12 +91,20 @@ pub fn dense_gain(dense: &Dense, correlations: &Correlations) -> f64 {
 
 impl<'a> Model<'a> {
     fn new(sketch: &Sketch, correlations: &'a Correlations) -> Self {
-        let loadings =
-            sketch.loadings.transpose().map_with_location(|_, item, a| a * correlations.fidelity[item]);
-        let explained = (&sketch.correlation * &loadings).component_mul(&loadings).row_sum();
+        let loadings = sketch
+            .loadings
+            .transpose()
+            .map_with_location(|_, item, a| a * correlations.fidelity[item]);
+        let explained = (&sketch.correlation * &loadings)
+            .component_mul(&loadings)
+            .row_sum();
         let correlation = keep_definite(sketch.correlation.clone(), LEAST_EIGENVALUE);
-        let mut model =
-            Self { correlations, loadings, uniquenesses: vec![1.0; correlations.items], correlation };
+        let mut model = Self {
+            correlations,
+            loadings,
+            uniquenesses: vec![1.0; correlations.items],
+            correlation,
+        };
         for (item, explained) in explained.iter().enumerate() {
             model.set_uniqueness(item, 1.0 - explained);
         }
@@ -99,9 +124,13 @@ impl<'a> Model<'a> {
     /// The estimates from all the items, and their covariances with each item's score.
     fn estimates(&self) -> (Estimates, DMatrix<f64>) {
         let (traits, items) = self.loadings.shape();
-        let weights = self.loadings.map_with_location(|_, item, a| a / self.uniquenesses[item]).transpose();
+        let weights = self
+            .loadings
+            .map_with_location(|_, item, a| a / self.uniquenesses[item])
+            .transpose();
         let precision = definite_inverse(&self.correlation).0 + &self.loadings * &weights;
-        let with_fidelity = weights.map_with_location(|item, _, a| a * self.correlations.fidelity[item]);
+        let with_fidelity =
+            weights.map_with_location(|item, _, a| a * self.correlations.fidelity[item]);
         let mut estimates = Estimates {
             item_weights: self.correlations.padded(&with_fidelity),
             spread: DMatrix::zeros(traits, traits),
@@ -109,7 +138,11 @@ impl<'a> Model<'a> {
             buffer: vec![0.0; self.correlations.stride],
         };
         let mut with_sums = DMatrix::zeros(traits, items);
-        for (item, column) in with_sums.as_mut_slice().chunks_exact_mut(traits).enumerate() {
+        for (item, column) in with_sums
+            .as_mut_slice()
+            .chunks_exact_mut(traits)
+            .enumerate()
+        {
             self.covary_with_sums(item, &mut estimates, column);
         }
         let with_items = &estimates.uncertainty * with_sums;
@@ -136,12 +169,18 @@ impl<'a> Model<'a> {
         estimates.absorb(self.row(item), -self.uniquenesses[item], &mut with_item);
 
         // The deviance is the log of the variance left, which this bounds from above.
-        let left = estimates.variance_left(self.row(item), &with_item).max(self.uniquenesses[item]);
+        let left = estimates
+            .variance_left(self.row(item), &with_item)
+            .max(self.uniquenesses[item]);
         let precision = self.correlations.persons_per_pair / left;
         let local = Local {
             at: vec![0.0; traits],
             gradient: with_item.iter().map(|value| precision * value).collect(),
-            curvature: estimates.spread.iter().map(|value| precision * value).collect(),
+            curvature: estimates
+                .spread
+                .iter()
+                .map(|value| precision * value)
+                .collect(),
         };
         let (row, paid) = best_row(&local, terms.pattern.row(item), terms.price);
         let unsure = inner(&row, &multiply(&estimates.uncertainty, &row));
@@ -156,11 +195,16 @@ impl<'a> Model<'a> {
         paid
     }
 
-    /// One step of EM on the traits' covariance, with their scale folded into the items. Returns its size.
+    /// One step of EM on the traits' covariance, with their scale folded into the items. Returns
+    /// its size.
     fn update_traits(&mut self, estimates: &Estimates) -> f64 {
         let mut covariance = &estimates.spread + &estimates.uncertainty;
         // Correlations from different persons can make a variance come out negative.
-        covariance.set_diagonal(&covariance.diagonal().map(|variance| variance.max(LEAST_EIGENVALUE)));
+        covariance.set_diagonal(
+            &covariance
+                .diagonal()
+                .map(|variance| variance.max(LEAST_EIGENVALUE)),
+        );
         let (sd, correlation): (DVector<f64>, _) = standardise(&covariance);
         for mut column in self.loadings.column_iter_mut() {
             column.component_mul_assign(&sd);
@@ -174,9 +218,14 @@ impl<'a> Model<'a> {
     /// Minus twice the log-likelihood, without its constant.
     fn deviance(&self, estimates: &Estimates) -> f64 {
         let (precision, log_uncertainty) = definite_inverse(&estimates.uncertainty);
-        let own: f64 = self.uniquenesses.iter().map(|variance| variance.ln() + variance.recip()).sum();
-        let shared =
-            definite_inverse(&self.correlation).1 - log_uncertainty - precision.dot(&estimates.spread);
+        let own: f64 = self
+            .uniquenesses
+            .iter()
+            .map(|variance| variance.ln() + variance.recip())
+            .sum();
+        let shared = definite_inverse(&self.correlation).1
+            - log_uncertainty
+            - precision.dot(&estimates.spread);
         self.correlations.persons_per_pair * (own + shared)
     }
 }
@@ -201,11 +250,21 @@ impl Estimates {
         let surprise_with_item = 1.0 - inner(loadings, with_item);
         let surprise_variance = surprise_with_item - inner(loadings, &with_surprise);
         add_scaled(&mut with_surprise, surprise_variance / 2.0, &gain);
-        for (k, column) in self.spread.as_mut_slice().chunks_exact_mut(traits).enumerate() {
+        for (k, column) in self
+            .spread
+            .as_mut_slice()
+            .chunks_exact_mut(traits)
+            .enumerate()
+        {
             add_scaled(column, gain[k], &with_surprise);
             add_scaled(column, with_surprise[k], &gain);
         }
-        for (k, column) in self.uncertainty.as_mut_slice().chunks_exact_mut(traits).enumerate() {
+        for (k, column) in self
+            .uncertainty
+            .as_mut_slice()
+            .chunks_exact_mut(traits)
+            .enumerate()
+        {
             add_scaled(column, -unsure[k], &gain);
         }
         add_scaled(with_item, surprise_with_item, &gain);
@@ -213,7 +272,11 @@ impl Estimates {
 }
 
 fn multiply(symmetric: &DMatrix<f64>, vector: &[f64]) -> Vec<f64> {
-    symmetric.as_slice().chunks_exact(vector.len()).map(|column| inner(column, vector)).collect()
+    symmetric
+        .as_slice()
+        .chunks_exact(vector.len())
+        .map(|column| inner(column, vector))
+        .collect()
 }
 
 #[cfg(test)]
@@ -228,7 +291,11 @@ mod tests {
         let observed = DMatrix::from_fn(correlations.items, correlations.items, |item, other| {
             let (weights, weighted) = correlations.row(item);
             let latent = f64::from(weighted[other] / weights[other]);
-            if item == other { 1.0 } else { latent * fidelity[item] * fidelity[other] }
+            if item == other {
+                1.0
+            } else {
+                latent * fidelity[item] * fidelity[other]
+            }
         });
         let implied = model.loadings.transpose() * &model.correlation * &model.loadings
             + DMatrix::from_diagonal(&DVector::from_column_slice(&model.uniquenesses));
@@ -238,11 +305,19 @@ mod tests {
 
     #[test]
     fn updating_one_item_at_a_time_keeps_the_deviance_exact_and_lowers_it() {
-        let data = Design::block(500, 3).items_per_trait(5, 1).categories(4).simulate(1).unwrap();
+        let data = Design::block(500, 3)
+            .items_per_trait(5, 1)
+            .categories(4)
+            .simulate(1)
+            .unwrap();
         let correlations = Correlations::new(&data.responses, data.responses.effective_weights());
         let start = DMatrix::from_fn(15, 3, |item, k| 0.5 * f64::from(item % 3 == k));
         let pattern = Pattern::build(15, 3, |_, _| Entry::Penalised);
-        let terms = Terms { pattern: &pattern, correlated: true, price: f64::MAX };
+        let terms = Terms {
+            pattern: &pattern,
+            correlated: true,
+            price: f64::MAX,
+        };
         let mut model = Model::new(&Sketch::independent(start), &correlations);
         let mut estimates = model.estimates().0;
         let first = slow_deviance(&model);

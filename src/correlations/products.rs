@@ -33,9 +33,13 @@ impl Scored<'_> {
         let (persons, items) = (self.responses.n_persons(), self.responses.n_items());
         let is_dense = self.responses.n_answers() as f64 > DENSE_SHARE * (persons * items) as f64;
         let block = |persons: Range<usize>, _: &mut [()]| {
-            let mut products =
-                Products { sums: DMatrix::zeros(items, items), counts: DMatrix::zeros(items, items) };
-            let counted: Vec<usize> = persons.filter(|&person| self.weights[person] > 0.0).collect();
+            let mut products = Products {
+                sums: DMatrix::zeros(items, items),
+                counts: DMatrix::zeros(items, items),
+            };
+            let counted: Vec<usize> = persons
+                .filter(|&person| self.weights[person] > 0.0)
+                .collect();
             if is_dense {
                 self.add_by_matrices(&counted, &mut products);
             } else {
@@ -43,8 +47,10 @@ impl Scored<'_> {
             }
             products
         };
-        let merge =
-            |a: Products, b: Products| Products { sums: a.sums + b.sums, counts: a.counts + b.counts };
+        let merge = |a: Products, b: Products| Products {
+            sums: a.sums + b.sums,
+            counts: a.counts + b.counts,
+        };
         // Each block has its own sums, so wide tables get few blocks.
         let smallest_block = (items * items / 100).max(2 * BATCH);
         fold_blocks(persons, smallest_block, &mut [], &block, &merge)
@@ -89,7 +95,11 @@ impl Scored<'_> {
             let weight = self.weights[person] as f32;
             let cells = self.responses.row(person);
             answers.clear();
-            answers.extend(cells.iter().map(|&cell| (catalogue.item_of(cell), self.scores[cell as usize])));
+            answers.extend(
+                cells
+                    .iter()
+                    .map(|&cell| (catalogue.item_of(cell), self.scores[cell as usize])),
+            );
             for (at, &(item, score)) in answers.iter().enumerate() {
                 for &(other, other_score) in &answers[at..] {
                     products.sums[(other, item)] += weight * score * other_score;

@@ -9,10 +9,12 @@ use crate::Responses;
 use crate::data::standard_scores;
 use crate::kernel::linalg::{eigen, leading_eigen};
 
-/// Routing shows most on the items that everyone starts with, so only the most answered are examined.
+/// Routing shows most on the items that everyone starts with, so only the most answered are
+/// examined.
 const ITEMS_EXAMINED: usize = 30;
-/// Answers are routed if being given another item shifts their mean by this many standard deviations.
-/// Booklets and skipped questions shift it by under half of this, and adaptive tests by twice or more.
+/// Answers are routed if being given another item shifts their mean by this many standard
+/// deviations. Booklets and skipped questions shift it by under half of this, and adaptive tests by
+/// twice or more.
 const LEAST_SHIFT: f64 = 0.1;
 /// The squared shifts must also be this many times what chance gives.
 const TIMES_CHANCE: f64 = 2.0;
@@ -29,7 +31,10 @@ pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
     // For each cell of an examined item: its row of the sums, and its score.
     let mut rows = vec![None; catalogue.n_cells()];
     for (row, &item) in examined.iter().enumerate() {
-        for (cell, score) in catalogue.cells(item).zip(standard_scores(&counts[catalogue.cells(item)])) {
+        for (cell, score) in catalogue
+            .cells(item)
+            .zip(standard_scores(&counts[catalogue.cells(item)]))
+        {
             rows[cell] = Some((row, score));
         }
     }
@@ -63,7 +68,10 @@ pub fn is_routed(responses: &Responses, counts: &[f64]) -> bool {
 /// earlier ones, their squares and their products are taken out.
 pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
     let total: f64 = counts.iter().sum();
-    let roots = DVector::from_iterator(counts.len(), counts.iter().map(|count| (count / total).sqrt()));
+    let roots = DVector::from_iterator(
+        counts.len(),
+        counts.iter().map(|count| (count / total).sqrt()),
+    );
     // With its rows times the roots of their shares, plain inner products are weighted ones.
     let mut left = correspondence_axes(responses, counts, 2 * axes + SPARE_AXES);
     for mut column in left.column_iter_mut() {
@@ -73,7 +81,10 @@ pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<
     let mut places = DMatrix::zeros(counts.len(), axes);
     for k in 0..axes {
         let largest = &left * eigen(&left.tr_mul(&left)).1.column(0);
-        places.set_column(k, &largest.zip_map(&roots, |value, root| value / root.max(f64::MIN_POSITIVE)));
+        places.set_column(
+            k,
+            &largest.zip_map(&roots, |value, root| value / root.max(f64::MIN_POSITIVE)),
+        );
         let products = (0..=k).map(|l| largest.component_mul(&places.column(l)));
         for mut direction in std::iter::once(largest.clone()).chain(products) {
             for earlier in &removed {
@@ -94,21 +105,37 @@ pub fn positions(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<
 /// what they were asked and what they answered, and needs no item's direction. The persons' places
 /// are standardised.
 fn correspondence_axes(responses: &Responses, counts: &[f64], axes: usize) -> DMatrix<f64> {
-    let roots: Vec<f64> = counts.iter().map(|count| count.sqrt().max(f64::MIN_POSITIVE)).collect();
+    let roots: Vec<f64> = counts
+        .iter()
+        .map(|count| count.sqrt().max(f64::MIN_POSITIVE))
+        .collect();
     let total: f64 = counts.iter().sum();
-    let (values, vectors) = leading_eigen(counts.len(), axes.min(counts.len()), |vector, product| {
-        let places: Vec<f64> = vector.iter().zip(&roots).map(|(value, root)| value / root).collect();
-        let centre = places.iter().zip(counts).map(|(place, count)| place * count).sum::<f64>() / total;
-        product.fill(0.0);
-        for (cells, weight) in responses.rows() {
-            let person = cells.iter().map(|&cell| places[cell as usize]).sum::<f64>() / cells.len() as f64;
-            for &cell in cells {
-                product[cell as usize] += weight * (person - centre) / roots[cell as usize];
+    let (values, vectors) =
+        leading_eigen(counts.len(), axes.min(counts.len()), |vector, product| {
+            let places: Vec<f64> = vector
+                .iter()
+                .zip(&roots)
+                .map(|(value, root)| value / root)
+                .collect();
+            let centre = places
+                .iter()
+                .zip(counts)
+                .map(|(place, count)| place * count)
+                .sum::<f64>()
+                / total;
+            product.fill(0.0);
+            for (cells, weight) in responses.rows() {
+                let person = cells.iter().map(|&cell| places[cell as usize]).sum::<f64>()
+                    / cells.len() as f64;
+                for &cell in cells {
+                    product[cell as usize] += weight * (person - centre) / roots[cell as usize];
+                }
             }
-        }
-    });
+        });
     let place = |cell: usize, k: usize| {
-        values.get(k).map_or(0.0, |value| (value.max(0.0) * total).sqrt() * vectors[(cell, k)] / roots[cell])
+        values.get(k).map_or(0.0, |value| {
+            (value.max(0.0) * total).sqrt() * vectors[(cell, k)] / roots[cell]
+        })
     };
     DMatrix::from_fn(counts.len(), axes, place)
 }

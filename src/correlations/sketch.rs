@@ -14,7 +14,8 @@ use crate::optimizers::{Local, best_subsets};
 pub(super) const RIDGE: f64 = 4.0;
 /// The largest share of an item's latent variance that the traits may explain.
 pub(super) const MOST_COMMUNALITY: f64 = 0.95;
-/// A sketch is done when a sweep moves nothing further than this. The fit that follows does the rest.
+/// A sketch is done when a sweep moves nothing further than this. The fit that follows does the
+/// rest.
 pub(super) const SETTLED: f64 = 0.005;
 pub(super) const MOST_SWEEPS: usize = 30;
 
@@ -39,7 +40,11 @@ pub struct Terms<'a> {
 
 impl Sketch {
     pub fn new(loadings: DMatrix<f64>, correlation: DMatrix<f64>) -> Self {
-        Self { loadings, correlation, cost: f64::INFINITY }
+        Self {
+            loadings,
+            correlation,
+            cost: f64::INFINITY,
+        }
     }
 
     pub fn independent(loadings: DMatrix<f64>) -> Self {
@@ -52,7 +57,10 @@ impl Sketch {
     /// The normal likelihood ranks patterns much as the item response model does, but it needs a
     /// complete table and a free scale. Least squares serves the rest.
     pub fn refined(self, correlations: &Correlations, terms: Terms) -> Self {
-        let has_free_scale = terms.pattern.count(|entry| entry.is_fixed() && entry != Entry::ZERO) == 0;
+        let has_free_scale = terms
+            .pattern
+            .count(|entry| entry.is_fixed() && entry != Entry::ZERO)
+            == 0;
         if correlations.is_complete && has_free_scale {
             normal::refine(self, correlations, terms)
         } else {
@@ -62,7 +70,10 @@ impl Sketch {
 
     /// The trait on which each item has its largest loading.
     pub fn main_traits(&self) -> Vec<usize> {
-        self.loadings.row_iter().map(|row| arg_max(row.iter().map(|a| a.abs()))).collect()
+        self.loadings
+            .row_iter()
+            .map(|row| arg_max(row.iter().map(|a| a.abs())))
+            .collect()
     }
 
     /// This sketch with two traits swapped among the items that were seen with a random few.
@@ -70,12 +81,15 @@ impl Sketch {
     /// Booklets that barely overlap can each be right, and yet disagree about which trait is which.
     /// No change of one item mends that. It is `None` where every pair of items was seen.
     pub fn relabelled(&self, correlations: &Correlations, rng: &mut Stream) -> Option<Self> {
-        /// The region takes up to this many steps, of which this share narrow it and the rest widen it.
+        /// The region takes up to this many steps, of which this share narrow it and the rest widen
+        /// it.
         const MOST_STEPS: usize = 5;
         const NARROWING: f64 = 0.3;
         let (items, traits) = self.loadings.shape();
         let first = rng.random_range(0..items);
-        let mut inside: Vec<bool> = (0..items).map(|other| correlations.is_seen(first, other)).collect();
+        let mut inside: Vec<bool> = (0..items)
+            .map(|other| correlations.is_seen(first, other))
+            .collect();
         if traits < 2 || !inside.contains(&false) {
             return None;
         }
@@ -84,31 +98,47 @@ impl Sketch {
             let centre = (0..items).filter(|&item| inside[item]).choose(rng)?;
             for (other, inside) in inside.iter_mut().enumerate() {
                 let seen = correlations.is_seen(centre, other);
-                *inside = if narrows { *inside && seen } else { *inside || seen };
+                *inside = if narrows {
+                    *inside && seen
+                } else {
+                    *inside || seen
+                };
             }
         }
         let mut swapped = self.clone();
         let pair = rand::seq::index::sample(rng, traits, 2);
         for item in (0..items).filter(|&item| inside[item]) {
-            swapped.loadings.swap((item, pair.index(0)), (item, pair.index(1)));
+            swapped
+                .loadings
+                .swap((item, pair.index(0)), (item, pair.index(1)));
         }
         Some(swapped)
     }
 }
 
-/// What loadings that would explain this share of an item's variance are multiplied by, to stay in bounds.
+/// What loadings that would explain this share of an item's variance are multiplied by, to stay in
+/// bounds.
 pub(super) fn shrinkage(communality: f64) -> f64 {
     (MOST_COMMUNALITY / communality.max(MOST_COMMUNALITY)).sqrt()
 }
 
-/// An item's best loadings on a quadratic model of its deviance, and the price that it pays for them.
+/// An item's best loadings on a quadratic model of its deviance, and the price that it pays for
+/// them.
 pub(super) fn best_row(local: &Local, entries: &[Entry], price: f64) -> (Vec<f64>, f64) {
     let mut profile = local.profile(entries, RIDGE);
     let mut paid = 0.0;
     if entries.contains(&Entry::Penalised) {
         let required = required_loadings(entries);
-        let bill = |size: usize| if size > required { price * (size - required) as f64 } else { 0.0 };
-        let subsets = best_subsets(profile.sweep.clone(), price / 2.0).into_iter().skip(required);
+        let bill = |size: usize| {
+            if size > required {
+                price * (size - required) as f64
+            } else {
+                0.0
+            }
+        };
+        let subsets = best_subsets(profile.sweep.clone(), price / 2.0)
+            .into_iter()
+            .skip(required);
         if let Some(best) = subsets.min_by(|a, b| {
             (a.deviance + bill(a.members.len())).total_cmp(&(b.deviance + bill(b.members.len())))
         }) {

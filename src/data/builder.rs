@@ -12,7 +12,8 @@ use crate::{Error, Result, limits};
 pub(crate) struct Builder {
     /// Each column's codes in order of appearance, stopping one past the limit.
     codes: Vec<Vec<i32>>,
-    /// The place, plus one, of each small code in each column: a search would mispredict its branch.
+    /// The place, plus one, of each small code in each column: a search would mispredict its
+    /// branch.
     places: Vec<[u8; 16]>,
     starts: Vec<usize>,
     answers: Vec<u32>,
@@ -39,12 +40,15 @@ impl Builder {
 
     fn find_or_add(&mut self, column: usize, code: i32) -> usize {
         let codes = &mut self.codes[column];
-        let place = codes.iter().position(|&known| known == code).unwrap_or_else(|| {
-            if codes.len() <= limits::CATEGORIES {
-                codes.push(code);
-            }
-            codes.len() - 1
-        });
+        let place = codes
+            .iter()
+            .position(|&known| known == code)
+            .unwrap_or_else(|| {
+                if codes.len() <= limits::CATEGORIES {
+                    codes.push(code);
+                }
+                codes.len() - 1
+            });
         if let Some(slot) = self.places[column].get_mut(code as usize) {
             *slot = place as u8 + 1;
         }
@@ -81,10 +85,16 @@ impl Builder {
 
     /// Makes responses in which each column has one of these names.
     pub fn finish_named(self, names: impl IntoIterator<Item = String>) -> Result<Responses> {
-        self.finish(names.into_iter().map(|name| Item::new(name, Vec::new())).enumerate())
+        self.finish(
+            names
+                .into_iter()
+                .map(|name| Item::new(name, Vec::new()))
+                .enumerate(),
+        )
     }
 
-    /// Makes responses of these columns, in their order, and drops the others. Each item gets its column's codes.
+    /// Makes responses of these columns, in their order, and drops the others. Each item gets its
+    /// column's codes.
     pub fn finish(mut self, columns: impl IntoIterator<Item = (usize, Item)>) -> Result<Responses> {
         const DROPPED: u32 = u32::MAX;
         check_count("persons", self.n_persons(), limits::PERSONS)?;
@@ -92,8 +102,13 @@ impl Builder {
         let (mut items, mut first_cell) = (Vec::new(), 0);
         for (column, item) in columns {
             if self.codes(column).len() > limits::CATEGORIES {
-                let advice = "if it is not an item, exclude it and any like it, as by a prefix or a range";
-                return Err(Error::TooManyCategories { item: item.name, limit: limits::CATEGORIES, advice });
+                let advice =
+                    "if it is not an item, exclude it and any like it, as by a prefix or a range";
+                return Err(Error::TooManyCategories {
+                    item: item.name,
+                    limit: limits::CATEGORIES,
+                    advice,
+                });
             }
             let mut codes = self.codes[column].clone();
             codes.sort_unstable();
@@ -148,7 +163,8 @@ impl Names {
     pub fn number(&mut self, name: &str) -> u32 {
         self.numbers.get(name).copied().unwrap_or_else(|| {
             self.names.push(name.to_owned());
-            self.numbers.insert(name.to_owned(), self.names.len() as u32 - 1);
+            self.numbers
+                .insert(name.to_owned(), self.names.len() as u32 - 1);
             self.names.len() as u32 - 1
         })
     }
@@ -173,12 +189,20 @@ impl Triples {
     /// `scale_of` gives the scale of the item with a name.
     pub fn finish(mut self, scale_of: impl Fn(&str) -> Scale) -> Result<Responses> {
         self.answers.sort_unstable();
-        let mut repeats =
-            self.answers.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).filter(|pair| pair.len() > 1);
+        let mut repeats = self
+            .answers
+            .chunk_by(|a, b| (a.0, a.1) == (b.0, b.1))
+            .filter(|pair| pair.len() > 1);
         if let Some(&[(person, item, _), ..]) = repeats.next() {
-            let (person, item) =
-                (self.persons.names[person as usize].clone(), self.items.names[item as usize].clone());
-            return Err(Error::RepeatedPairs { count: 1 + repeats.count(), person, item });
+            let (person, item) = (
+                self.persons.names[person as usize].clone(),
+                self.items.names[item as usize].clone(),
+            );
+            return Err(Error::RepeatedPairs {
+                count: 1 + repeats.count(),
+                person,
+                item,
+            });
         }
         let mut builder = Builder::new(self.items.names.len());
         let mut answers = self.answers.iter().peekable();
@@ -188,7 +212,13 @@ impl Triples {
             }
             builder.end_person()?;
         }
-        let item = |name: String| Item { scale: scale_of(&name), name, codes: Vec::new() };
-        builder.finish(self.items.names.into_iter().map(item).enumerate())?.with_ids(self.persons.names)
+        let item = |name: String| Item {
+            scale: scale_of(&name),
+            name,
+            codes: Vec::new(),
+        };
+        builder
+            .finish(self.items.names.into_iter().map(item).enumerate())?
+            .with_ids(self.persons.names)
     }
 }

@@ -6,17 +6,24 @@ use super::{Item, Responses, Scale};
 use crate::{Error, Note, Result};
 
 /// Codes that survey tools use for "missing".
-const SENTINELS: [i32; 19] =
-    [-1, -7, -8, -9, -77, -88, -99, -999, 7, 8, 9, 77, 88, 97, 98, 99, 998, 999, 9999];
+const SENTINELS: [i32; 19] = [
+    -1, -7, -8, -9, -77, -88, -99, -999, 7, 8, 9, 77, 88, 97, 98, 99, 998, 999, 9999,
+];
 
 impl Responses {
     pub(crate) fn constant_items(&self) -> Vec<usize> {
         let counts = self.counts();
-        let used = |item| counts[self.catalogue.cells(item)].iter().filter(|&&count| count > 0.0).count();
+        let used = |item| {
+            counts[self.catalogue.cells(item)]
+                .iter()
+                .filter(|&&count| count > 0.0)
+                .count()
+        };
         (0..self.n_items()).filter(|&item| used(item) < 2).collect()
     }
 
-    /// Refuses a code that looks like one for "missing". One next to the scale shows only if the codes `are_ordered`.
+    /// Refuses a code that looks like one for "missing". One next to the scale shows only if the
+    /// codes `are_ordered`.
     pub(crate) fn check_codes(&self, are_ordered: bool) -> Result<()> {
         let first = self
             .stray_codes()
@@ -27,19 +34,25 @@ impl Responses {
             return Err(Error::StrayCode { item, code });
         }
         match are_ordered.then(|| self.gap_codes()).flatten() {
-            Some(found) => {
-                Err(Error::GapCodes { codes: found.codes, items: self.catalogue.names(found.items) })
-            }
+            Some(found) => Err(Error::GapCodes {
+                codes: found.codes,
+                items: self.catalogue.names(found.items),
+            }),
             None => Ok(()),
         }
     }
 
-    /// For each item, a code that looks like one for "missing", whether far from its scale or next to it.
+    /// For each item, a code that looks like one for "missing", whether far from its scale or next
+    /// to it.
     pub(crate) fn suspect_codes(&self, are_ordered: bool) -> Vec<Option<i32>> {
         let mut suspects = self.stray_codes();
         if let Some(found) = are_ordered.then(|| self.gap_codes()).flatten() {
             for item in found.items {
-                let own = self.items()[item].codes.iter().copied().find(|code| found.codes.contains(code));
+                let own = self.items()[item]
+                    .codes
+                    .iter()
+                    .copied()
+                    .find(|code| found.codes.contains(code));
                 suspects[item] = suspects[item].or(own);
             }
         }
@@ -55,39 +68,68 @@ impl Responses {
     ///
     /// A small sample leaves gaps by chance, so the codes of all items together mark out the scale.
     fn stray_codes(&self) -> Vec<Option<i32>> {
-        let all_codes: BTreeSet<i32> =
-            self.items().iter().flat_map(|item| item.codes.iter().copied()).collect();
+        let all_codes: BTreeSet<i32> = self
+            .items()
+            .iter()
+            .flat_map(|item| item.codes.iter().copied())
+            .collect();
         let smallest_step = |codes: &[i32]| {
-            codes.windows(2).map(|pair| u64::from(pair[1].abs_diff(pair[0]))).min().unwrap_or(1)
+            codes
+                .windows(2)
+                .map(|pair| u64::from(pair[1].abs_diff(pair[0])))
+                .min()
+                .unwrap_or(1)
         };
-        let (counts, common_step) =
-            (self.counts(), smallest_step(&Vec::from_iter(all_codes.iter().copied())));
+        let (counts, common_step) = (
+            self.counts(),
+            smallest_step(&Vec::from_iter(all_codes.iter().copied())),
+        );
         let stray_at = |codes: &[i32], counts: &[f64], split: usize| {
             let (low, high) = (codes[split - 1], codes[split]);
-            let (below, above) = (counts[..split].iter().sum::<f64>(), counts[split..].iter().sum::<f64>());
+            let (below, above) = (
+                counts[..split].iter().sum::<f64>(),
+                counts[split..].iter().sum::<f64>(),
+            );
             let steps = u64::from(high.abs_diff(low))
-                / if codes.len() > 2 { smallest_step(codes) } else { common_step };
+                / if codes.len() > 2 {
+                    smallest_step(codes)
+                } else {
+                    common_step
+                };
             let unused_by_all = all_codes.range(low + 1..high).next().is_none();
             // One item's 7 or 8 may well be the top of its own longer scale.
-            let shared =
-                |code: &i32| self.items().iter().filter(|item| item.codes.contains(code)).nth(1).is_some();
+            let shared = |code: &i32| {
+                self.items()
+                    .iter()
+                    .filter(|item| item.codes.contains(code))
+                    .nth(1)
+                    .is_some()
+            };
             let is_sentinel = |code: &i32| {
                 SENTINELS.contains(code)
                     && (!matches!(code, 7 | 8) || (unused_by_all && steps >= 2 && shared(code)))
             };
             let sentinels = |codes: &[i32]| codes.iter().all(is_sentinel);
-            let (low_sentinel, high_sentinel) = (sentinels(&codes[..split]), sentinels(&codes[split..]));
+            let (low_sentinel, high_sentinel) =
+                (sentinels(&codes[..split]), sentinels(&codes[split..]));
             let stray = if low_sentinel || high_sentinel {
                 (steps >= 2 && unused_by_all && codes.len() > 2)
                     || (steps >= 4 && (unused_by_all || below + above >= 100.0))
             } else {
-                steps >= 4 && unused_by_all && (codes.len() > 2 || below.min(above) < 0.05 * below.max(above))
+                steps >= 4
+                    && unused_by_all
+                    && (codes.len() > 2 || below.min(above) < 0.05 * below.max(above))
             };
-            stray.then_some(if low_sentinel || (!high_sentinel && below < above) { low } else { high })
+            stray.then_some(if low_sentinel || (!high_sentinel && below < above) {
+                low
+            } else {
+                high
+            })
         };
         let of_item = |(index, item): (usize, &Item)| {
-            (1..item.codes.len())
-                .find_map(|split| stray_at(&item.codes, &counts[self.catalogue.cells(index)], split))
+            (1..item.codes.len()).find_map(|split| {
+                stray_at(&item.codes, &counts[self.catalogue.cells(index)], split)
+            })
         };
         self.items()
             .iter()
@@ -103,8 +145,13 @@ impl Responses {
         notes.extend((count > 0).then_some(Note::EmptyPersons { count }));
         notes.extend(self.weight_note());
         let uneven = |&item: &usize| {
-            let mut steps = self.items()[item].codes.windows(2).map(|pair| pair[1].abs_diff(pair[0]));
-            steps.next().is_some_and(|first| steps.any(|step| step != first))
+            let mut steps = self.items()[item]
+                .codes
+                .windows(2)
+                .map(|pair| pair[1].abs_diff(pair[0]));
+            steps
+                .next()
+                .is_some_and(|first| steps.any(|step| step != first))
         };
         let items = self.catalogue.names((0..self.n_items()).filter(uneven));
         notes.extend((!items.is_empty()).then_some(Note::UnusedCodes { items }));
@@ -116,16 +163,24 @@ impl Responses {
     /// The number of groups of answered items that no person links.
     fn forms(&self) -> usize {
         let mut form: Vec<usize> = (0..self.n_items()).collect();
-        let mut forms = self.items().iter().filter(|item| !item.codes.is_empty()).count();
+        let mut forms = self
+            .items()
+            .iter()
+            .filter(|item| !item.codes.is_empty())
+            .count();
         for (cells, _) in self.rows() {
             if forms <= 1 {
                 break;
             }
             for pair in cells.windows(2) {
-                let (kept, joined) =
-                    (form[self.catalogue.item_of(pair[0])], form[self.catalogue.item_of(pair[1])]);
+                let (kept, joined) = (
+                    form[self.catalogue.item_of(pair[0])],
+                    form[self.catalogue.item_of(pair[1])],
+                );
                 if kept != joined {
-                    form.iter_mut().filter(|form| **form == joined).for_each(|form| *form = kept);
+                    form.iter_mut()
+                        .filter(|form| **form == joined)
+                        .for_each(|form| *form = kept);
                     forms -= 1;
                 }
             }

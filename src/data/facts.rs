@@ -15,7 +15,11 @@ pub struct Fact {
 impl Fact {
     #[cfg(feature = "csv")]
     pub(super) fn new(name: String, values: Vec<String>, places: Vec<Option<u32>>) -> Self {
-        Self { name, values, places }
+        Self {
+            name,
+            values,
+            places,
+        }
     }
 
     /// The column's name.
@@ -31,13 +35,19 @@ impl Fact {
 
     pub(super) fn select(&self, persons: &[usize]) -> Self {
         let places = persons.iter().map(|&person| self.places[person]).collect();
-        Self { name: self.name.clone(), values: self.values.clone(), places }
+        Self {
+            name: self.name.clone(),
+            values: self.values.clone(),
+            places,
+        }
     }
 }
 
 /// Leaves the values out, since they may be private.
 impl fmt::Debug for Fact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Fact").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Fact")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

@@ -17,20 +17,30 @@ pub(crate) struct Fingerprint {
 impl Fingerprint {
     /// Responses compare only if they are cells of the same catalogue.
     pub fn of(responses: &Responses) -> Self {
-        let tags: Vec<u64> = (0..responses.catalogue.n_cells() as u64).map(|cell| mix(0, cell)).collect();
+        let tags: Vec<u64> = (0..responses.catalogue.n_cells() as u64)
+            .map(|cell| mix(0, cell))
+            .collect();
         let mut sums = [0.0; 2];
         for (cells, weight) in responses.rows().filter(|(cells, _)| !cells.is_empty()) {
-            let tag = cells.iter().fold(0u64, |sum, &cell| sum.wrapping_add(tags[cell as usize]));
+            let tag = cells
+                .iter()
+                .fold(0u64, |sum, &cell| sum.wrapping_add(tags[cell as usize]));
             for (sum, index) in sums.iter_mut().zip(0..) {
                 *sum += weight * mix(tag, index) as f64;
             }
         }
-        Self { sums, has_sampling_weights: responses.has_sampling_weights() }
+        Self {
+            sums,
+            has_sampling_weights: responses.has_sampling_weights(),
+        }
     }
 
     pub fn matches(self, other: Self) -> bool {
-        let agree =
-            self.sums.iter().zip(other.sums).all(|(own, other)| (own - other).abs() <= ROUNDING * own);
+        let agree = self
+            .sums
+            .iter()
+            .zip(other.sums)
+            .all(|(own, other)| (own - other).abs() <= ROUNDING * own);
         agree && self.has_sampling_weights == other.has_sampling_weights
     }
 }

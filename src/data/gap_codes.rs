@@ -11,12 +11,15 @@ use nalgebra::DMatrix;
 use super::{Responses, standard_scores};
 use crate::kernel::small::inner;
 
-/// Several codes in a row are suspects only if they are this few, and all lie outside `USUAL_CODES`.
+/// Several codes in a row are suspects only if they are this few, and all lie outside
+/// `USUAL_CODES`.
 const LONGEST_RUN: usize = 4;
 const USUAL_CODES: Range<i32> = 1..6;
-/// Codes that hold more of their items' answers than this are taken to be real, unless they come in blocks.
+/// Codes that hold more of their items' answers than this are taken to be real, unless they come in
+/// blocks.
 const LARGEST_SHARE: f64 = 0.35;
-/// Reading more of the answers than this as gaps hides too much: real ends with a fifth of them fall short.
+/// Reading more of the answers than this as gaps hides too much: real ends with a fifth of them
+/// fall short.
 const LARGEST_GAP_SHARE: f64 = 0.12;
 /// The test takes this many items and at most this many persons.
 const MOST_ITEMS: usize = 40;
@@ -25,7 +28,8 @@ const MOST_PERSONS: f64 = 20_000.0;
 const FIRST_LOOK: f64 = 200.0;
 const FEWEST_PERSONS: f64 = 200.0;
 /// In standard errors: how far the suspects' choosers have to be short of the next code's, how far
-/// short of the least that a real code reaches, and how far beyond that clears them at a first look.
+/// short of the least that a real code reaches, and how far beyond that clears them at a first
+/// look.
 const SIGNIFICANT: f64 = 3.25;
 const CLEARLY_SHORT: f64 = 2.0;
 const CLEARED: f64 = 1.0;
@@ -34,15 +38,18 @@ const BLOCK_PERSONS: usize = 4000;
 /// A block is this many suspect answers in a row, and this many persons have to have one.
 const SHORTEST_BLOCK: usize = 3;
 const FEWEST_WITH_BLOCKS: usize = 5;
-/// A real code also occurs outside blocks: more than this share as often as in them, or as the next code does.
+/// A real code also occurs outside blocks: more than this share as often as in them, or as the next
+/// code does.
 const LOOSE_SHARE: f64 = 0.05;
-/// A code that holds more of its items' answers than this forms blocks by chance, as with rare symptoms.
+/// A code that holds more of its items' answers than this forms blocks by chance, as with rare
+/// symptoms.
 const LARGEST_BLOCK_SHARE: f64 = 0.75;
 
 /// What the suspect codes count as among a person's other answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Reading {
-    /// The code next to them. This is the sharper test, unless a few persons skip most of the items.
+    /// The code next to them. This is the sharper test, unless a few persons skip most of the
+    /// items.
     Neighbour,
     /// Gaps. That hides the best evidence on persons who favour the ends of a scale.
     Gap,
@@ -79,7 +86,11 @@ struct End {
 impl End {
     /// 1 at the top of the scale, and -1 at the bottom.
     fn direction(&self) -> f64 {
-        if self.suspects.start > self.neighbour { 1.0 } else { -1.0 }
+        if self.suspects.start > self.neighbour {
+            1.0
+        } else {
+            -1.0
+        }
     }
 }
 
@@ -91,14 +102,23 @@ impl Responses {
             return None;
         }
         let counts = self.counts();
-        let tested = groups.iter().filter_map(|ends| Some((shortfall(self, &counts, ends)?, ends)));
-        let clearest = tested.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, ends)| ends);
+        let tested = groups
+            .iter()
+            .filter_map(|ends| Some((shortfall(self, &counts, ends)?, ends)));
+        let clearest = tested
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, ends)| ends);
         let ends = clearest.or_else(|| groups.iter().find(|ends| come_in_blocks(self, ends)))?;
         let cells = ends.iter().flat_map(|end| end.suspects.clone());
-        let mut codes: Vec<i32> = cells.map(|cell| self.catalogue.answer(cell as u32).1).collect();
+        let mut codes: Vec<i32> = cells
+            .map(|cell| self.catalogue.answer(cell as u32).1)
+            .collect();
         codes.sort_unstable();
         codes.dedup();
-        Some(GapCodes { codes, items: ends.iter().map(|end| end.item).collect() })
+        Some(GapCodes {
+            codes,
+            items: ends.iter().map(|end| end.item).collect(),
+        })
     }
 
     /// Every end that could hold such codes, grouped with those that lie beyond the same code.
@@ -109,15 +129,30 @@ impl Responses {
             let Range { start, end } = self.catalogue.cells(item);
             for length in 1..=LONGEST_RUN.min((end - start).saturating_sub(2)) {
                 let (low, high) = (start + length, end - length);
-                let bottom = End { item, suspects: start..low, rest: low..end, neighbour: low };
-                let top = End { item, suspects: high..end, rest: start..high, neighbour: high - 1 };
+                let bottom = End {
+                    item,
+                    suspects: start..low,
+                    rest: low..end,
+                    neighbour: low,
+                };
+                let top = End {
+                    item,
+                    suspects: high..end,
+                    rest: start..high,
+                    neighbour: high - 1,
+                };
                 let bottom_is_unusual = code(low - 1) < USUAL_CODES.start;
                 let top_is_unusual = code(high) >= USUAL_CODES.end;
                 for (side, (end, is_unusual)) in
-                    [(bottom, bottom_is_unusual), (top, top_is_unusual)].into_iter().enumerate()
+                    [(bottom, bottom_is_unusual), (top, top_is_unusual)]
+                        .into_iter()
+                        .enumerate()
                 {
                     if length == 1 || is_unusual {
-                        groups.entry((side, code(end.neighbour), length == 1)).or_default().push(end);
+                        groups
+                            .entry((side, code(end.neighbour), length == 1))
+                            .or_default()
+                            .push(end);
                     }
                 }
             }
@@ -140,13 +175,20 @@ fn come_in_blocks(responses: &Responses, ends: &[End]) -> bool {
     let mut end_of = vec![None; responses.n_items()];
     ends.iter().for_each(|end| end_of[end.item] = Some(end));
     let end_of = |cell: u32| end_of[responses.catalogue.item_of(cell)];
-    let is_suspect = |cell: u32| end_of(cell).is_some_and(|end| end.suspects.contains(&(cell as usize)));
+    let is_suspect =
+        |cell: u32| end_of(cell).is_some_and(|end| end.suspects.contains(&(cell as usize)));
     let (mut persons, mut in_blocks, mut loose, mut next, mut all) = (0, 0, 0, 0, 0);
-    let chosen = responses.rows().step_by((responses.n_persons() / BLOCK_PERSONS).max(1));
+    let chosen = responses
+        .rows()
+        .step_by((responses.n_persons() / BLOCK_PERSONS).max(1));
     for (cells, _) in chosen.filter(|(_, weight)| *weight > 0.0) {
         let before = in_blocks;
         for run in cells.split(|&cell| !is_suspect(cell)) {
-            *(if run.len() >= SHORTEST_BLOCK { &mut in_blocks } else { &mut loose }) += run.len();
+            *(if run.len() >= SHORTEST_BLOCK {
+                &mut in_blocks
+            } else {
+                &mut loose
+            }) += run.len();
         }
         persons += usize::from(in_blocks > before);
         next += cells
@@ -160,7 +202,8 @@ fn come_in_blocks(responses: &Responses, ends: &[End]) -> bool {
         && in_blocks as f64 <= LARGEST_BLOCK_SHARE * all as f64
 }
 
-/// By how many standard errors the suspects' choosers fall short, if that marks the codes as "missing".
+/// By how many standard errors the suspects' choosers fall short, if that marks the codes as
+/// "missing".
 fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64> {
     let sum = |cells: Range<usize>| counts[cells].iter().sum::<f64>();
     let suspects: f64 = ends.iter().map(|end| sum(end.suspects.clone())).sum();
@@ -168,9 +211,11 @@ fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64>
     if suspects == 0.0 || suspects > LARGEST_SHARE * (suspects + rest) {
         return None;
     }
-    let first_look = (FIRST_LOOK * responses.sample_size() / suspects).clamp(FEWEST_PERSONS, MOST_PERSONS);
+    let first_look =
+        (FIRST_LOOK * responses.sample_size() / suspects).clamp(FEWEST_PERSONS, MOST_PERSONS);
     let of_reading = |reading: Reading| {
-        let among = |persons: f64| Sample::new(responses, counts, ends, reading, persons).comparison();
+        let among =
+            |persons: f64| Sample::new(responses, counts, ends, reading, persons).comparison();
         let least = reading.least_reach(ends);
         if among(first_look)?.shortfall(least) < -CLEARED {
             return None;
@@ -180,7 +225,8 @@ fn shortfall(responses: &Responses, counts: &[f64], ends: &[End]) -> Option<f64>
         let is_short = shortfall > SIGNIFICANT && comparison.shortfall(least) > CLEARLY_SHORT;
         (comparison.next.is_clearly_out() && is_short).then_some(shortfall)
     };
-    let may_be_gaps = are_unusual(responses, ends) && suspects <= LARGEST_GAP_SHARE * (suspects + rest);
+    let may_be_gaps =
+        are_unusual(responses, ends) && suspects <= LARGEST_GAP_SHARE * (suspects + rest);
     of_reading(Reading::Neighbour).or_else(|| may_be_gaps.then(|| of_reading(Reading::Gap))?)
 }
 
@@ -198,7 +244,8 @@ struct Mean {
 }
 
 impl Mean {
-    /// Whether it is above zero beyond doubt. Unless that holds for the next code, the other answers tell nothing.
+    /// Whether it is above zero beyond doubt. Unless that holds for the next code, the other
+    /// answers tell nothing.
     fn is_clearly_out(&self) -> bool {
         self.value > SIGNIFICANT * inner(&self.errors, &self.errors).sqrt()
     }
@@ -213,7 +260,10 @@ impl Mean {
         let value = persons.iter().map(|place| place.sum).sum::<f64>() / weight;
         Some(Self {
             value,
-            errors: persons.iter().map(|place| (place.sum - value * place.weight) / weight).collect(),
+            errors: persons
+                .iter()
+                .map(|place| (place.sum - value * place.weight) / weight)
+                .collect(),
         })
     }
 }
@@ -242,7 +292,8 @@ struct Role {
     is_suspect: bool,
     /// The direction of its end if it is a suspect or their neighbour, and else 0.
     direction: f64,
-    /// The neighbours of each item weigh as much as its suspects, so that the two are compared on the same items.
+    /// The neighbours of each item weigh as much as its suspects, so that the two are compared on
+    /// the same items.
     weight: f64,
 }
 
@@ -255,14 +306,24 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    fn new(responses: &'a Responses, counts: &[f64], ends: &[End], reading: Reading, persons: f64) -> Self {
+    fn new(
+        responses: &'a Responses,
+        counts: &[f64],
+        ends: &[End],
+        reading: Reading,
+        persons: f64,
+    ) -> Self {
         let catalogue = &*responses.catalogue;
         let end_of: BTreeMap<usize, &End> = ends.iter().map(|end| (end.item, end)).collect();
-        let answers: Vec<f64> =
-            (0..responses.n_items()).map(|item| counts[catalogue.cells(item)].iter().sum()).collect();
+        let answers: Vec<f64> = (0..responses.n_items())
+            .map(|item| counts[catalogue.cells(item)].iter().sum())
+            .collect();
         let mut items: Vec<usize> = (0..responses.n_items()).collect();
         items.sort_by(|a, b| {
-            end_of.contains_key(b).cmp(&end_of.contains_key(a)).then(answers[*b].total_cmp(&answers[*a]))
+            end_of
+                .contains_key(b)
+                .cmp(&end_of.contains_key(a))
+                .then(answers[*b].total_cmp(&answers[*a]))
         });
         items.truncate(MOST_ITEMS);
 
@@ -272,36 +333,69 @@ impl<'a> Sample<'a> {
             let scored = end.map_or(catalogue.cells(*item), |end| end.rest.clone());
             let mut own = counts[scored.clone()].to_vec();
             if let Some(end) = end.filter(|_| reading == Reading::Neighbour) {
-                own[end.neighbour - scored.start] += counts[end.suspects.clone()].iter().sum::<f64>();
+                own[end.neighbour - scored.start] +=
+                    counts[end.suspects.clone()].iter().sum::<f64>();
             }
             for (cell, score) in scored.zip(standard_scores(&own)) {
-                let role = Role { row, score: score as f32, is_suspect: false, direction: 0.0, weight: 1.0 };
+                let role = Role {
+                    row,
+                    score: score as f32,
+                    is_suspect: false,
+                    direction: 0.0,
+                    weight: 1.0,
+                };
                 roles[cell] = Some(role);
                 if let Some(end) = end.filter(|end| end.neighbour == cell) {
-                    let neighbour = Role { direction: end.direction(), ..role };
-                    let score = if reading == Reading::Gap { 0.0 } else { role.score };
+                    let neighbour = Role {
+                        direction: end.direction(),
+                        ..role
+                    };
+                    let score = if reading == Reading::Gap {
+                        0.0
+                    } else {
+                        role.score
+                    };
                     let suspects: f64 = counts[end.suspects.clone()].iter().sum();
-                    roles[cell] =
-                        Some(Role { weight: suspects / counts[cell].max(f64::EPSILON), ..neighbour });
-                    roles[end.suspects.clone()].fill(Some(Role { score, is_suspect: true, ..neighbour }));
+                    roles[cell] = Some(Role {
+                        weight: suspects / counts[cell].max(f64::EPSILON),
+                        ..neighbour
+                    });
+                    roles[end.suspects.clone()].fill(Some(Role {
+                        score,
+                        is_suspect: true,
+                        ..neighbour
+                    }));
                 }
             }
         }
-        let chosen = responses.rows().step_by(((responses.n_persons() as f64 / persons) as usize).max(1));
-        let persons = chosen.filter(|(_, weight)| *weight > 0.0).map(|(cells, _)| cells).collect();
-        Self { persons, roles, items: items.len() }
+        let chosen = responses
+            .rows()
+            .step_by(((responses.n_persons() as f64 / persons) as usize).max(1));
+        let persons = chosen
+            .filter(|(_, weight)| *weight > 0.0)
+            .map(|(cells, _)| cells)
+            .collect();
+        Self {
+            persons,
+            roles,
+            items: items.len(),
+        }
     }
 
     fn comparison(&self) -> Option<Comparison> {
         let [next, suspects] = self.places();
-        Some(Comparison { suspects: Mean::of(&suspects)?, next: Mean::of(&next)? })
+        Some(Comparison {
+            suspects: Mean::of(&suspects)?,
+            next: Mean::of(&next)?,
+        })
     }
 
     fn roles_of(&self, cells: &[u32]) -> impl Iterator<Item = Role> {
         cells.iter().filter_map(|&cell| self.roles[cell as usize])
     }
 
-    /// Where the other answers put each person, summed over the answers next to the suspects and over those.
+    /// Where the other answers put each person, summed over the answers next to the suspects and
+    /// over those.
     fn places(&self) -> [Vec<Place>; 2] {
         let mut scores = DMatrix::<f32>::zeros(self.items, self.persons.len());
         for (person, cells) in self.persons.iter().enumerate() {
@@ -321,7 +415,8 @@ impl<'a> Sample<'a> {
                 // A person's own part in the products would predict their answer from itself.
                 let own = role.score * (squares - role.score * role.score);
                 let place = &mut places[usize::from(role.is_suspect)][person];
-                place.sum += role.weight * role.direction * f64::from(predictions[(role.row, person)] - own);
+                place.sum +=
+                    role.weight * role.direction * f64::from(predictions[(role.row, person)] - own);
                 place.weight += role.weight * f64::from(weights[(role.row, person)]);
             }
         }

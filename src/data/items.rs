@@ -25,7 +25,11 @@ impl PartialEq for Item {
 
 impl Item {
     pub(crate) fn new(name: String, codes: Vec<i32>) -> Self {
-        Self { name, codes, scale: Scale::Unstated }
+        Self {
+            name,
+            codes,
+            scale: Scale::Unstated,
+        }
     }
 
     /// The name, which no other item of the same set has.
@@ -40,10 +44,14 @@ impl Item {
 
     /// A label for each threshold, made of the two codes that it separates, such as `"2|4"`.
     pub fn threshold_labels(&self) -> Vec<String> {
-        self.codes.windows(2).map(|pair| format!("{}|{}", pair[0], pair[1])).collect()
+        self.codes
+            .windows(2)
+            .map(|pair| format!("{}|{}", pair[0], pair[1]))
+            .collect()
     }
 
-    /// The labels of each level, if the answers were read as levels. The first level has the code 1.
+    /// The labels of each level, if the answers were read as levels. The first level has the
+    /// code 1.
     pub fn levels(&self) -> Option<&[Vec<String>]> {
         self.scale.levels()
     }
@@ -58,11 +66,18 @@ impl Item {
 pub(crate) fn standard_scores(counts: &[f64]) -> Vec<f64> {
     let total = counts.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let moment = |power| {
-        counts.iter().zip(0..).map(|(count, score)| count * f64::from(score).powi(power)).sum::<f64>() / total
+        counts
+            .iter()
+            .zip(0..)
+            .map(|(count, score)| count * f64::from(score).powi(power))
+            .sum::<f64>()
+            / total
     };
     let mean = moment(1);
     let sd = (moment(2) - mean * mean).max(1e-9).sqrt();
-    (0..counts.len()).map(|score| (score as f64 - mean) / sd).collect()
+    (0..counts.len())
+        .map(|score| (score as f64 - mean) / sd)
+        .collect()
 }
 
 pub(crate) fn default_names(count: usize) -> impl Iterator<Item = String> {
@@ -82,22 +97,35 @@ pub(crate) struct Catalogue {
 
 impl PartialEq for Catalogue {
     fn eq(&self, other: &Self) -> bool {
-        self.items == other.items && self.items.iter().zip(&other.items).all(|(a, b)| a.scale == b.scale)
+        self.items == other.items
+            && self
+                .items
+                .iter()
+                .zip(&other.items)
+                .all(|(a, b)| a.scale == b.scale)
     }
 }
 
 impl Catalogue {
     pub fn new(items: Vec<Item>) -> Result<Self> {
         check_count("items", items.len(), limits::ITEMS)?;
-        let (mut by_name, mut first_cell, mut item_of_cell) = (BTreeMap::new(), vec![0], Vec::new());
+        let (mut by_name, mut first_cell, mut item_of_cell) =
+            (BTreeMap::new(), vec![0], Vec::new());
         for (index, item) in items.iter().enumerate() {
             if by_name.insert(item.name.clone(), index).is_some() {
-                return Err(Error::RepeatedName { name: item.name.clone() });
+                return Err(Error::RepeatedName {
+                    name: item.name.clone(),
+                });
             }
             item_of_cell.extend(item.codes.iter().map(|_| index as u32));
             first_cell.push(item_of_cell.len());
         }
-        Ok(Self { items, by_name, first_cell, item_of_cell })
+        Ok(Self {
+            items,
+            by_name,
+            first_cell,
+            item_of_cell,
+        })
     }
 
     /// The same items under other names.
@@ -105,12 +133,24 @@ impl Catalogue {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         crate::error::check_shape("item names", self.items.len(), names.len())?;
         Self::new(
-            names.into_iter().zip(&self.items).map(|(name, item)| Item { name, ..item.clone() }).collect(),
+            names
+                .into_iter()
+                .zip(&self.items)
+                .map(|(name, item)| Item {
+                    name,
+                    ..item.clone()
+                })
+                .collect(),
         )
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
-        self.by_name.get(name).copied().ok_or_else(|| Error::UnknownItem { name: name.to_owned() })
+        self.by_name
+            .get(name)
+            .copied()
+            .ok_or_else(|| Error::UnknownItem {
+                name: name.to_owned(),
+            })
     }
 
     /// The item with this index, or an error for an index that came from the user.
@@ -120,7 +160,10 @@ impl Catalogue {
     }
 
     pub fn names(&self, items: impl IntoIterator<Item = usize>) -> Vec<String> {
-        items.into_iter().map(|item| self.items[item].name.clone()).collect()
+        items
+            .into_iter()
+            .map(|item| self.items[item].name.clone())
+            .collect()
     }
 
     pub fn n_cells(&self) -> usize {

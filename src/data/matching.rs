@@ -22,14 +22,20 @@ impl Catalogue {
         let Item { name, codes, .. } = self.get(item)?;
         match self.nearest(item, code) {
             found if !found.is_nearest || self.is_on_scale(item, code) => Ok(found),
-            _ => Err(Error::UnknownCode { item: name.clone(), code, known: codes.clone() }),
+            _ => Err(Error::UnknownCode {
+                item: name.clone(),
+                code,
+                known: codes.clone(),
+            }),
         }
     }
 
     /// The cell of a calibrated item's closest code. Of two, it is the lower.
     fn nearest(&self, item: usize, code: i32) -> Match {
         let codes = &self.items[item].codes;
-        let category = (0..codes.len()).min_by_key(|&category| codes[category].abs_diff(code)).unwrap_or(0);
+        let category = (0..codes.len())
+            .min_by_key(|&category| codes[category].abs_diff(code))
+            .unwrap_or(0);
         Match {
             cell: (self.cells(item).start + category) as u32,
             is_nearest: codes.get(category) != Some(&code),
@@ -46,10 +52,15 @@ impl Catalogue {
         }
         let Some(span) = own.span() else { return false };
         let covers = |other: &&Item| {
-            other.span().is_some_and(|wide| wide.start() <= span.start() && span.end() <= wide.end())
+            other
+                .span()
+                .is_some_and(|wide| wide.start() <= span.start() && span.end() <= wide.end())
         };
         let peers = self.items.iter().filter(covers);
-        let with_code = peers.clone().filter(|peer| peer.codes.contains(&code)).count();
+        let with_code = peers
+            .clone()
+            .filter(|peer| peer.codes.contains(&code))
+            .count();
         if own.codes.len() > 2 || span.contains(&code) {
             return with_code > 0;
         }
@@ -64,9 +75,13 @@ impl Catalogue {
     /// among the level's labels. Where both readings fit and they differ, it is refused.
     fn code_of_level(&self, item: usize, levels: &[Vec<String>], place: i32) -> Result<i32> {
         let level = &levels[place as usize - 1];
-        let numbers_fit =
-            levels.iter().all(|level| number_of(level).is_some_and(|code| self.cell(item, code).is_ok()));
-        let found = match (self.runs_from_one_to(item, levels.len() as i32), number_of(level)) {
+        let numbers_fit = levels
+            .iter()
+            .all(|level| number_of(level).is_some_and(|code| self.cell(item, code).is_ok()));
+        let found = match (
+            self.runs_from_one_to(item, levels.len() as i32),
+            number_of(level),
+        ) {
             (true, Some(code)) if numbers_fit && code != place => None,
             (true, _) => Some(place),
             (false, code) => code,
@@ -81,27 +96,45 @@ impl Catalogue {
 
     fn runs_from_one_to(&self, item: usize, last: i32) -> bool {
         let own = &self.items[item];
-        let is_within =
-            own.scale.codes().or(own.span()).is_some_and(|span| 1 <= *span.start() && *span.end() <= last);
-        is_within && [1, last].into_iter().all(|end| self.cell(item, end).is_ok())
+        let is_within = own
+            .scale
+            .codes()
+            .or(own.span())
+            .is_some_and(|span| 1 <= *span.start() && *span.end() <= last);
+        is_within
+            && [1, last]
+                .into_iter()
+                .all(|end| self.cell(item, end).is_ok())
     }
 }
 
 /// The one whole number among a level's labels.
 fn number_of(level: &[String]) -> Option<i32> {
-    let mut numbers = level.iter().filter_map(|label| label_key(label).parse().ok());
-    numbers.next().filter(|&first| numbers.all(|other| other == first))
+    let mut numbers = level
+        .iter()
+        .filter_map(|label| label_key(label).parse().ok());
+    numbers
+        .next()
+        .filter(|&first| numbers.all(|other| other == first))
 }
 
 impl Responses {
     /// For each cell here, its match among a model's items.
     pub(crate) fn matches(&self, model: &Catalogue) -> Result<Vec<Match>> {
-        if let Some(fact) = self.facts.iter().find(|fact| model.find(fact.name()).is_ok()) {
+        if let Some(fact) = self
+            .facts
+            .iter()
+            .find(|fact| model.find(fact.name()).is_ok())
+        {
             let reason = "the model has such an item, but it was not read as one; \
                           read the file with `like` and the model's items";
-            return Err(Error::AmbiguousColumn { column: fact.name().to_owned(), reason });
+            return Err(Error::AmbiguousColumn {
+                column: fact.name().to_owned(),
+                reason,
+            });
         }
-        // A fit leaves out the codes that only rows of no weight have, and those rows still get scores.
+        // A fit leaves out the codes that only rows of no weight have, and those rows still get
+        // scores.
         let counts = LazyCell::new(|| self.counts());
         let mut matches = Vec::with_capacity(self.catalogue.n_cells());
         for item in self.items().iter().filter(|item| !item.codes.is_empty()) {
@@ -127,36 +160,58 @@ impl Responses {
             (None, Some(levels)) => return model.code_of_level(index, levels, code),
             _ => return Ok(code),
         };
-        let mut codes: Vec<i32> = labels.iter().filter_map(|label| known.scale.code_of(label)).collect();
+        let mut codes: Vec<i32> = labels
+            .iter()
+            .filter_map(|label| known.scale.code_of(label))
+            .collect();
         codes.dedup();
         match codes[..] {
             [code] => Ok(code),
             _ => Err(Error::UnknownLabel {
                 item: own.name.clone(),
                 label: labels.join(" = "),
-                known: known.levels().unwrap_or_default().iter().map(|level| level.join(" = ")).collect(),
+                known: known
+                    .levels()
+                    .unwrap_or_default()
+                    .iter()
+                    .map(|level| level.join(" = "))
+                    .collect(),
             }),
         }
     }
 
-    /// The same answers as cells of a model's items, with a note on those that moved to a nearest category.
+    /// The same answers as cells of a model's items, with a note on those that moved to a nearest
+    /// category.
     pub(crate) fn translated(&self, model: &Arc<Catalogue>) -> Result<Cow<'_, Self>> {
         if self.catalogue == *model {
             return Ok(Cow::Borrowed(self));
         }
         let matches = self.matches(model)?;
-        let mut cells: Vec<u32> = self.cells.iter().map(|&cell| matches[cell as usize].cell).collect();
+        let mut cells: Vec<u32> = self
+            .cells
+            .iter()
+            .map(|&cell| matches[cell as usize].cell)
+            .collect();
         for row in self.starts.windows(2) {
             cells[row[0]..row[1]].sort_unstable();
         }
-        let mut copy =
-            Self { catalogue: model.clone(), cells: Arc::new(cells), layout: None, ..self.clone() };
+        let mut copy = Self {
+            catalogue: model.clone(),
+            cells: Arc::new(cells),
+            layout: None,
+            ..self.clone()
+        };
         copy.original_items = copy.n_items();
-        let mut moved: Vec<usize> =
-            matches.iter().filter(|found| found.is_nearest).map(|found| model.item_of(found.cell)).collect();
+        let mut moved: Vec<usize> = matches
+            .iter()
+            .filter(|found| found.is_nearest)
+            .map(|found| model.item_of(found.cell))
+            .collect();
         moved.dedup();
         if !moved.is_empty() {
-            copy.notes.push(Note::NearestCategories { items: model.names(moved) });
+            copy.notes.push(Note::NearestCategories {
+                items: model.names(moved),
+            });
         }
         Ok(Cow::Owned(copy))
     }

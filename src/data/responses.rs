@@ -32,7 +32,8 @@ pub struct Responses {
     pub(super) starts: Arc<Vec<usize>>,
     /// Each person's cells, in rising order. Clones share them.
     pub(super) cells: Arc<Vec<u32>>,
-    /// What each row counts for: its count, or its sampling weight on the scale of the effective size.
+    /// What each row counts for: its count, or its sampling weight on the scale of the effective
+    /// size.
     pub(super) weights: Vec<f64>,
     /// The sampling weights as they were given, if there are any.
     pub(super) sampling_weights: Option<Vec<f64>>,
@@ -40,7 +41,8 @@ pub struct Responses {
     pub(super) facts: Vec<Fact>,
     pub(super) notes: Vec<Note>,
     pub(super) trusted: bool,
-    /// Whether the codes of items with no levels are numbers as a file had them, and so may be labels.
+    /// Whether the codes of items with no levels are numbers as a file had them, and so may be
+    /// labels.
     pub(super) is_from_file: bool,
     /// Once constant items are dropped, where each remaining item stood among `original_items`.
     pub(super) layout: Option<Vec<usize>>,
@@ -48,7 +50,8 @@ pub struct Responses {
 }
 
 impl Responses {
-    /// From one row of codes for each person. Cells are `i32`, or `Option<i32>` with `None` for a gap.
+    /// From one row of codes for each person. Cells are `i32`, or `Option<i32>` with `None` for a
+    /// gap.
     ///
     /// The items are named `item1`, `item2` and so on.
     ///
@@ -59,14 +62,20 @@ impl Responses {
     where
         Row: IntoIterator<Item: Into<Option<i32>>>,
     {
-        let mut rows =
-            rows.into_iter().map(|row| row.into_iter().map(Into::into).collect::<Vec<_>>()).peekable();
+        let mut rows = rows
+            .into_iter()
+            .map(|row| row.into_iter().map(Into::into).collect::<Vec<_>>())
+            .peekable();
         let width = rows.peek().map_or(0, Vec::len);
         check_limit("items", width, limits::ITEMS)?;
         let mut builder = Builder::new(width);
         for (index, row) in rows.enumerate() {
             if row.len() != width {
-                return Err(Error::RaggedRow { line: index + 1, expected: width, found: row.len() });
+                return Err(Error::RaggedRow {
+                    line: index + 1,
+                    expected: width,
+                    found: row.len(),
+                });
             }
             for (item, code) in row.into_iter().enumerate() {
                 code.into_iter().for_each(|code| builder.push(item, code));
@@ -83,7 +92,9 @@ impl Responses {
     /// As [`from_rows`](Self::from_rows), or if an entry is neither a whole number nor NaN.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
         check_limit("persons", matrix.nrows(), limits::PERSONS)?;
-        if let Some(at) = matrix.iter().position(|&value| !value.is_nan() && f64::from(value as i32) != value)
+        if let Some(at) = matrix
+            .iter()
+            .position(|&value| !value.is_nan() && f64::from(value as i32) != value)
         {
             return Err(Error::InvalidCell {
                 column: format!("item{}", at / matrix.nrows() + 1),
@@ -94,7 +105,8 @@ impl Responses {
         }
         let code = |value: f64| (!value.is_nan()).then_some(value as i32);
         Self::from_rows(
-            (0..matrix.nrows()).map(|row| (0..matrix.ncols()).map(move |item| code(matrix[(row, item)]))),
+            (0..matrix.nrows())
+                .map(|row| (0..matrix.ncols()).map(move |item| code(matrix[(row, item)]))),
         )
     }
 
@@ -105,7 +117,8 @@ impl Responses {
     ///
     /// # Errors
     ///
-    /// If there is no answer, a person answers an item twice, or a [limit](crate::limits) is passed.
+    /// If there is no answer, a person answers an item twice, or a [limit](crate::limits) is
+    /// passed.
     pub fn from_triples<P, I, C>(triples: impl IntoIterator<Item = (P, I, C)>) -> Result<Self>
     where
         P: fmt::Display,
@@ -127,7 +140,10 @@ impl Responses {
     /// # Errors
     ///
     /// Unless each item gets one name, and they all differ.
-    pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         self.catalogue = Arc::new(self.catalogue.renamed(names)?);
         Ok(self)
     }
@@ -187,13 +203,19 @@ impl Responses {
 
     /// One person's answers as (item index, code). There are none past the last person.
     pub fn answers(&self, person: usize) -> impl Iterator<Item = (usize, i32)> {
-        let cells = if person < self.n_persons() { self.row(person) } else { &[] };
+        let cells = if person < self.n_persons() {
+            self.row(person)
+        } else {
+            &[]
+        };
         cells.iter().map(|&cell| self.catalogue.answer(cell))
     }
 
     /// The code that a person gave to an item, or `None` for a gap.
     pub fn code(&self, person: usize, item: usize) -> Option<i32> {
-        self.answers(person).find(|answer| answer.0 == item).map(|answer| answer.1)
+        self.answers(person)
+            .find(|answer| answer.0 == item)
+            .map(|answer| answer.1)
     }
 
     /// One person's cells.
@@ -209,7 +231,10 @@ impl Responses {
 
     /// The total weight of the persons who answered something: the N of every formula.
     pub(crate) fn sample_size(&self) -> f64 {
-        self.rows().filter(|(cells, _)| !cells.is_empty()).map(|(_, weight)| weight).sum()
+        self.rows()
+            .filter(|(cells, _)| !cells.is_empty())
+            .map(|(_, weight)| weight)
+            .sum()
     }
 
     /// The weighted number of answers in each cell.
@@ -220,7 +245,11 @@ impl Responses {
     /// The same, under other weights for the persons.
     pub(crate) fn counts_with(&self, weights: &[f64]) -> Vec<f64> {
         let mut counts = vec![0.0; self.catalogue.n_cells()];
-        for (person, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
+        for (person, &weight) in weights
+            .iter()
+            .enumerate()
+            .filter(|(_, weight)| **weight > 0.0)
+        {
             for &cell in self.row(person) {
                 counts[cell as usize] += weight;
             }
@@ -232,7 +261,9 @@ impl Responses {
     pub(crate) fn persons_by_cell(&self) -> Vec<Vec<u32>> {
         let mut persons = vec![Vec::new(); self.catalogue.n_cells()];
         for (person, (cells, _)) in self.rows().enumerate().filter(|(_, row)| row.1 > 0.0) {
-            cells.iter().for_each(|&cell| persons[cell as usize].push(person as u32));
+            cells
+                .iter()
+                .for_each(|&cell| persons[cell as usize].push(person as u32));
         }
         persons
     }
@@ -242,7 +273,10 @@ impl Responses {
 impl fmt::Debug for Responses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Responses");
-        fields.field("persons", &self.n_persons()).field("items", &self.items()).field("notes", &self.notes);
+        fields
+            .field("persons", &self.n_persons())
+            .field("items", &self.items())
+            .field("notes", &self.notes);
         fields.finish_non_exhaustive()
     }
 }

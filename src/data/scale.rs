@@ -45,14 +45,21 @@ impl Scale {
     /// Whether some labels are numbers.
     #[cfg(feature = "csv")]
     pub fn has_numeric_labels(&self) -> bool {
-        self.levels().unwrap_or_default().iter().flatten().any(|label| number(label.trim()).is_some())
+        self.levels()
+            .unwrap_or_default()
+            .iter()
+            .flatten()
+            .any(|label| number(label.trim()).is_some())
     }
 }
 
 /// A finite number, with a decimal point or comma.
 pub(super) fn number(text: &str) -> Option<f64> {
     let respelled = || text.replace(',', ".").replace('\u{2212}', "-").parse();
-    text.parse().or_else(|_| respelled()).ok().filter(|value: &f64| value.is_finite())
+    text.parse()
+        .or_else(|_| respelled())
+        .ok()
+        .filter(|value: &f64| value.is_finite())
 }
 
 /// A label in the form in which it is compared: `3.0` equals `3`, and `Agree` equals `agree`.

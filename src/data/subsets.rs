@@ -16,8 +16,10 @@ impl Responses {
     ///
     /// If a name is unknown or repeated, or there is none.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items =
-            names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let items = names
+            .into_iter()
+            .map(|name| self.catalogue.find(name.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         self.rebuild(&self.everyone(), &items, &[])
     }
 
@@ -42,7 +44,8 @@ impl Responses {
     pub fn with_missing(&self, codes: &[i32]) -> Result<Self> {
         let mut kept = self.rebuild(&self.everyone(), &self.every_item(), codes)?;
         let cells = self.n_answers() - kept.n_answers();
-        kept.notes.extend((cells > 0).then_some(Note::DeclaredMissing { cells }));
+        kept.notes
+            .extend((cells > 0).then_some(Note::DeclaredMissing { cells }));
         Ok(kept)
     }
 
@@ -56,11 +59,20 @@ impl Responses {
     /// If every item is constant.
     pub fn drop_constant_items(&self) -> Result<Self> {
         let constant = self.constant_items();
-        let varying: Vec<usize> = (0..self.n_items()).filter(|item| !constant.contains(item)).collect();
+        let varying: Vec<usize> = (0..self.n_items())
+            .filter(|item| !constant.contains(item))
+            .collect();
         let mut kept = self.rebuild(&self.everyone(), &varying, &[])?;
         if !constant.is_empty() {
-            kept.notes.push(Note::DroppedItems { items: self.catalogue.names(constant.iter().copied()) });
-            kept.layout = Some(varying.iter().map(|&item| self.original_position(item)).collect());
+            kept.notes.push(Note::DroppedItems {
+                items: self.catalogue.names(constant.iter().copied()),
+            });
+            kept.layout = Some(
+                varying
+                    .iter()
+                    .map(|&item| self.original_position(item))
+                    .collect(),
+            );
             kept.original_items = self.original_items;
         }
         Ok(kept)
@@ -72,13 +84,22 @@ impl Responses {
     ///
     /// If the share is not between 0 and 1, or a part would be empty.
     pub fn split(&self, held_out: f64, seed: u64) -> Result<(Self, Self)> {
-        check_option(held_out > 0.0 && held_out < 1.0, "the held-out share", "between 0 and 1", held_out)?;
+        check_option(
+            held_out > 0.0 && held_out < 1.0,
+            "the held-out share",
+            "between 0 and 1",
+            held_out,
+        )?;
         let mut persons = self.everyone();
         persons.shuffle(&mut kernel::stream(seed, 0));
-        let (test, train) = persons.split_at_mut((held_out * self.n_persons() as f64).round() as usize);
+        let (test, train) =
+            persons.split_at_mut((held_out * self.n_persons() as f64).round() as usize);
         test.sort_unstable();
         train.sort_unstable();
-        Ok((self.select_persons(train.iter().copied())?, self.select_persons(test.iter().copied())?))
+        Ok((
+            self.select_persons(train.iter().copied())?,
+            self.select_persons(test.iter().copied())?,
+        ))
     }
 
     /// Where an item stood before constant items were dropped.
@@ -93,7 +114,11 @@ impl Responses {
         if persons.len() == self.n_persons() {
             return Ok(Cow::Borrowed(self));
         }
-        Ok(Cow::Owned(self.rebuild(&persons, &self.every_item(), &[])?))
+        Ok(Cow::Owned(self.rebuild(
+            &persons,
+            &self.every_item(),
+            &[],
+        )?))
     }
 
     /// One row for each different set of answers, which counts all who gave it.
@@ -111,7 +136,12 @@ impl Responses {
             starts.push(cells.len());
             weights.push(alike.iter().map(|&person| self.weights[person]).sum());
         }
-        Self { starts: Arc::new(starts), cells: Arc::new(cells), weights, ..self.answers_only() }
+        Self {
+            starts: Arc::new(starts),
+            cells: Arc::new(cells),
+            weights,
+            ..self.answers_only()
+        }
     }
 
     /// The same table without the persons' ids and facts. It shares its answers with this one.
@@ -146,12 +176,17 @@ impl Responses {
                 .for_each(|(item, code)| builder.push(item, code));
             builder.end_person()?;
         }
-        let weights = persons.iter().map(|&person| self.weights()[person]).collect();
+        let weights = persons
+            .iter()
+            .map(|&person| self.weights()[person])
+            .collect();
         let mut rebuilt = builder
             .finish(items.iter().map(|&item| (item, self.items()[item].clone())))?
             .weighted_like(self, weights);
-        rebuilt.ids =
-            self.ids.as_ref().map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
+        rebuilt.ids = self
+            .ids
+            .as_ref()
+            .map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
         rebuilt.facts = self.facts.iter().map(|fact| fact.select(persons)).collect();
         rebuilt.notes = self.notes.clone();
         rebuilt.trusted = self.trusted;

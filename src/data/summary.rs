@@ -5,7 +5,8 @@ use std::fmt;
 use super::{Item, Responses};
 use crate::Note;
 
-/// Persons, items, counts for each category, and all that was dropped or recoded. It prints as a table.
+/// Persons, items, counts for each category, and all that was dropped or recoded. It prints as a
+/// table.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
@@ -28,8 +29,11 @@ impl Responses {
         Summary {
             persons: self.n_persons(),
             items: self.items().to_vec(),
-            counts: (0..self.n_items()).map(|item| counts[self.catalogue.cells(item)].to_vec()).collect(),
-            missing: 1.0 - self.n_answers() as f64 / (self.n_persons() as f64 * self.n_items() as f64),
+            counts: (0..self.n_items())
+                .map(|item| counts[self.catalogue.cells(item)].to_vec())
+                .collect(),
+            missing: 1.0
+                - self.n_answers() as f64 / (self.n_persons() as f64 * self.n_items() as f64),
             notes: self.all_notes(),
         }
     }

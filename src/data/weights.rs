@@ -8,7 +8,8 @@ use crate::error::{check_option, check_shape};
 use crate::{Error, Note, Result};
 
 const ALLOWED: RangeInclusive<f64> = 1e-9..=1e9;
-/// Rows are surely a table of frequencies if none repeats, where persons would give this many repeats.
+/// Rows are surely a table of frequencies if none repeats, where persons would give this many
+/// repeats.
 const EXPECTED_REPEATS: f64 = 7.0;
 
 impl Responses {
@@ -85,36 +86,62 @@ impl Responses {
     /// The variance of a row's part in a sum, over that of one person's.
     pub(crate) fn variance_weight(&self, person: usize) -> f64 {
         let weight = self.weights[person];
-        if self.has_sampling_weights() { weight * weight } else { weight }
+        if self.has_sampling_weights() {
+            weight * weight
+        } else {
+            weight
+        }
     }
 
     pub(crate) fn counted_as(self, counts: Vec<f64>) -> Self {
-        Self { weights: counts, sampling_weights: None, ..self }
+        Self {
+            weights: counts,
+            sampling_weights: None,
+            ..self
+        }
     }
 
     /// Rescales the weights so that they, and their squares, sum to the effective size.
     fn sampled_with(self, given: Vec<f64>) -> Self {
         let (mut sum, mut squares) = (0.0, 0.0);
-        for (_, weight) in given.iter().enumerate().filter(|(person, _)| !self.row(*person).is_empty()) {
+        for (_, weight) in given
+            .iter()
+            .enumerate()
+            .filter(|(person, _)| !self.row(*person).is_empty())
+        {
             sum += weight;
             squares += weight * weight;
         }
         let factor = if squares > 0.0 { sum / squares } else { 1.0 };
         let weights = given.iter().map(|weight| weight * factor).collect();
-        Self { weights, sampling_weights: Some(given), ..self }
+        Self {
+            weights,
+            sampling_weights: Some(given),
+            ..self
+        }
     }
 
     /// With other weights of the kind that `source` has.
     pub(crate) fn weighted_like(self, source: &Self, weights: Vec<f64>) -> Self {
-        if source.has_sampling_weights() { self.sampled_with(weights) } else { self.counted_as(weights) }
+        if source.has_sampling_weights() {
+            self.sampled_with(weights)
+        } else {
+            self.counted_as(weights)
+        }
     }
 
     /// A note on what the weights make of the sample's size, if they change it.
     pub(super) fn weight_note(&self) -> Option<Note> {
-        let rows = self.rows().filter(|(cells, weight)| !cells.is_empty() && *weight > 0.0).count();
+        let rows = self
+            .rows()
+            .filter(|(cells, weight)| !cells.is_empty() && *weight > 0.0)
+            .count();
         let persons = self.sample_size();
         if self.has_sampling_weights() {
-            return Some(Note::SamplingWeights { rows, effective: persons });
+            return Some(Note::SamplingWeights {
+                rows,
+                effective: persons,
+            });
         }
         (persons != rows as f64).then_some(Note::Weighted { rows, persons })
     }
@@ -134,8 +161,13 @@ impl Responses {
 
     fn is_frequency_table(&self) -> bool {
         let rows = self.n_persons() as f64;
-        let possible: f64 = self.items().iter().map(|item| item.codes.len().max(1) as f64).product();
+        let possible: f64 = self
+            .items()
+            .iter()
+            .map(|item| item.codes.len().max(1) as f64)
+            .product();
         let mut seen = BTreeSet::new();
-        rows * rows / (2.0 * possible) > EXPECTED_REPEATS && self.rows().all(|(cells, _)| seen.insert(cells))
+        rows * rows / (2.0 * possible) > EXPECTED_REPEATS
+            && self.rows().all(|(cells, _)| seen.insert(cells))
     }
 }

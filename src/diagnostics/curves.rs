@@ -39,7 +39,8 @@ pub(super) struct ItemCurves {
 #[derive(Clone, Debug)]
 pub(super) struct Curves {
     pub items: Vec<ItemCurves>,
-    /// The loadings times the covariance, and the loadings, both over the standard deviation of eta.
+    /// The loadings times the covariance, and the loadings, both over the standard deviation of
+    /// eta.
     scaled: (DMatrix<f64>, DMatrix<f64>),
 }
 
@@ -58,42 +59,71 @@ impl<T> WithSlopes<T> {
 impl Curves {
     pub fn new(parameters: &Parameters) -> Self {
         // An even grid, since Gauss-Hermite points are too far apart for steep items.
-        let grid: Vec<f64> = (0..POINTS).map(|at| 18.0 * (at as f64 / (POINTS - 1) as f64 - 0.5)).collect();
+        let grid: Vec<f64> = (0..POINTS)
+            .map(|at| 18.0 * (at as f64 / (POINTS - 1) as f64 - 0.5))
+            .collect();
         let density: Vec<f64> = grid.iter().map(|z| (-z * z / 2.0).exp()).collect();
         let total: f64 = density.iter().sum();
-        let mut basis = vec![vec![0.0; POINTS], density.iter().map(|density| density / total).collect()];
+        let mut basis = vec![
+            vec![0.0; POINTS],
+            density.iter().map(|density| density / total).collect(),
+        ];
         for n in 1..TERMS {
             let next = |at: usize| {
-                (grid[at] * basis[n][at] - (n as f64 - 1.0).sqrt() * basis[n - 1][at]) / (n as f64).sqrt()
+                (grid[at] * basis[n][at] - (n as f64 - 1.0).sqrt() * basis[n - 1][at])
+                    / (n as f64).sqrt()
             };
             basis.push((0..POINTS).map(next).collect());
         }
-        let (means, sd) =
-            (&parameters.loadings * &parameters.mean, parameters.eta_variances().map(f64::sqrt));
+        let (means, sd) = (
+            &parameters.loadings * &parameters.mean,
+            parameters.eta_variances().map(f64::sqrt),
+        );
         let of_item = |item: usize| {
             ItemCurves::new(
                 parameters,
                 item,
-                &grid.iter().map(|z| means[item] + sd[item] * z).collect::<Vec<_>>(),
+                &grid
+                    .iter()
+                    .map(|z| means[item] + sd[item] * z)
+                    .collect::<Vec<_>>(),
                 &basis[1..],
             )
         };
-        let scaled = parameters.loadings.map_with_location(|item, _, a| a / sd[item].max(1e-12));
+        let scaled = parameters
+            .loadings
+            .map_with_location(|item, _, a| a / sd[item].max(1e-12));
         Self {
-            items: (0..parameters.n_items()).into_par_iter().map(of_item).collect(),
+            items: (0..parameters.n_items())
+                .into_par_iter()
+                .map(of_item)
+                .collect(),
             scaled: (&scaled * &parameters.covariance, scaled),
         }
     }
 
     /// The function that gives E[f g] for a series of each of two items.
     pub fn expectation(&self, first: usize, second: usize) -> impl Fn(&Series, &Series) -> f64 {
-        let correlation = self.scaled.0.row(first).dot(&self.scaled.1.row(second)).clamp(-1.0, 1.0);
-        move |f, g| f.iter().zip(g).rev().fold(0.0, |sum, (f, g)| sum * correlation + f * g)
+        let correlation = self
+            .scaled
+            .0
+            .row(first)
+            .dot(&self.scaled.1.row(second))
+            .clamp(-1.0, 1.0);
+        move |f, g| {
+            f.iter()
+                .zip(g)
+                .rev()
+                .fold(0.0, |sum, (f, g)| sum * correlation + f * g)
+        }
     }
 
     /// The covariance of two items' scores.
     pub fn covariance(&self, first: usize, second: usize) -> f64 {
-        self.expectation(first, second)(&self.items[first].score.value, &self.items[second].score.value)
+        self.expectation(first, second)(
+            &self.items[first].score.value,
+            &self.items[second].score.value,
+        )
     }
 }
 
@@ -102,15 +132,30 @@ impl ItemCurves {
         let (constants, mut terms) = (parameters.constants(item), Terms::default());
         let curve = |category: usize| {
             parameters.models[item].terms(eta, &constants, category, Order::Second, &mut terms);
-            let value: Vec<f64> = terms.log_probability().iter().map(|log_p| log_p.exp()).collect();
-            let slope =
-                |v: usize| value.iter().zip(terms.slope(v)).map(|(p, slope)| p * slope).collect::<Vec<f64>>();
+            let value: Vec<f64> = terms
+                .log_probability()
+                .iter()
+                .map(|log_p| log_p.exp())
+                .collect();
+            let slope = |v: usize| {
+                value
+                    .iter()
+                    .zip(terms.slope(v))
+                    .map(|(p, slope)| p * slope)
+                    .collect::<Vec<f64>>()
+            };
             let in_constant = |m| {
-                if terms.span().contains(&m) { slope(1 + m - terms.span().start) } else { vec![0.0; POINTS] }
+                if terms.span().contains(&m) {
+                    slope(1 + m - terms.span().start)
+                } else {
+                    vec![0.0; POINTS]
+                }
             };
             // By Price's theorem, the derivative in the variance is half the second in the mean.
             let in_variance = (0..POINTS)
-                .map(|at| value[at] * (terms.slope(0)[at].powi(2) - terms.curvature(0, 0)[at]) / 2.0)
+                .map(|at| {
+                    value[at] * (terms.slope(0)[at].powi(2) - terms.curvature(0, 0)[at]) / 2.0
+                })
                 .collect();
             WithSlopes {
                 in_mean: slope(0),
@@ -119,8 +164,12 @@ impl ItemCurves {
                 value,
             }
         };
-        let curves: Vec<WithSlopes<Vec<f64>>> = (0..parameters.n_categories(item)).map(curve).collect();
-        let shares: Vec<_> = curves.iter().map(|curve| curve.map(|values| dot(values, &basis[0]))).collect();
+        let curves: Vec<WithSlopes<Vec<f64>>> =
+            (0..parameters.n_categories(item)).map(curve).collect();
+        let shares: Vec<_> = curves
+            .iter()
+            .map(|curve| curve.map(|values| dot(values, &basis[0])))
+            .collect();
         let moment = |power| {
             shares
                 .iter()
@@ -140,9 +189,16 @@ impl ItemCurves {
             value: series(&|curve| &curve.value),
             in_mean: series(&|curve| &curve.in_mean),
             in_variance: series(&|curve| &curve.in_variance),
-            in_constants: (0..constants.len()).map(|m| series(&|curve| &curve.in_constants[m])).collect(),
+            in_constants: (0..constants.len())
+                .map(|m| series(&|curve| &curve.in_constants[m]))
+                .collect(),
         };
         score.value[0] = 0.0;
-        Self { mean: moment(1), variance: (moment(2) - moment(1).powi(2)).max(1e-300), shares, score }
+        Self {
+            mean: moment(1),
+            variance: (moment(2) - moment(1).powi(2)).max(1e-300),
+            shares,
+            score,
+        }
     }
 }

@@ -31,14 +31,20 @@ pub(super) fn null_residuals(
     let mut weights = values.clone();
     let mut categories = vec![None; responses.n_items()];
     for first in (0..responses.n_persons()).step_by(BATCH) {
-        diagnostics.monitor.report("allowing for the weights", first, Some(responses.n_persons()))?;
+        diagnostics.monitor.report(
+            "allowing for the weights",
+            first,
+            Some(responses.n_persons()),
+        )?;
         let count = BATCH.min(responses.n_persons() - first);
         let mut own_values = DMatrix::zeros(moments.len(), count);
         let mut own_weights = own_values.clone();
         for at in 0..count {
             categories.fill(None);
-            for (item, category) in
-                responses.row(first + at).iter().map(|&cell| responses.catalogue.locate(cell))
+            for (item, category) in responses
+                .row(first + at)
+                .iter()
+                .map(|&cell| responses.catalogue.locate(cell))
             {
                 categories[item] = Some(category);
             }
@@ -50,12 +56,13 @@ pub(super) fn null_residuals(
                 }
             }
         }
-        let signs =
-            DMatrix::from_fn(
-                count,
-                DRAWS + 1,
-                |_, draw| if draw == DRAWS || rng.random() { 1.0 } else { -1.0 },
-            );
+        let signs = DMatrix::from_fn(count, DRAWS + 1, |_, draw| {
+            if draw == DRAWS || rng.random() {
+                1.0
+            } else {
+                -1.0
+            }
+        });
         values.gemm(1.0, &own_values, &signs, 1.0);
         weights.gemm(1.0, &own_weights, &signs, 1.0);
     }
@@ -65,7 +72,8 @@ pub(super) fn null_residuals(
     }))
 }
 
-/// The statistic, moved and scaled so that the draws would have the mean and variance of a chi-squared.
+/// The statistic, moved and scaled so that the draws would have the mean and variance of a
+/// chi-squared.
 pub(super) fn adjusted(statistic: f64, draws: &[f64], df: usize) -> f64 {
     let (count, df) = (draws.len() as f64, df as f64);
     let mean = draws.iter().sum::<f64>() / count;

@@ -16,7 +16,8 @@ use crate::{Parameters, Result};
 
 /// An item with fewer answers is not tested.
 const FEWEST_ANSWERS: f64 = 60.0;
-/// The ways in which a curve may depart from the model: first its place and slope, and then two bends.
+/// The ways in which a curve may depart from the model: first its place and slope, and then two
+/// bends.
 const DEPARTURES: usize = 4;
 const PLACE_AND_SLOPE: usize = 2;
 /// The posteriors are summed in this many bins of eta, out to this many standard deviations.
@@ -45,7 +46,8 @@ pub struct ItemFit {
     pub drift: f64,
 }
 
-/// Each departure's size at a standardised eta. The bends level off, so that no few persons decide the test.
+/// Each departure's size at a standardised eta. The bends level off, so that no few persons decide
+/// the test.
 fn departures(z: f64) -> [f64; DEPARTURES] {
     let bounded = z / (1.0 + z * z / 4.0).sqrt();
     [1.0, z, bounded * bounded, bounded * bounded * bounded]
@@ -110,7 +112,12 @@ impl Answer {
         self.z.clear();
         self.z.extend(etas.iter().map(|eta| (eta - mean) * per_eta));
         self.others.clear();
-        self.others.extend(terms.log_probability().iter().map(|log_p| -log_p.max(LEAST_LOG)));
+        self.others.extend(
+            terms
+                .log_probability()
+                .iter()
+                .map(|log_p| -log_p.max(LEAST_LOG)),
+        );
         exponentiate(&mut self.others);
         let scale = dot(&self.others, &self.masses).recip();
         for (other, mass) in self.others.iter_mut().zip(&self.masses) {
@@ -157,7 +164,10 @@ impl Answer {
             let mut scores = [0.0; DEPARTURES];
             project(&self.columns, &self.chances, &mut scores);
             let scores = scores.map(|score| score / chance);
-            sums.add_outer(scores, variance_weight * (chance + f64::from(category == chosen)) / 2.0);
+            sums.add_outer(
+                scores,
+                variance_weight * (chance + f64::from(category == chosen)) / 2.0,
+            );
             sums.information += weight * chance * scores[0] * scores[0];
             if category == chosen {
                 add_scaled(&mut sums.scores, weight, &scores);
@@ -169,7 +179,11 @@ impl Answer {
 /// The mean and standard deviation of each item's eta.
 fn eta_scales(parameters: &Parameters) -> Vec<(f64, f64)> {
     let means = &parameters.loadings * &parameters.mean;
-    means.iter().zip(&parameters.eta_variances()).map(|(&mean, variance)| (mean, variance.sqrt())).collect()
+    means
+        .iter()
+        .zip(&parameters.eta_variances())
+        .map(|(&mean, variance)| (mean, variance.sqrt()))
+        .collect()
 }
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
@@ -177,11 +191,21 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
     let scales = eta_scales(parameters);
     let is_fitted = fit.fitted.matches(Fingerprint::of(&diagnostics.responses));
     let judge = |(item, sums): (usize, &Sums)| {
-        // Estimates from other persons have errors of their own, which widen those of the place and slope.
-        let inflation = if is_fitted { None } else { Some(1.0 + sums.respondents() / fit.respondents[item]) };
-        let is_estimated = [fit.table.is_estimated(Slot::Constant { item, m: 0 }), !fit.table.pattern.estimated(item).is_empty()];
-        let inflations = is_estimated.map(|is_estimated| if is_estimated { inflation } else { Some(1.0) });
-        let (statistic, df) = score_test(sums, inflations).filter(|_| sums.respondents().round() >= FEWEST_ANSWERS)?;
+        // Estimates from other persons have errors of their own, which widen those of the place and
+        // slope.
+        let inflation = if is_fitted {
+            None
+        } else {
+            Some(1.0 + sums.respondents() / fit.respondents[item])
+        };
+        let is_estimated = [
+            fit.table.is_estimated(Slot::Constant { item, m: 0 }),
+            !fit.table.pattern.estimated(item).is_empty(),
+        ];
+        let inflations =
+            is_estimated.map(|is_estimated| if is_estimated { inflation } else { Some(1.0) });
+        let (statistic, df) = score_test(sums, inflations)
+            .filter(|_| sums.respondents().round() >= FEWEST_ANSWERS)?;
         Some(ItemFit {
             statistic,
             df,
@@ -190,19 +214,28 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
             drift: sums.scores[0] / sums.information,
         })
     };
-    Ok(sums(diagnostics, &scales)?.iter().enumerate().map(judge).collect())
+    Ok(sums(diagnostics, &scales)?
+        .iter()
+        .enumerate()
+        .map(judge)
+        .collect())
 }
 
 fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
     let (parameters, responses) = (diagnostics.fit.parameters(), &*diagnostics.responses);
     let integrator = Integrator::new(parameters, &fine_points(parameters.n_traits())?);
-    let finished = diagnostics.monitor.counter("item fit", responses.n_persons());
+    let finished = diagnostics
+        .monitor
+        .counter("item fit", responses.n_persons());
     let block = |persons: Range<usize>, _: &mut [()]| {
         let mut posterior = integrator.workspace();
         let mut items = vec![Sums::ZERO; parameters.n_items()];
         let mut answer = Answer::default();
         for person in persons {
-            let weights = (responses.effective_weights()[person], responses.variance_weight(person));
+            let weights = (
+                responses.effective_weights()[person],
+                responses.variance_weight(person),
+            );
             posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
             posterior.weights(&mut answer.masses);
             for &cell in responses.row(person) {
@@ -230,17 +263,30 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
         }
         Ok(first)
     };
-    fold_blocks(responses.n_persons(), SMALLEST_BLOCK, &mut [], &block, &merge)
+    fold_blocks(
+        responses.n_persons(),
+        SMALLEST_BLOCK,
+        &mut [],
+        &block,
+        &merge,
+    )
 }
 
-/// The statistic and its degrees of freedom. The place and slope count only with an inflation of their variance.
+/// The statistic and its degrees of freedom. The place and slope count only with an inflation of
+/// their variance.
 fn score_test(sums: &Sums, inflations: [Option<f64>; PLACE_AND_SLOPE]) -> Option<(f64, usize)> {
     let mut factor = Factor::new(DEPARTURES);
     factor.set(&sums.covariance).ok()?;
     let mut independent = sums.scores;
     factor.forward(&mut independent);
-    let counted = independent.iter().zip(inflations.into_iter().chain([Some(1.0); DEPARTURES - PLACE_AND_SLOPE]));
-    let squares: Vec<f64> = counted.filter_map(|(score, inflation)| Some(score * score / inflation?)).collect();
+    let counted = independent.iter().zip(
+        inflations
+            .into_iter()
+            .chain([Some(1.0); DEPARTURES - PLACE_AND_SLOPE]),
+    );
+    let squares: Vec<f64> = counted
+        .filter_map(|(score, inflation)| Some(score * score / inflation?))
+        .collect();
     Some((squares.iter().sum(), squares.len()))
 }
 
@@ -250,13 +296,19 @@ fn rmsd(sums: &Sums, parameters: &Parameters, item: usize, (mean, sd): (f64, f64
     let mut before = 0.0;
     for (bin, &[mass, scores]) in sums.bins.iter().enumerate() {
         let z = (bin as f64 + 0.5) * 2.0 * REACH / BINS as f64 - REACH;
-        let expected: f64 =
-            parameters.probabilities_at(item, mean + sd * z).zip(0..).map(|(p, m)| p * f64::from(m)).sum();
+        let expected: f64 = parameters
+            .probabilities_at(item, mean + sd * z)
+            .zip(0..)
+            .map(|(p, m)| p * f64::from(m))
+            .sum();
         let group = (((before + mass / 2.0) / total * GROUPS as f64) as usize).min(GROUPS - 1);
         add_scaled(&mut groups[group], 1.0, &[mass, scores - mass * expected]);
         before += mass;
     }
-    let squares: f64 =
-        groups.iter().filter(|[mass, _]| *mass > 0.0).map(|[mass, gap]| gap * gap / mass).sum();
+    let squares: f64 = groups
+        .iter()
+        .filter(|[mass, _]| *mass > 0.0)
+        .map(|[mass, gap]| gap * gap / mass)
+        .sum();
     (squares / total).sqrt() / parameters.intercepts[item].len() as f64
 }

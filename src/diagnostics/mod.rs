@@ -60,15 +60,22 @@ impl<'a> Diagnostics<'a> {
     }
 
     /// Reports progress, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { monitor: Monitor::new(callback), ..self }
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(callback),
+            ..self
+        }
     }
 
-    /// The limited-information test, M2 for binary items and C2 for graded ones, with its fit indices.
+    /// The limited-information test, M2 for binary items and C2 for graded ones, with its fit
+    /// indices.
     ///
     /// It allows for sampling weights. It is `None` if the model leaves no degrees of freedom, or
-    /// if there are [selective gaps](Self::selective_gaps). It needs a row of a dense matrix
-    /// for each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
+    /// if there are [selective gaps](Self::selective_gaps). It needs a row of a dense matrix for
+    /// each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
     /// items, which take about 2 GB and half a minute.
     ///
     /// # Errors
@@ -78,7 +85,8 @@ impl<'a> Diagnostics<'a> {
         in_pool(|| test::run(self))
     }
 
-    /// Observed less implied correlations of the items' scores. Large ones point to local dependence.
+    /// Observed less implied correlations of the items' scores. Large ones point to local
+    /// dependence.
     ///
     /// There are none for items with [selective gaps](Self::selective_gaps).
     ///
@@ -91,13 +99,18 @@ impl<'a> Diagnostics<'a> {
     }
 
     /// A note if the answers to some items decided who was given others, as in an adaptive test or
-    /// after a filter question. Those items' shares and correlations then say nothing about the model.
+    /// after a filter question. Those items' shares and correlations then say nothing about the
+    /// model.
     ///
     /// # Errors
     ///
     /// If the callback cancels.
     pub fn selective_gaps(&self) -> Result<Option<Note>> {
-        Ok(pairs::Observed::new(self, &curves::Curves::new(self.fit.parameters()))?.selection.note)
+        Ok(
+            pairs::Observed::new(self, &curves::Curves::new(self.fit.parameters()))?
+                .selection
+                .note,
+        )
     }
 
     /// For each item, whether its answers follow its curve. It is `None` for an item with fewer
@@ -142,5 +155,7 @@ impl<'a> Diagnostics<'a> {
 
 /// The chance that a chi-squared variable is at least this large.
 fn upper_tail(statistic: f64, df: usize) -> f64 {
-    ChiSquared::new(df as f64).map_or(1.0, |distribution| distribution.sf(statistic.clamp(0.0, 1e300)))
+    ChiSquared::new(df as f64).map_or(1.0, |distribution| {
+        distribution.sf(statistic.clamp(0.0, 1e300))
+    })
 }

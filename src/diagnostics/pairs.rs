@@ -43,7 +43,9 @@ impl ResidualCorrelations {
             .residuals
             .iter()
             .flatten()
-            .fold((0.0, 0.0), |sums, residual| (sums.0 + 1.0, sums.1 + residual * residual));
+            .fold((0.0, 0.0), |sums, residual| {
+                (sums.0 + 1.0, sums.1 + residual * residual)
+            });
         (count > 0.0).then(|| (squares / count).sqrt())
     }
 }
@@ -74,7 +76,8 @@ impl Sums {
     pub fn correlation(self) -> Option<f64> {
         let [_, x, y, xx, yy, xy] = self.0.map(|sum| sum / self.count());
         let (first, second) = (xx - x * x, yy - y * y);
-        (self.count() >= FEWEST && first.min(second) > 1e-9).then(|| (xy - x * y) / (first * second).sqrt())
+        (self.count() >= FEWEST && first.min(second) > 1e-9)
+            .then(|| (xy - x * y) / (first * second).sqrt())
     }
 }
 
@@ -86,17 +89,30 @@ pub(super) struct Observed {
 
 /// The pairs that enough persons answered.
 fn seen(sums: &[Sums]) -> impl Iterator<Item = ((usize, usize), Sums)> {
-    pairs().zip(sums.iter().copied()).filter(|(_, sums)| sums.count() >= FEWEST)
+    pairs()
+        .zip(sums.iter().copied())
+        .filter(|(_, sums)| sums.count() >= FEWEST)
 }
 
 impl Observed {
     pub fn new(diagnostics: &Diagnostics, curves: &Curves) -> Result<Self> {
         let responses = &*diagnostics.responses;
-        check_limit("items for statistics on pairs", responses.n_items(), limits::MATRIX_ROWS / 2)?;
-        let (mut sums, mut scores) = (vec![Sums::default(); packed(responses.n_items() - 1, 0)], Vec::new());
+        check_limit(
+            "items for statistics on pairs",
+            responses.n_items(),
+            limits::MATRIX_ROWS / 2,
+        )?;
+        let (mut sums, mut scores) = (
+            vec![Sums::default(); packed(responses.n_items() - 1, 0)],
+            Vec::new(),
+        );
         for (person, (cells, weight)) in responses.rows().enumerate() {
             if person % 4096 == 0 {
-                diagnostics.monitor.report("tabulating pairs", person, Some(responses.n_persons()))?;
+                diagnostics.monitor.report(
+                    "tabulating pairs",
+                    person,
+                    Some(responses.n_persons()),
+                )?;
             }
             scores.clear();
             scores.extend(
@@ -112,7 +128,10 @@ impl Observed {
                 });
             }
         }
-        Ok(Self { selection: Selection::new(responses, curves, seen(&sums)), sums })
+        Ok(Self {
+            selection: Selection::new(responses, curves, seen(&sums)),
+            sums,
+        })
     }
 
     /// The pairs that enough persons answered.
@@ -128,9 +147,13 @@ impl Observed {
         };
         let residual = |(sums, (high, low)): (&Sums, _)| {
             let is_selective = |item: usize| self.selection.is_selective[item];
-            let observed = sums.correlation().filter(|_| !is_selective(high) && !is_selective(low));
+            let observed = sums
+                .correlation()
+                .filter(|_| !is_selective(high) && !is_selective(low));
             observed.map(|observed| observed - implied(high, low).clamp(-1.0, 1.0))
         };
-        ResidualCorrelations { residuals: self.sums.iter().zip(pairs()).map(residual).collect() }
+        ResidualCorrelations {
+            residuals: self.sums.iter().zip(pairs()).map(residual).collect(),
+        }
     }
 }

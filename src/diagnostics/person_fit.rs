@@ -10,8 +10,13 @@ use crate::samplers::Centring;
 use crate::scoring::posterior_mode;
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<f64>>> {
-    let (model, responses) = (Prepared::new(diagnostics.fit.parameters()), &*diagnostics.responses);
-    let finished = diagnostics.monitor.counter("person fit", responses.n_persons());
+    let (model, responses) = (
+        Prepared::new(diagnostics.fit.parameters()),
+        &*diagnostics.responses,
+    );
+    let finished = diagnostics
+        .monitor
+        .counter("person fit", responses.n_persons());
     let judge = |centring: &mut Centring<f64>, person: usize| {
         if person % 1024 == 1023 {
             finished(1024)?;
@@ -35,23 +40,34 @@ fn standardised(model: &Prepared, cells: &[u32], theta: &[f64]) -> Option<f64> {
     for &answer in cells {
         let (item, loadings) = (parameters.catalogue.item_of(answer), model.cell(answer).1);
         let eta = sparse_eta(loadings, theta);
-        // The expectations of ln P, of its square, of ln P times the score, and of the squared score.
+        // The expectations of ln P, of its square, of ln P times the score, and of the squared
+        // score.
         let (mut sums, mut own) = ([0.0; 4], (0.0, 0.0));
         for cell in parameters.catalogue.cells(item) {
             let (log_p, slope, _) = model.eta_derivatives(cell as u32, eta);
-            add_scaled(&mut sums, log_p.exp(), &[log_p, log_p * log_p, log_p * slope, slope * slope]);
+            add_scaled(
+                &mut sums,
+                log_p.exp(),
+                &[log_p, log_p * log_p, log_p * slope, slope * slope],
+            );
             if cell == answer as usize {
                 own = (log_p, slope);
             }
         }
-        (excess, variance) = (excess + own.0 - sums[0], variance + sums[1] - sums[0] * sums[0]);
+        (excess, variance) = (
+            excess + own.0 - sums[0],
+            variance + sums[1] - sums[0] * sums[0],
+        );
         add_response(loadings, own.1, sums[3], &mut score, &mut information);
-        loadings.iter().for_each(|&(k, a)| with_score[k] += sums[2] * a);
+        loadings
+            .iter()
+            .for_each(|&(k, a)| with_score[k] += sums[2] * a);
     }
     let mut factor = Factor::new(size);
     factor.set_damped(&information);
     factor.forward(&mut score);
     factor.forward(&mut with_score);
     let left = variance - inner(&with_score, &with_score);
-    (left > 1e-4 * variance && left > 1e-9).then(|| (excess - inner(&with_score, &score)) / left.sqrt())
+    (left > 1e-4 * variance && left > 1e-9)
+        .then(|| (excess - inner(&with_score, &score)) / left.sqrt())
 }

@@ -18,7 +18,8 @@ pub(super) struct Selection {
     pub note: Option<Note>,
 }
 
-/// The weight of an item's answers, and the mean and variance of their scores less the model's mean.
+/// The weight of an item's answers, and the mean and variance of their scores less the model's
+/// mean.
 struct Overall {
     count: f64,
     mean: f64,
@@ -29,9 +30,18 @@ impl Overall {
     fn new(counts: &[f64], centre: f64) -> Self {
         let count: f64 = counts.iter().sum();
         let moment = |power| {
-            counts.iter().zip(0..).map(|(n, m)| n * (f64::from(m) - centre).powi(power)).sum::<f64>() / count
+            counts
+                .iter()
+                .zip(0..)
+                .map(|(n, m)| n * (f64::from(m) - centre).powi(power))
+                .sum::<f64>()
+                / count
         };
-        Self { count, mean: moment(1), variance: moment(2) - moment(1).powi(2) }
+        Self {
+            count,
+            mean: moment(1),
+            variance: moment(2) - moment(1).powi(2),
+        }
     }
 
     /// How many standard errors a part of its respondents is off, if that shows selection.
@@ -50,18 +60,27 @@ impl Selection {
         pairs: impl Iterator<Item = ((usize, usize), Sums)>,
     ) -> Self {
         let (catalogue, counts) = (&*responses.catalogue, responses.counts());
-        let overall = |item: usize| Overall::new(&counts[catalogue.cells(item)], curves.items[item].mean);
+        let overall =
+            |item: usize| Overall::new(&counts[catalogue.cells(item)], curves.items[item].mean);
         let overall: Vec<Overall> = (0..responses.n_items()).map(overall).collect();
         let mut is_selective = vec![false; responses.n_items()];
         let mut clearest = (0.0, None);
         for ((high, low), sums) in pairs {
-            for (earlier, given, mean) in [(high, low, sums.means().0), (low, high, sums.means().1)] {
-                let Some(errors) = overall[earlier].selection(sums.count(), mean) else { continue };
+            for (earlier, given, mean) in [(high, low, sums.means().0), (low, high, sums.means().1)]
+            {
+                let Some(errors) = overall[earlier].selection(sums.count(), mean) else {
+                    continue;
+                };
                 is_selective[given] = true;
                 if errors > clearest.0 {
                     let name = |item: usize| catalogue.items[item].name().to_owned();
-                    clearest =
-                        (errors, Some(Note::SelectiveGaps { given: name(given), earlier: name(earlier) }));
+                    clearest = (
+                        errors,
+                        Some(Note::SelectiveGaps {
+                            given: name(given),
+                            earlier: name(earlier),
+                        }),
+                    );
                 }
             }
         }
@@ -74,6 +93,9 @@ impl Selection {
             }
             clearest.1.get_or_insert(Note::RoutedAnswers);
         }
-        Self { is_selective, note: clearest.1 }
+        Self {
+            is_selective,
+            note: clearest.1,
+        }
     }
 }

@@ -18,13 +18,15 @@ use crate::{Error, Fit, Parameters, Result, limits};
 pub struct FitTest {
     /// `"M2"` if all items are binary, and else `"C2"`.
     pub name: &'static str,
-    /// The statistic, which is chi-squared if the model is true. Under sampling weights it is shifted and scaled to be so.
+    /// The statistic, which is chi-squared if the model is true. Under sampling weights it is
+    /// shifted and scaled to be so.
     pub statistic: f64,
     /// Its degrees of freedom. A pair of items that fewer than ten persons answered adds none.
     pub df: usize,
     /// The chance of a statistic this large under the model.
     pub p_value: f64,
-    /// sqrt(max(statistic - df, 0) / (df (n - 1))), with n the mean number of persons behind a pair.
+    /// sqrt(max(statistic - df, 0) / (df (n - 1))), with n the mean number of persons behind a
+    /// pair.
     pub rmsea: f64,
     /// The root mean square of the residual correlations.
     pub srmsr: f64,
@@ -36,7 +38,16 @@ pub struct FitTest {
 
 impl fmt::Display for FitTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, statistic, df, p_value, rmsea, srmsr, cfi, tli } = self;
+        let Self {
+            name,
+            statistic,
+            df,
+            p_value,
+            rmsea,
+            srmsr,
+            cfi,
+            tli,
+        } = self;
         write!(
             f,
             "{name} {statistic:.1} on {df} df, p {p_value:.3}; RMSEA {rmsea:.3}, SRMSR {srmsr:.3}, CFI {cfi:.3}, TLI {tli:.3}"
@@ -80,7 +91,10 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         let counts = &counts[parameters.catalogue.cells(item)];
         let total: f64 = counts.iter().sum();
         let residual = |category: usize| {
-            (Moment::Share { item, category }, counts[category] / total - curve.shares[category].value)
+            (
+                Moment::Share { item, category },
+                counts[category] / total - curve.shares[category].value,
+            )
         };
         rows.extend((1..counts.len()).filter(|_| total > 0.0).map(residual));
     }
@@ -91,38 +105,56 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         limits::MATRIX_ROWS,
     )?;
     rows.extend(observed.seen().map(|((high, low), sums)| {
-        (Moment::Product(high, low), sums.mean_product() - curves.covariance(high, low))
+        (
+            Moment::Product(high, low),
+            sums.mean_product() - curves.covariance(high, low),
+        )
     }));
     let (moments, residuals): (Vec<Moment>, Vec<f64>) = rows.into_iter().unzip();
-    let (df, pairs) = (moments.len().saturating_sub(fit.n_parameters()), (moments.len() - shares) as f64);
+    let (df, pairs) = (
+        moments.len().saturating_sub(fit.n_parameters()),
+        (moments.len() - shares) as f64,
+    );
     if df == 0 || pairs == 0.0 {
         return Ok(None);
     }
 
     let mut residuals = DMatrix::from_vec(moments.len(), 1, residuals);
     if responses.has_sampling_weights() {
-        residuals.extend(design_effect::null_residuals(diagnostics, &moments, &curves)?.column_iter());
+        residuals
+            .extend(design_effect::null_residuals(diagnostics, &moments, &curves)?.column_iter());
     }
     let covariance = moment_covariance::of(diagnostics, &moments, &curves)?;
-    let statistic = match unexplained(covariance, jacobian(fit, &moments, &curves), residuals)?[..] {
+    let statistic = match unexplained(covariance, jacobian(fit, &moments, &curves), residuals)?[..]
+    {
         [statistic] => statistic,
         ref all => design_effect::adjusted(all[0], &all[1..], df),
     };
 
     // Independent items leave each pair's n r^2, with one degree of freedom.
-    let baseline: f64 =
-        observed.seen().map(|(_, sums)| sums.count() * sums.correlation().unwrap_or(0.0).powi(2)).sum();
+    let baseline: f64 = observed
+        .seen()
+        .map(|(_, sums)| sums.count() * sums.correlation().unwrap_or(0.0).powi(2))
+        .sum();
     let persons = observed.seen().map(|(_, sums)| sums.count()).sum::<f64>() / pairs;
     let (excess, ratio) = ((statistic - df as f64).max(0.0), baseline / pairs);
     Ok(Some(FitTest {
-        name: if parameters.catalogue.n_cells() == 2 * parameters.n_items() { "M2" } else { "C2" },
+        name: if parameters.catalogue.n_cells() == 2 * parameters.n_items() {
+            "M2"
+        } else {
+            "C2"
+        },
         statistic,
         df,
         p_value: upper_tail(statistic, df),
         rmsea: (excess / (df as f64 * (persons - 1.0))).sqrt(),
         srmsr: observed.residuals(&curves).srmsr().unwrap_or(0.0),
         cfi: 1.0 - excess / (baseline - pairs).max(excess).max(1e-12),
-        tli: if ratio == 1.0 { 1.0 } else { (ratio - statistic / df as f64) / (ratio - 1.0) },
+        tli: if ratio == 1.0 {
+            1.0
+        } else {
+            (ratio - statistic / df as f64) / (ratio - 1.0)
+        },
     }))
 }
 
@@ -149,7 +181,8 @@ fn unexplained(
 ) -> Result<Vec<f64>> {
     /// Lets a parameter that no moment determines take nothing.
     const RIDGE: f64 = 1e-9;
-    let singular = |_| Error::parameters("the items are too close to deterministic for the fit test");
+    let singular =
+        |_| Error::parameters("the items are too close to deterministic for the fit test");
     let factor = LargeFactor::new(covariance).map_err(singular)?;
     factor.forward(&mut residuals);
     let mut taken = DMatrix::zeros(0, residuals.ncols());
@@ -159,7 +192,9 @@ fn unexplained(
         let mut products = &transposed * jacobian;
         products.set_diagonal(&products.map_diagonal(|value| value * (1.0 + RIDGE) + RIDGE));
         taken = transposed * &residuals;
-        LargeFactor::new(products).map_err(singular)?.forward(&mut taken);
+        LargeFactor::new(products)
+            .map_err(singular)?
+            .forward(&mut taken);
     }
     let left = |column: usize| {
         (residuals.column(column).norm_squared() - taken.column(column).norm_squared()).max(0.0)
@@ -176,14 +211,19 @@ struct Slopes {
 impl Slopes {
     fn new(moment: Moment, curves: &Curves) -> Self {
         match moment {
-            Moment::Share { item, category } => {
-                Self { items: vec![(item, curves.items[item].shares[category].clone())], in_covariance: 0.0 }
-            }
+            Moment::Share { item, category } => Self {
+                items: vec![(item, curves.items[item].shares[category].clone())],
+                in_covariance: 0.0,
+            },
             Moment::Product(high, low) => {
-                let (expected, score) =
-                    (curves.expectation(high, low), |item: usize| &curves.items[item].score);
+                let (expected, score) = (curves.expectation(high, low), |item: usize| {
+                    &curves.items[item].score
+                });
                 let of = |own: usize, other: usize| {
-                    (own, score(own).map(|series| expected(series, &score(other).value)))
+                    (
+                        own,
+                        score(own).map(|series| expected(series, &score(other).value)),
+                    )
                 };
                 Self {
                     items: vec![of(high, low), of(low, high)],

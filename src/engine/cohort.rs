@@ -9,7 +9,8 @@ use crate::{Parameters, Responses, Result};
 const SETTLED: f64 = 0.02;
 const MOST_PASSES: usize = 200;
 
-/// `bank` with the mean and covariance that make these responses likeliest. They are cells of its items.
+/// `bank` with the mean and covariance that make these responses likeliest. They are cells of its
+/// items.
 pub fn cohort(
     bank: &Parameters,
     responses: &Responses,
@@ -23,11 +24,17 @@ pub fn cohort(
     let settled = SETTLED * (bank.covariance.diagonal().max() / responses.sample_size()).sqrt();
     for done in 0..MOST_PASSES {
         monitor.report("estimating the cohort", done, None)?;
-        let pass = Pass { integrator: &Integrator::new(&cohort, points), responses, seed: 0 };
+        let pass = Pass {
+            integrator: &Integrator::new(&cohort, points),
+            responses,
+            seed: 0,
+        };
         let sums = pass.gradients(&mut centres, &no_loadings, &counts, false);
         let (mean, covariance) = mean_and_covariance(&sums.moments, bank.n_traits());
         let covariance = free_covariance(&covariance);
-        let step = (&mean - &cohort.mean).amax().max((&covariance - &cohort.covariance).amax());
+        let step = (&mean - &cohort.mean)
+            .amax()
+            .max((&covariance - &cohort.covariance).amax());
         cohort.mean = mean;
         cohort.covariance = covariance;
         if step < settled {

@@ -8,7 +8,13 @@ use crate::{Error, Parameters, Result};
 
 /// The log-likelihood of a run's estimates. It also shows up a fixed grid that was too coarse.
 fn assess(run: &mut Run, assessor: &mut Assessor, outcome: &Outcome) -> Result<LogLikelihood> {
-    let fixed_grid = matches!(run.points.kind, Kind::Rule { adaptive: false, .. });
+    let fixed_grid = matches!(
+        run.points.kind,
+        Kind::Rule {
+            adaptive: false,
+            ..
+        }
+    );
     if fixed_grid {
         run.centres.forget();
     }
@@ -19,9 +25,15 @@ fn assess(run: &mut Run, assessor: &mut Assessor, outcome: &Outcome) -> Result<L
         &run.problem.settings.monitor,
     )?;
     if fixed_grid {
-        let on_grid = if outcome.converged { outcome.log_likelihood } else { run.marginal_models()?.0 };
+        let on_grid = if outcome.converged {
+            outcome.log_likelihood
+        } else {
+            run.marginal_models()?.0
+        };
         if (on_grid - accurate.value).abs() > tolerance(accurate.value) + accurate.error {
-            return Err(Error::GridTooCoarse { error: (on_grid - accurate.value).abs() });
+            return Err(Error::GridTooCoarse {
+                error: (on_grid - accurate.value).abs(),
+            });
         }
     }
     Ok(accurate)
@@ -40,12 +52,14 @@ impl Axes {
     pub fn of(problem: &Problem, parameters: &Parameters, pattern: &Pattern) -> Self {
         let table = &problem.table;
         let searched = table.pattern.count(|entry| entry == Entry::Penalised) > 0;
-        if let Some(zeros) =
-            table.triangular_zeros().filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
+        if let Some(zeros) = table
+            .triangular_zeros()
+            .filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
         {
             return Self::Triangular(zeros);
         }
-        let mut axes = parameters.standard_axes(|k, l| table.floats() && table.interchangeable(k, l));
+        let mut axes =
+            parameters.standard_axes(|k, l| table.floats() && table.interchangeable(k, l));
         for (k, axis) in axes.iter_mut().enumerate() {
             axis.1 &= table.can_reverse(k);
         }
@@ -115,16 +129,29 @@ impl<'a> Draft<'a> {
 
     pub fn orient(&mut self, axes: &Axes) {
         self.parameters = axes.apply(&self.parameters);
-        self.pattern =
-            Pattern::build(self.pattern.n_items(), self.pattern.n_traits(), |item, k| match axes {
+        self.pattern = Pattern::build(
+            self.pattern.n_items(),
+            self.pattern.n_traits(),
+            |item, k| match axes {
                 Axes::Triangular(zeros) => Entry::free_if(!zeros[k].contains(&item)),
                 Axes::Permuted(axes) => self.pattern.row(item)[axes[k].0],
-            });
+            },
+        );
         let turn = |iterate: &Parameters| {
             let mut turned = axes.apply(iterate);
             if let Axes::Triangular(_) = axes {
-                let reversed = |k| turned.loadings.column(k).dot(&self.parameters.loadings.column(k)) < 0.0;
-                turned.reorder(&(0..turned.n_traits()).map(|k| (k, reversed(k))).collect::<Vec<_>>());
+                let reversed = |k| {
+                    turned
+                        .loadings
+                        .column(k)
+                        .dot(&self.parameters.loadings.column(k))
+                        < 0.0
+                };
+                turned.reorder(
+                    &(0..turned.n_traits())
+                        .map(|k| (k, reversed(k)))
+                        .collect::<Vec<_>>(),
+                );
             }
             turned
         };

@@ -20,7 +20,14 @@ pub fn best_start<'a>(first: Parameters, problem: &'a Problem<'a>, goal: &Goal) 
     }
     let mut highest = f64::NEG_INFINITY;
     for index in 0..problem.settings.starts {
-        let mut run = Run::new(problem, if index == 0 { first.clone() } else { shaken(&first, goal, index) });
+        let mut run = Run::new(
+            problem,
+            if index == 0 {
+                first.clone()
+            } else {
+                shaken(&first, goal, index)
+            },
+        );
         let objective = run.converge(goal, problem.scaled(ROUGH))?.objective;
         if objective > highest {
             highest = objective;

@@ -14,14 +14,16 @@ use crate::penalties::Penalty;
 use crate::samplers::Assessor;
 use crate::{Parameters, Result};
 
-/// The default grid has this many strengths, down to this share of the least that gives the sparsest fit.
+/// The default grid has this many strengths, down to this share of the least that gives the
+/// sparsest fit.
 const GRID_POINTS: usize = 21;
 const GRID_END: f64 = 0.015;
 /// It starts at this multiple of that strength, which comes from approximate models. Under a
 /// penalty like prenet, a weak item holds on to a second loading far longer than they say.
 const HEADROOM: f64 = 1.25;
 const HEADROOM_SPARING_MAIN: f64 = 5.0;
-/// A few rough passes suffice for the pilot, and more would let the weak traits of a small sample run away.
+/// A few rough passes suffice for the pilot, and more would let the weak traits of a small sample
+/// run away.
 const PILOT_TOLERANCE: f64 = 0.5;
 const PILOT_PASSES: usize = 6;
 
@@ -45,13 +47,26 @@ pub struct Course<'a> {
 }
 
 impl<'a> Course<'a> {
-    pub fn new(problem: &'a Problem<'a>, penalty: Arc<dyn Penalty>, start: Parameters) -> Result<Self> {
+    pub fn new(
+        problem: &'a Problem<'a>,
+        penalty: Arc<dyn Penalty>,
+        start: Parameters,
+    ) -> Result<Self> {
         let goal = Goal::unpenalised(problem, problem.pattern_of(&start));
         let mut run = Run::new(problem, start);
         run.converge_within(&goal, problem.scaled(PILOT_TOLERANCE), PILOT_PASSES)?;
         let models = run.marginal_models()?.1;
-        let rows = run.parameters.loadings.row_iter().map(|row| row.iter().copied().collect());
-        Ok(Self { problem, penalties: ItemPenalties::new(penalty, rows), pilot: run.parameters, models })
+        let rows = run
+            .parameters
+            .loadings
+            .row_iter()
+            .map(|row| row.iter().copied().collect());
+        Ok(Self {
+            problem,
+            penalties: ItemPenalties::new(penalty, rows),
+            pilot: run.parameters,
+            models,
+        })
     }
 
     pub fn default_grid(&self) -> Vec<f64> {
@@ -62,7 +77,11 @@ impl<'a> Course<'a> {
         };
         let top = largest(self.models.iter().enumerate().map(sparse_end)) / problem.sample_size;
         let spares_main = spares_main_loading(&*self.penalties.shared, problem.n_traits());
-        let headroom = if spares_main { HEADROOM_SPARING_MAIN } else { HEADROOM };
+        let headroom = if spares_main {
+            HEADROOM_SPARING_MAIN
+        } else {
+            HEADROOM
+        };
         geometric(top.max(1e-6) * headroom, GRID_END / headroom, GRID_POINTS)
     }
 
@@ -74,18 +93,33 @@ impl<'a> Course<'a> {
         refit: bool,
     ) -> Result<Vec<PointDraft<'a>>> {
         let problem = self.problem;
-        grid.sort_by(|a, b| if direction == Direction::FromSparse { b.total_cmp(a) } else { a.total_cmp(b) });
+        grid.sort_by(|a, b| {
+            if direction == Direction::FromSparse {
+                b.total_cmp(a)
+            } else {
+                a.total_cmp(b)
+            }
+        });
         let goal = |strength| Goal::penalised(problem, &self.penalties, strength);
         let mut run = best_start(self.pilot.clone(), problem, &goal(grid[0]))?;
         let mut assessor = Assessor::new(problem.settings.seed);
         let mut points: Vec<PointDraft> = Vec::new();
         for (done, &strength) in grid.iter().enumerate() {
-            problem.settings.monitor.report("fitting the path", done, Some(grid.len()))?;
+            problem
+                .settings
+                .monitor
+                .report("fitting the path", done, Some(grid.len()))?;
             let outcome = run.estimate(&goal(strength))?;
             let pattern = problem.pattern_of(&run.parameters);
-            let refit = refit.then(|| refitted(&run, &pattern, &points, &mut assessor)).transpose()?;
+            let refit = refit
+                .then(|| refitted(&run, &pattern, &points, &mut assessor))
+                .transpose()?;
             let penalised = Draft::new(&mut run, pattern, outcome, &mut assessor)?;
-            points.push(PointDraft { strength, penalised, refit });
+            points.push(PointDraft {
+                strength,
+                penalised,
+                refit,
+            });
         }
         orient_alike(&mut points);
         points.sort_by(|a, b| b.strength.total_cmp(&a.strength));
@@ -110,9 +144,16 @@ fn refitted<'a>(
 }
 
 fn orient_alike(points: &mut [PointDraft]) {
-    let judged: Vec<&Draft> =
-        points.iter().map(|point| point.refit.as_ref().unwrap_or(&point.penalised)).collect();
-    let bic = |draft: &Draft| draft.problem.evidence(draft.log_likelihood.value, &draft.pattern).bic();
+    let judged: Vec<&Draft> = points
+        .iter()
+        .map(|point| point.refit.as_ref().unwrap_or(&point.penalised))
+        .collect();
+    let bic = |draft: &Draft| {
+        draft
+            .problem
+            .evidence(draft.log_likelihood.value, &draft.pattern)
+            .bic()
+    };
     let best = judged[arg_max(judged.iter().map(|draft| -bic(draft)))];
     let axes = Axes::of(best.problem, &best.parameters, &best.pattern);
     for point in points {

@@ -27,7 +27,8 @@ const SAMPLED_SHARE: f64 = 0.6;
 const CORRELATION_PRIOR: f64 = 4.0;
 /// Tolerances double at this many persons.
 const LARGE_SAMPLE: f64 = 20_000.0;
-/// The errors of random points average out over rows, so a row needs this many for each person that it stands for.
+/// The errors of random points average out over rows, so a row needs this many for each person that
+/// it stands for.
 const POINTS_PER_PERSON: f64 = 6.0;
 
 /// What the penalised entries are for.
@@ -59,7 +60,8 @@ pub struct Problem<'a> {
     pub correlations: Arc<Correlations>,
     /// Whether earlier answers chose the later items.
     pub is_routed: bool,
-    /// Whether the average person saw only a small part of the items, as in booklets and adaptive tests.
+    /// Whether the average person saw only a small part of the items, as in booklets and adaptive
+    /// tests.
     pub is_sampled: bool,
     /// By which the traits can be integrated.
     pub tiers: Option<Tiers>,
@@ -74,15 +76,32 @@ impl<'a> Problem<'a> {
         settings.check()?;
         check_count("answers", given.n_answers(), usize::MAX)?;
         let sample_size = given.sample_size();
-        check_option(sample_size >= 2.0, "the number of persons with answers, as their weights count them,", "at least 2", sample_size)?;
-        let Model { mut responses, counts, mut table, base, specific } = Model::new(settings, given, purpose)?;
-        let tiers = Some(table.tiers(&base)).filter(|tiers| tiers.is_useful() && purpose == Purpose::Unpenalised);
+        check_option(
+            sample_size >= 2.0,
+            "the number of persons with answers, as their weights count them,",
+            "at least 2",
+            sample_size,
+        )?;
+        let Model {
+            mut responses,
+            counts,
+            mut table,
+            base,
+            specific,
+        } = Model::new(settings, given, purpose)?;
+        let tiers = Some(table.tiers(&base))
+            .filter(|tiers| tiers.is_useful() && purpose == Purpose::Unpenalised);
         let (first_level, coarsest) = coarsest(settings, tiers.as_ref(), given)?;
 
         settings.monitor.report("correlating the items", 0, None)?;
-        let correlations = Arc::new(Correlations::with_floors(&responses, responses.effective_weights(), base.floors()));
+        let correlations = Arc::new(Correlations::with_floors(
+            &responses,
+            responses.effective_weights(),
+            base.floors(),
+        ));
         let is_routed = !correlations.is_complete && is_routed(&responses, &counts);
-        let is_sampled = counts.iter().sum::<f64>() < SAMPLED_SHARE * sample_size * base.n_items() as f64;
+        let is_sampled =
+            counts.iter().sum::<f64>() < SAMPLED_SHARE * sample_size * base.n_items() as f64;
         let mut notes = given.all_notes();
         notes.extend(responses.notes()[given.notes().len()..].iter().cloned());
         notes.extend(duplicates::check(&responses, &correlations)?);
@@ -91,13 +110,31 @@ impl<'a> Problem<'a> {
             responses = Cow::Owned(responses.merged());
         }
         let typical_slope = || {
-            if is_routed && is_sampled { ADAPTIVE_PRIOR } else { correlations.typical_slope().clamp(NARROWEST_PRIOR, WIDEST_PRIOR) }
+            if is_routed && is_sampled {
+                ADAPTIVE_PRIOR
+            } else {
+                correlations
+                    .typical_slope()
+                    .clamp(NARROWEST_PRIOR, WIDEST_PRIOR)
+            }
         };
-        // In a small sample a chain's slopes can wander off to a step function, and never come back.
-        let is_guarded = purpose != Purpose::Unpenalised && (purpose != Purpose::Penalised || settings.chain.is_some());
-        table.ridge = settings.slope_prior.or_else(|| is_guarded.then(typical_slope)).map_or(0.0, |sd| sd.powi(-2));
+        // In a small sample a chain's slopes can wander off to a step function, and never come
+        // back.
+        let is_guarded = purpose != Purpose::Unpenalised
+            && (purpose != Purpose::Penalised || settings.chain.is_some());
+        table.ridge = settings
+            .slope_prior
+            .or_else(|| is_guarded.then(typical_slope))
+            .map_or(0.0, |sd| sd.powi(-2));
         let by_item = (0..base.n_items()).map(|item| &counts[base.catalogue.cells(item)]);
-        let independence = by_item.flat_map(|counts| counts.iter().zip(items::shares(counts)).map(|(n, share)| n * share.ln())).sum();
+        let independence = by_item
+            .flat_map(|counts| {
+                counts
+                    .iter()
+                    .zip(items::shares(counts))
+                    .map(|(n, share)| n * share.ln())
+            })
+            .sum();
         Ok(Self {
             settings: Cow::Borrowed(settings),
             fingerprint: Fingerprint::of(&responses),
@@ -149,14 +186,19 @@ impl<'a> Problem<'a> {
         self.settings.points(level, self.tiers.as_ref())
     }
 
-    /// Whether these are adaptive tests, whose correlations say nothing of model error or of the number of traits.
+    /// Whether these are adaptive tests, whose correlations say nothing of model error or of the
+    /// number of traits.
     pub fn is_adaptive_log(&self) -> bool {
         self.is_routed && self.is_sampled
     }
 
     /// The number of free parameters that the items would have with no loadings.
     pub fn n_constants(&self) -> usize {
-        let slots = self.table.slots(&self.base).into_iter().filter(|slot| matches!(slot, Slot::Constant { .. }));
+        let slots = self
+            .table
+            .slots(&self.base)
+            .into_iter()
+            .filter(|slot| matches!(slot, Slot::Constant { .. }));
         self.table.free(slots.collect()).count()
     }
 
@@ -173,11 +215,18 @@ impl<'a> Problem<'a> {
 
     /// The weight, in persons, of the prior that keeps correlations away from 1.
     pub fn correlation_prior(&self) -> f64 {
-        let in_use = self.table.ridge > 0.0 && self.table.traits == Traits::Correlated && self.table.has_plain_population();
-        if in_use { 1.0 / (1.0 / CORRELATION_PRIOR + 1.0 / self.sample_size) } else { 0.0 }
+        let in_use = self.table.ridge > 0.0
+            && self.table.traits == Traits::Correlated
+            && self.table.has_plain_population();
+        if in_use {
+            1.0 / (1.0 / CORRELATION_PRIOR + 1.0 / self.sample_size)
+        } else {
+            0.0
+        }
     }
 
-    /// An amount of log-likelihood, raised for huge samples so that they need no more passes than large ones.
+    /// An amount of log-likelihood, raised for huge samples so that they need no more passes than
+    /// large ones.
     pub fn scaled(&self, amount: f64) -> f64 {
         amount * (1.0 + self.sample_size / LARGE_SAMPLE)
     }
@@ -187,9 +236,12 @@ impl<'a> Problem<'a> {
         required_loadings(self.table.pattern.row(item))
     }
 
-    /// The pattern in which the penalised loadings that are zero here are fixed, and the others free.
+    /// The pattern in which the penalised loadings that are zero here are fixed, and the others
+    /// free.
     pub fn pattern_of(&self, parameters: &Parameters) -> Pattern {
-        self.table.pattern.decided(|item, k| parameters.loadings[(item, k)] != 0.0)
+        self.table
+            .pattern
+            .decided(|item, k| parameters.loadings[(item, k)] != 0.0)
     }
 
     /// The evidence for a pattern in which the penalised entries have been decided.
@@ -205,8 +257,10 @@ impl<'a> Problem<'a> {
                 .zip(pattern.row(item))
                 .filter(|(entry, _)| **entry == Entry::Penalised);
             evidence.n_candidates += searched.clone().count() - self.required(item);
-            evidence.n_selected +=
-                searched.filter(|(_, entry)| !entry.is_fixed()).count().saturating_sub(self.required(item));
+            evidence.n_selected += searched
+                .filter(|(_, entry)| !entry.is_fixed())
+                .count()
+                .saturating_sub(self.required(item));
         }
         evidence
     }
@@ -228,9 +282,13 @@ impl<'a> Model<'a> {
         if purpose == Purpose::Penalised
             && let Some(model) = models.iter().find(|model| model.fixed_slope().is_some())
         {
-            return Err(Error::parameters(format!("{} items have fixed slopes, which no penalty can shrink", model.name())));
+            return Err(Error::parameters(format!(
+                "{} items have fixed slopes, which no penalty can shrink",
+                model.name()
+            )));
         }
-        let (pattern, outline) = pattern_and_outline(settings, given, &models, purpose == Purpose::Unpenalised)?;
+        let (pattern, outline) =
+            pattern_and_outline(settings, given, &models, purpose == Purpose::Unpenalised)?;
         let mut responses = given.counted()?;
         let catalogue = items::catalogue(settings, &responses, &models, &outline)?;
         if let Cow::Owned(translated) = responses.translated(&catalogue)? {
@@ -249,23 +307,49 @@ impl<'a> Model<'a> {
         if let Err(refusal) = identification::check(&table, &base, &counts) {
             specific = table.pattern.tiers(|_| true).specific;
             let is_decided = table.pattern.count(|entry| entry == Entry::Penalised) == 0;
-            let may_change = is_decided && settings.traits.is_none() && table.traits == Traits::Correlated && !specific.is_empty();
+            let may_change = is_decided
+                && settings.traits.is_none()
+                && table.traits == Traits::Correlated
+                && !specific.is_empty();
             table = table.with_independent(&specific, &base);
             if !may_change || identification::check(&table, &base, &counts).is_err() {
                 return Err(refusal);
             }
         }
-        Ok(Self { responses, counts, table, base, specific })
+        Ok(Self {
+            responses,
+            counts,
+            table,
+            base,
+            specific,
+        })
     }
 }
 
 /// The first level whose points suit the weights, and those points.
-fn coarsest(settings: &Settings, tiers: Option<&Tiers>, responses: &Responses) -> Result<(usize, Points)> {
-    let sum = |power| responses.effective_weights().iter().map(|weight| weight.powi(power)).sum::<f64>();
-    let mut points = settings.points(0, tiers)?.ok_or(Error::Empty { what: "points at the sampler's level 0" })?;
+fn coarsest(
+    settings: &Settings,
+    tiers: Option<&Tiers>,
+    responses: &Responses,
+) -> Result<(usize, Points)> {
+    let sum = |power| {
+        responses
+            .effective_weights()
+            .iter()
+            .map(|weight| weight.powi(power))
+            .sum::<f64>()
+    };
+    let mut points = settings.points(0, tiers)?.ok_or(Error::Empty {
+        what: "points at the sampler's level 0",
+    })?;
     let mut level = 0;
     while !points.is_rule() && (points.count() as f64) < POINTS_PER_PERSON * sum(2) / sum(1) {
-        let Some(finer) = settings.points(level + 1, tiers)?.filter(|finer| finer.count() > points.count()) else { break };
+        let Some(finer) = settings
+            .points(level + 1, tiers)?
+            .filter(|finer| finer.count() > points.count())
+        else {
+            break;
+        };
         points = finer;
         level += 1;
     }

@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
 use super::table::Request;
-use crate::error::{check_count, check_limit, check_option, check_positive, check_shape, check_strength};
+use crate::error::{
+    check_count, check_limit, check_option, check_positive, check_shape, check_strength,
+};
 use crate::models::{ItemModel, Pattern, Tiers};
 use crate::optimizers::{CoordinateDescent, Optimizer};
 use crate::penalties::Penalty;
@@ -151,7 +153,11 @@ impl Settings {
             (None, None) => Sampler::<()>::points(&Auto, self.n_traits, level)?,
         };
         if let Some(points) = &points {
-            check_shape("traits of the sampler's points", self.n_traits, points.traits)?;
+            check_shape(
+                "traits of the sampler's points",
+                self.n_traits,
+                points.traits,
+            )?;
         }
         Ok(points)
     }
@@ -160,19 +166,42 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         /// A narrower prior leaves no loading worth the name.
         const NARROWEST_PRIOR: f64 = 0.01;
-        check_option(self.n_traits > 0, "the number of traits", "at least 1", self.n_traits)?;
+        check_option(
+            self.n_traits > 0,
+            "the number of traits",
+            "at least 1",
+            self.n_traits,
+        )?;
         check_limit("traits", self.n_traits, limits::TRAITS)?;
         check_count("starts", self.starts, limits::REPEATS)?;
-        check_count("iterations", self.max_iterations.unwrap_or(1), limits::REPEATS)?;
-        check_count("strengths in the grid", self.grid.as_ref().map_or(1, Vec::len), limits::REPEATS)?;
+        check_count(
+            "iterations",
+            self.max_iterations.unwrap_or(1),
+            limits::REPEATS,
+        )?;
+        check_count(
+            "strengths in the grid",
+            self.grid.as_ref().map_or(1, Vec::len),
+            limits::REPEATS,
+        )?;
         if let Some(tolerance) = self.tolerance {
             check_positive("the tolerance", tolerance)?;
         }
         if let Some(least) = self.min_loading {
-            check_option((0.0..=1.0).contains(&least), "the smallest loading", "from 0 to 1", least)?;
+            check_option(
+                (0.0..=1.0).contains(&least),
+                "the smallest loading",
+                "from 0 to 1",
+                least,
+            )?;
         }
         if let Some(sd) = self.slope_prior {
-            check_option(sd >= NARROWEST_PRIOR, "the slope prior's SD", "at least 0.01", sd)?;
+            check_option(
+                sd >= NARROWEST_PRIOR,
+                "the slope prior's SD",
+                "at least 0.01",
+                sd,
+            )?;
         }
         if let Some(chain) = &self.chain {
             chain.schedule().check()?;
@@ -180,9 +209,16 @@ impl Settings {
         for &strength in self.grid.iter().flatten().chain(&self.strength) {
             check_strength(strength)?;
         }
-        let others = [&self.fixed_items, &self.start].into_iter().flatten().map(Parameters::n_traits);
+        let others = [&self.fixed_items, &self.start]
+            .into_iter()
+            .flatten()
+            .map(Parameters::n_traits);
         for traits in others.chain(self.pattern.as_ref().map(Pattern::n_traits)) {
-            check_shape("traits of the pattern, start or fixed items", self.n_traits, traits)?;
+            check_shape(
+                "traits of the pattern, start or fixed items",
+                self.n_traits,
+                traits,
+            )?;
         }
         Ok(())
     }

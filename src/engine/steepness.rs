@@ -13,11 +13,18 @@ const STEEPER: f64 = 2.0;
 const CLEAR_LOSS: f64 = 1.92;
 
 /// Those of the `suspects` that could be far steeper, and fit about as well.
-pub fn unbounded_items(problem: &Problem, parameters: &Parameters, suspects: &[usize]) -> Result<Vec<usize>> {
+pub fn unbounded_items(
+    problem: &Problem,
+    parameters: &Parameters,
+    suspects: &[usize],
+) -> Result<Vec<usize>> {
     if suspects.is_empty() {
         return Ok(Vec::new());
     }
-    problem.settings.monitor.report("checking steep items", 0, None)?;
+    problem
+        .settings
+        .monitor
+        .report("checking steep items", 0, None)?;
     let mut steeper = parameters.clone();
     let mut is_suspect = vec![false; parameters.n_items()];
     for &item in suspects {
@@ -28,11 +35,20 @@ pub fn unbounded_items(problem: &Problem, parameters: &Parameters, suspects: &[u
         is_suspect[item] = true;
     }
     let gains = gains(problem, parameters, &Prepared::new(&steeper), &is_suspect)?;
-    Ok(suspects.iter().copied().filter(|&item| gains[item] > -CLEAR_LOSS).collect())
+    Ok(suspects
+        .iter()
+        .copied()
+        .filter(|&item| gains[item] > -CLEAR_LOSS)
+        .collect())
 }
 
 /// For each wanted item, the change in the log-likelihood if it alone took its `other` parameters.
-fn gains(problem: &Problem, parameters: &Parameters, other: &Prepared, wanted: &[bool]) -> Result<Vec<f64>> {
+fn gains(
+    problem: &Problem,
+    parameters: &Parameters,
+    other: &Prepared,
+    wanted: &[bool],
+) -> Result<Vec<f64>> {
     let (responses, traits) = (&*problem.responses, parameters.n_traits());
     let integrator = Integrator::new(parameters, &fine_points(traits)?);
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
@@ -45,7 +61,10 @@ fn gains(problem: &Problem, parameters: &Parameters, other: &Prepared, wanted: &
             posterior.integrate(cells, mix(problem.settings.seed, person as u64), memory);
             posterior.weights(&mut weights);
             posterior.nodes(&mut nodes);
-            for &cell in cells.iter().filter(|&&cell| wanted[responses.catalogue.item_of(cell)]) {
+            for &cell in cells
+                .iter()
+                .filter(|&&cell| wanted[responses.catalogue.item_of(cell)])
+            {
                 eta.clear();
                 eta.resize(weights.len(), 0.0);
                 for &(k, loading) in other.cell(cell).1 {
@@ -53,9 +72,17 @@ fn gains(problem: &Problem, parameters: &Parameters, other: &Prepared, wanted: &
                 }
                 other.terms(cell, &eta, Order::First, &mut terms);
                 let present = posterior.terms(cell, Order::First).log_probability();
-                let ratios = terms.log_probability().iter().zip(present).map(|(new, old)| (new - old).exp());
-                let mean: f64 = ratios.zip(&weights).map(|(ratio, weight)| ratio * weight).sum();
-                gains[responses.catalogue.item_of(cell)] += responses.effective_weights()[person] * mean.ln();
+                let ratios = terms
+                    .log_probability()
+                    .iter()
+                    .zip(present)
+                    .map(|(new, old)| (new - old).exp());
+                let mean: f64 = ratios
+                    .zip(&weights)
+                    .map(|(ratio, weight)| ratio * weight)
+                    .sum();
+                gains[responses.catalogue.item_of(cell)] +=
+                    responses.effective_weights()[person] * mean.ln();
             }
         }
         gains

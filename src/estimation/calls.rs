@@ -1,4 +1,5 @@
-//! What each of the estimator's calls does: it sets a problem, runs a search or the engine, and makes a fit.
+//! What each of the estimator's calls does: it sets a problem, runs a search or the engine, and
+//! makes a fit.
 
 use std::sync::Arc;
 
@@ -18,10 +19,20 @@ const PRENET_GAMMAS: [f64; 3] = [0.1, 0.4, 1.0];
 
 pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit> {
     let of_a_path = [Options::Penalty, Options::Path, Options::Starts];
-    let is_about_a_path = of_a_path.iter().any(|options| options.given(settings).is_some());
-    let search = settings.search.unwrap_or(if is_about_a_path { Search::Path } else { Search::Subsets });
+    let is_about_a_path = of_a_path
+        .iter()
+        .any(|options| options.given(settings).is_some());
+    let search = settings.search.unwrap_or(if is_about_a_path {
+        Search::Path
+    } else {
+        Search::Subsets
+    });
     let of_both = [Options::Exploring, Options::Criterion, Options::Structure];
-    let reads = if search == Search::Path { [of_both, of_a_path].concat() } else { of_both.to_vec() };
+    let reads = if search == Search::Path {
+        [of_both, of_a_path].concat()
+    } else {
+        of_both.to_vec()
+    };
     options::check(settings, "explore", &reads)?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
     let mut fit = match search {
@@ -35,9 +46,17 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
 }
 
 pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    options::check(settings, "cluster", &[Options::Criterion, Options::Structure])?;
+    options::check(
+        settings,
+        "cluster",
+        &[Options::Criterion, Options::Structure],
+    )?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
-    finish_search(&problem, responses, by_subsets(&problem, Crossing::Forbidden)?)
+    finish_search(
+        &problem,
+        responses,
+        by_subsets(&problem, Crossing::Forbidden)?,
+    )
 }
 
 fn finish_search(problem: &Problem, responses: &Responses, mut fit: Fit) -> Result<Fit> {
@@ -47,20 +66,38 @@ fn finish_search(problem: &Problem, responses: &Responses, mut fit: Fit) -> Resu
         settings.traits = Some(problem.table.traits);
         settings.start = None;
         let refit = unpenalised(&Problem::new(&settings, responses, Purpose::Unpenalised)?)?;
-        fit = Fit { search: fit.search, misfit: fit.misfit, iterations: fit.iterations + refit.iterations, ..refit };
+        fit = Fit {
+            search: fit.search,
+            misfit: fit.misfit,
+            iterations: fit.iterations + refit.iterations,
+            ..refit
+        };
     }
-    fit.notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
+    fit.notes
+        .extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
     Ok(fit)
 }
 
-/// The pattern that was found, with each item whose model fixes its slopes on its main trait, if there is such an item.
+/// The pattern that was found, with each item whose model fixes its slopes on its main trait, if
+/// there is such an item.
 fn with_fixed_slopes(problem: &Problem, found: &Fit) -> Option<Pattern> {
     let (mut pattern, mut any) = (found.pattern().clone(), false);
     for (item, main) in found.clusters().into_iter().enumerate() {
-        let Some(slope) = found.parameters.models[item].fixed_slope() else { continue };
-        for (k, entry) in pattern.row_mut(item).iter_mut().enumerate().filter(|(_, entry)| !entry.is_fixed()) {
+        let Some(slope) = found.parameters.models[item].fixed_slope() else {
+            continue;
+        };
+        for (k, entry) in pattern
+            .row_mut(item)
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, entry)| !entry.is_fixed())
+        {
             let stays = main == Some(k) || problem.table.pattern.row(item)[k] == Entry::Free;
-            *entry = if stays { Entry::Fixed(slope * found.loadings()[(item, k)].signum()) } else { Entry::ZERO };
+            *entry = if stays {
+                Entry::Fixed(slope * found.loadings()[(item, k)].signum())
+            } else {
+                Entry::ZERO
+            };
             any = true;
         }
     }
@@ -69,7 +106,9 @@ fn with_fixed_slopes(problem: &Problem, found: &Fit) -> Option<Pattern> {
 
 fn by_subsets(problem: &Problem, crossing: Crossing) -> Result<Fit> {
     let found = search_subsets(problem, crossing)?;
-    let evidence = found.judge.evidence(found.draft.log_likelihood.value, &found.draft.pattern);
+    let evidence = found
+        .judge
+        .evidence(found.draft.log_likelihood.value, &found.draft.pattern);
     Ok(Fit {
         path: found.neighbours,
         search: Some(Search::Subsets),
@@ -90,7 +129,12 @@ fn by_path(problem: &Problem) -> Result<Fit> {
     };
     let mut scored = Vec::new();
     for penalty in penalties {
-        let traced = trace(problem, penalty, settings.grid.clone(), settings.refit.unwrap_or(true))?;
+        let traced = trace(
+            problem,
+            penalty,
+            settings.grid.clone(),
+            settings.refit.unwrap_or(true),
+        )?;
         let criterion = traced.judge.criterion.clone();
         let fit = Path::new(traced)?.select(&*criterion)?;
         scored.push((criterion.score(fit.evidence())?, fit));
@@ -108,21 +152,59 @@ fn pruned(problem: &Problem, found: Fit, least: f64) -> Result<Fit> {
     evidence.misfit = found.evidence.misfit;
     evidence.information = found.evidence.information;
     let mut fit = Fit::new(draft, evidence, &doubts)?;
-    fit.notes.extend(found.notes.contains(&Note::GridEdge).then_some(Note::GridEdge));
+    fit.notes.extend(
+        found
+            .notes
+            .contains(&Note::GridEdge)
+            .then_some(Note::GridEdge),
+    );
     fit.iterations += found.iterations;
-    Ok(Fit { path: found.path, penalty: found.penalty, search: found.search, misfit: found.misfit, ..fit })
+    Ok(Fit {
+        path: found.path,
+        penalty: found.penalty,
+        search: found.search,
+        misfit: found.misfit,
+        ..fit
+    })
 }
 
 pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Path> {
-    options::check(settings, "fit_path", &[Options::Penalty, Options::Path, Options::Starts, Options::Structure])?;
+    options::check(
+        settings,
+        "fit_path",
+        &[
+            Options::Penalty,
+            Options::Path,
+            Options::Starts,
+            Options::Structure,
+        ],
+    )?;
     let problem = Problem::new(settings, responses, Purpose::Penalised)?;
     let refit = settings.refit.unwrap_or(settings.chain.is_none());
-    Path::new(trace(&problem, penalty(settings), settings.grid.clone(), refit)?)
+    Path::new(trace(
+        &problem,
+        penalty(settings),
+        settings.grid.clone(),
+        refit,
+    )?)
 }
 
 pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
-    let reads = [Options::Strength, Options::Starts, Options::Structure, Options::Penalty];
-    options::check(settings, "fit", if settings.penalty.is_some() { &reads } else { &reads[..3] })?;
+    let reads = [
+        Options::Strength,
+        Options::Starts,
+        Options::Structure,
+        Options::Penalty,
+    ];
+    options::check(
+        settings,
+        "fit",
+        if settings.penalty.is_some() {
+            &reads
+        } else {
+            &reads[..3]
+        },
+    )?;
     check_option(
         settings.penalty.is_some() == settings.strength.is_some(),
         "the strength",
@@ -132,14 +214,23 @@ pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
     match settings.strength.filter(|&strength| strength > 0.0) {
         Some(strength) => {
             let problem = Problem::new(settings, responses, Purpose::Penalised)?;
-            Ok(Path::new(trace(&problem, penalty(settings), Some(vec![strength]), false)?)?.into_first())
+            Ok(Path::new(trace(
+                &problem,
+                penalty(settings),
+                Some(vec![strength]),
+                false,
+            )?)?
+            .into_first())
         }
         None => unpenalised(&Problem::new(settings, responses, Purpose::Unpenalised)?),
     }
 }
 
 fn penalty(settings: &Settings) -> Arc<dyn Penalty> {
-    settings.penalty.clone().unwrap_or_else(|| Arc::new(Prenet::default()))
+    settings
+        .penalty
+        .clone()
+        .unwrap_or_else(|| Arc::new(Prenet::default()))
 }
 
 fn unpenalised(problem: &Problem) -> Result<Fit> {
@@ -153,8 +244,12 @@ fn unpenalised(problem: &Problem) -> Result<Fit> {
     let goal = Goal::unpenalised(problem, pattern);
     let mut run = best_start(start, problem, &goal)?;
     let outcome = run.estimate(&goal)?;
-    let mut draft =
-        Draft::new(&mut run, goal.table.pattern, outcome, &mut Assessor::new(problem.settings.seed))?;
+    let mut draft = Draft::new(
+        &mut run,
+        goal.table.pattern,
+        outcome,
+        &mut Assessor::new(problem.settings.seed),
+    )?;
     draft.orient_alone();
     let evidence = problem.evidence(draft.log_likelihood.value, &draft.pattern);
     Fit::new(draft, evidence, &Doubts::default())

@@ -15,7 +15,8 @@ use crate::samplers::Sampler;
 use crate::selection::Criterion;
 use crate::{Parameters, Progress, Responses, Result};
 
-/// Configures a fit, and runs it. Options are checked when it runs, and one that the call has no use for is refused.
+/// Configures a fit, and runs it. Options are checked when it runs, and one that the call has no
+/// use for is refused.
 ///
 /// | Call | Result |
 /// |---|---|
@@ -51,14 +52,20 @@ pub struct Estimator<M> {
 
 impl<M> Clone for Estimator<M> {
     fn clone(&self) -> Self {
-        Self { settings: self.settings.clone(), model: PhantomData }
+        Self {
+            settings: self.settings.clone(),
+            model: PhantomData,
+        }
     }
 }
 
 impl<M: ItemModel + 'static> Estimator<M> {
     /// For this model and number of traits, with every other option at its default.
     pub fn new(model: M, traits: usize) -> Self {
-        Self { settings: Settings::new(model, traits), model: PhantomData }
+        Self {
+            settings: Settings::new(model, traits),
+            model: PhantomData,
+        }
     }
 
     /// For a known pattern, to be [`fit`](Self::fit) with correlated traits.
@@ -66,9 +73,14 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// In a bifactor or two-tier pattern the specific traits cannot be correlated, and are not. A
     /// trait that is free on every item makes all of them independent.
     pub fn confirming(model: M, pattern: Pattern) -> Self {
-        let has_tiers = !pattern.tiers(|_| true).specific.is_empty() && pattern.general_traits().len() < pattern.n_traits();
+        let has_tiers = !pattern.tiers(|_| true).specific.is_empty()
+            && pattern.general_traits().len() < pattern.n_traits();
         let estimator = Self::new(model, pattern.n_traits()).pattern(pattern);
-        if has_tiers { estimator } else { estimator.traits(Traits::Correlated) }
+        if has_tiers {
+            estimator
+        } else {
+            estimator.traits(Traits::Correlated)
+        }
     }
 
     /// Gives these items another model than the estimator's own.
@@ -82,7 +94,11 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// assert!(fit.parameters().guessing(0).is_some() && fit.parameters().guessing(2).is_none());
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
-    pub fn item_model(self, items: impl IntoIterator<Item = impl Into<String>>, model: impl ItemModel + 'static) -> Self {
+    pub fn item_model(
+        self,
+        items: impl IntoIterator<Item = impl Into<String>>,
+        model: impl ItemModel + 'static,
+    ) -> Self {
         let items = items.into_iter().map(Into::into).collect();
         self.with(|settings| settings.item_models.push((items, Arc::new(model))))
     }
@@ -113,7 +129,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.request(Request::Fix(parameter, value))
     }
 
-    /// Estimates a parameter that the pattern or the [`Traits`] would fix, such as a testlet's variance.
+    /// Estimates a parameter that the pattern or the [`Traits`] would fix, such as a testlet's
+    /// variance.
     pub fn free(self, parameter: Parameter) -> Self {
         self.request(Request::Free(parameter))
     }
@@ -132,7 +149,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self
     }
 
-    /// What is known about the loadings. By default all are [penalised](crate::models::Entry::Penalised).
+    /// What is known about the loadings. By default all are
+    /// [penalised](crate::models::Entry::Penalised).
     pub fn pattern(self, pattern: Pattern) -> Self {
         self.with(|settings| settings.pattern = Some(pattern))
     }
@@ -152,7 +170,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
     }
 
     /// How [`explore`](Self::explore) looks for a pattern. The default is [`Search::Subsets`], or
-    /// [`Search::Path`] once a penalty, a grid, a direction, refits, an optimizer or starts are given.
+    /// [`Search::Path`] once a penalty, a grid, a direction, refits, an optimizer or starts are
+    /// given.
     pub fn search(self, search: Search) -> Self {
         self.with(|settings| settings.search = Some(search))
     }
@@ -171,7 +190,10 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// The strengths of a path. By default 21 fall by a constant ratio, from above the least that
     /// gives the sparsest fit down to 1.5% of that.
     pub fn grid(self, strengths: impl IntoIterator<Item = f64>) -> Self {
-        let strengths = strengths.into_iter().take(crate::limits::REPEATS + 1).collect();
+        let strengths = strengths
+            .into_iter()
+            .take(crate::limits::REPEATS + 1)
+            .collect();
         self.with(|settings| settings.grid = Some(strengths))
     }
 
@@ -215,13 +237,14 @@ impl<M: ItemModel + 'static> Estimator<M> {
 
     /// The standard deviation of a normal prior on each estimated loading, or infinity for none.
     ///
-    /// `fit` and `fit_path` have none by default, except under a penalty with stochastic EM. That and
-    /// the searches need one in small samples, and take
-    /// the typical slope that the items' correlations imply, kept between 1.25 and 3. With it comes
-    /// a prior worth four persons that keeps the traits' correlations away from 1.
+    /// `fit` and `fit_path` have none by default, except under a penalty with stochastic EM. That
+    /// and the searches need one in small samples, and take the typical slope that the items'
+    /// correlations imply, kept between 1.25 and 3. With it comes a prior worth four persons that
+    /// keeps the traits' correlations away from 1.
     ///
-    /// With many items for each person a prior would shrink the whole scale. Under the default prior
-    /// the persons then set the scale again. Under one that is given, the result is the posterior's mode.
+    /// With many items for each person a prior would shrink the whole scale. Under the default
+    /// prior the persons then set the scale again. Under one that is given, the result is the
+    /// posterior's mode.
     pub fn slope_prior(self, sd: f64) -> Self {
         self.with(|settings| settings.slope_prior = Some(sd))
     }
@@ -256,28 +279,34 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.accelerate = accelerate)
     }
 
-    /// The seed of all randomness. The default is 0. A seed gives the same bits on any number of threads.
+    /// The seed of all randomness. The default is 0. A seed gives the same bits on any number of
+    /// threads.
     pub fn seed(self, seed: u64) -> Self {
         self.with(|settings| settings.seed = seed)
     }
 
     /// Reports progress, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
         self.with(|settings| settings.monitor = Monitor::new(callback))
     }
 
     /// Searches the penalised loadings for the pattern that the criterion prefers, and fits it.
     ///
-    /// Under [`Search::Subsets`] every item keeps at least one loading, and [`Gibbs`](crate::samplers::Gibbs)
-    /// only estimates the pattern that was found. Under [`Search::Path`] the sampler fits the whole
-    /// path, and the lasso can leave an item no loading. With [refits](Self::refit) off, the
-    /// penalised estimates are the result.
+    /// Under [`Search::Subsets`] every item keeps at least one loading, and
+    /// [`Gibbs`](crate::samplers::Gibbs) only estimates the pattern that was found. Under
+    /// [`Search::Path`] the sampler fits the whole path, and the lasso can leave an item no
+    /// loading. With [refits](Self::refit) off, the penalised estimates are the result.
     ///
-    /// Items with fixed slopes are searched with free ones. Each then keeps its main trait and its sign.
+    /// Items with fixed slopes are searched with free ones. Each then keeps its main trait and its
+    /// sign.
     ///
     /// # Errors
     ///
-    /// If an option is invalid or of no use to this call, an item cannot be fitted, the model is not identified, a [limit](crate::limits) is passed, or the callback cancels.
+    /// If an option is invalid or of no use to this call, an item cannot be fitted, the model is
+    /// not identified, a [limit](crate::limits) is passed, or the callback cancels.
     pub fn explore(&self, responses: &Responses) -> Result<Fit> {
         in_pool(|| calls::explore(&self.settings, responses))
     }
@@ -311,7 +340,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         in_pool(|| calls::fit_path(&self.settings, responses))
     }
 
-    /// Compares each number of traits in the range. Zero is independence. [`TraitCounts`] has the rule.
+    /// Compares each number of traits in the range. Zero is independence. [`TraitCounts`] has the
+    /// rule.
     ///
     /// An open range ends when a few more traits have not helped, or the items can determine no
     /// more. The estimator's own number of traits plays no part.
@@ -328,7 +358,8 @@ impl<M: ItemModel + 'static> Estimator<M> {
         in_pool(|| trait_count::compare(&self.settings, responses, range))
     }
 
-    /// Repeats [`explore`](Self::explore) on bootstrap resamples of the persons, and counts each loading.
+    /// Repeats [`explore`](Self::explore) on bootstrap resamples of the persons, and counts each
+    /// loading.
     ///
     /// # Errors
     ///

@@ -7,7 +7,7 @@ use nalgebra::DMatrix;
 
 use super::flags;
 use crate::data::Fingerprint;
-use crate::engine::{Draft, Table, Search, Trace};
+use crate::engine::{Draft, Search, Table, Trace};
 use crate::models::Pattern;
 use crate::scoring::{Scorer, Scores};
 use crate::search::{Doubts, PathStep};
@@ -20,7 +20,8 @@ use crate::{Error, Note, Parameters, Responses, Result, text};
 pub enum Status {
     /// Further steps would gain less than the tolerance, or the chain's average is precise enough.
     Converged,
-    /// The iterations ran out first. The likelihood and criteria are those of the estimates reached.
+    /// The iterations ran out first. The likelihood and criteria are those of the estimates
+    /// reached.
     IterationLimit,
 }
 
@@ -63,13 +64,20 @@ impl Fit {
     pub(super) fn new(draft: Draft, evidence: Evidence, doubts: &Doubts) -> Result<Self> {
         Ok(Self {
             notes: flags::notes(&draft, &evidence, doubts)?,
-            table: draft.problem.table.with_pattern(draft.pattern.named_after(&draft.parameters)),
+            table: draft
+                .problem
+                .table
+                .with_pattern(draft.pattern.named_after(&draft.parameters)),
             parameters: draft.parameters,
             fitted: draft.problem.fingerprint,
             respondents: draft.problem.respondents(),
             evidence,
             log_likelihood_error: draft.log_likelihood.error,
-            status: if draft.outcome.converged { Status::Converged } else { Status::IterationLimit },
+            status: if draft.outcome.converged {
+                Status::Converged
+            } else {
+                Status::IterationLimit
+            },
             iterations: draft.iterations,
             trace: draft.outcome.trace.map(Arc::new),
             path: Vec::new(),
@@ -84,7 +92,10 @@ impl Fit {
     /// # Errors
     ///
     /// Unless there is one name for each trait, and they all differ.
-    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_trait_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         self.parameters = self.parameters.with_trait_names(names)?;
         self.table.pattern = self.table.pattern.named_after(&self.parameters);
         Ok(self)
@@ -115,8 +126,8 @@ impl Fit {
         self.parameters.clusters()
     }
 
-    /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new data,
-    /// whose columns are matched by name.
+    /// Which loadings were estimated. Pass it to [`confirm`](crate::confirm) to test it on new
+    /// data, whose columns are matched by name.
     pub fn pattern(&self) -> &Pattern {
         &self.table.pattern
     }
@@ -141,7 +152,8 @@ impl Fit {
         self.evidence.n_parameters
     }
 
-    /// The number of persons who answered something: their total count, or under sampling weights their effective number.
+    /// The number of persons who answered something: their total count, or under sampling weights
+    /// their effective number.
     pub fn n_persons(&self) -> f64 {
         self.evidence.n_persons
     }
@@ -159,7 +171,8 @@ impl Fit {
     /// The model error that the criterion allowed for in choosing this pattern, as chi-square
     /// over its degrees of freedom. See [`QuasiBic`](crate::selection::QuasiBic).
     ///
-    /// It is 1 if the model holds, if the criterion makes no allowance, and if no pattern was chosen.
+    /// It is 1 if the model holds, if the criterion makes no allowance, and if no pattern was
+    /// chosen.
     pub fn misfit(&self) -> f64 {
         self.misfit
     }
@@ -195,7 +208,8 @@ impl Fit {
         &self.path
     }
 
-    /// The penalty behind that path or this fit, with its gamma if it has one. The subset search has none.
+    /// The penalty behind that path or this fit, with its gamma if it has one. The subset search
+    /// has none.
     pub fn penalty(&self) -> Option<&str> {
         self.penalty.as_deref()
     }
@@ -224,7 +238,12 @@ impl Fit {
         }
         let parameters = self.parameters.to_anchored(anchors)?;
         let table = self.table.anchored(&parameters, anchors);
-        Ok(Self { parameters, table, trace: None, ..self.clone() })
+        Ok(Self {
+            parameters,
+            table,
+            trace: None,
+            ..self.clone()
+        })
     }
 
     /// A line on how the pattern was chosen, if it was.
@@ -234,7 +253,10 @@ impl Fit {
             Search::Path => format!("on the path of {}", self.penalty().unwrap_or_default()),
         };
         let allowance = if self.misfit > 1.0 {
-            format!(", allowing for a misfit of {:.1} (chi-square / df)", self.misfit)
+            format!(
+                ", allowing for a misfit of {:.1} (chi-square / df)",
+                self.misfit
+            )
         } else {
             String::new()
         };
@@ -244,9 +266,16 @@ impl Fit {
     /// A few lines on the model's size, on how well it fits, and on where its pattern came from.
     pub(crate) fn headline(&self) -> Vec<String> {
         let (items, traits) = self.loadings().shape();
-        let (model, persons, loadings) = (self.parameters.model_names().join(", "), self.n_persons(), self.n_loadings());
-        let (value, error, parameters) =
-            (self.log_likelihood(), self.log_likelihood_error, self.n_parameters());
+        let (model, persons, loadings) = (
+            self.parameters.model_names().join(", "),
+            self.n_persons(),
+            self.n_loadings(),
+        );
+        let (value, error, parameters) = (
+            self.log_likelihood(),
+            self.log_likelihood_error,
+            self.n_parameters(),
+        );
         let mut lines = vec![
             format!(
                 "{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings",

@@ -21,7 +21,10 @@ impl Spread {
     const BATCH: usize = 128;
 
     pub fn new(parameters: usize) -> Self {
-        Self { sum: DMatrix::zeros(parameters, parameters), waiting: Vec::new() }
+        Self {
+            sum: DMatrix::zeros(parameters, parameters),
+            waiting: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, places: &[usize], scores: &[f64], weight: f64) {
@@ -38,7 +41,12 @@ impl Spread {
     fn flush(&mut self) {
         let (size, scores) = (self.sum.nrows(), std::mem::take(&mut self.waiting));
         if !scores.is_empty() {
-            add_outer(&mut self.sum, 0, 1.0, &DMatrix::from_vec(size, scores.len() / size, scores));
+            add_outer(
+                &mut self.sum,
+                0,
+                1.0,
+                &DMatrix::from_vec(size, scores.len() / size, scores),
+            );
         }
     }
 
@@ -59,7 +67,8 @@ pub(super) struct Information<'a> {
     sum: DMatrix<f64>,
     /// The weighted sums of 1, x and x x', for x = precision (theta - mean).
     totals: (f64, DVector<f64>, DMatrix<f64>),
-    /// One person's parameters, and for each its centred score at the nodes times their root weights.
+    /// One person's parameters, and for each its centred score at the nodes times their root
+    /// weights.
     pub places: Vec<usize>,
     scores: Vec<f32>,
     /// That person's marginal score in each of those parameters.
@@ -92,36 +101,55 @@ impl<'a> Information<'a> {
         posterior.weights(&mut self.weights);
         posterior.nodes(&mut self.nodes);
         let (count, size) = (self.weights.len(), self.model.parameters.n_traits());
-        let (ones, roots): (Vec<f64>, Vec<f64>) =
-            self.weights.iter().map(|weight| (1.0, weight.sqrt())).unzip();
+        let (ones, roots): (Vec<f64>, Vec<f64>) = self
+            .weights
+            .iter()
+            .map(|weight| (1.0, weight.sqrt()))
+            .unzip();
         let (mut product, mut used) = (vec![0.0; count], Vec::new());
         self.places.clear();
         self.scores.clear();
         self.person_scores.clear();
-        let mut push_score = |place: usize, first: &[f64], second: &[f64], factor: f64, constant: f64| {
-            product.iter_mut().zip(first).zip(second).for_each(|((product, a), b)| *product = factor * a * b);
-            let mean = dot(&product, &self.weights);
-            self.scores
-                .extend(product.iter().zip(&roots).map(|(score, root)| ((score - mean) * root) as f32));
-            self.places.push(place);
-            self.person_scores.push(mean + factor * constant);
-        };
+        let mut push_score =
+            |place: usize, first: &[f64], second: &[f64], factor: f64, constant: f64| {
+                product
+                    .iter_mut()
+                    .zip(first)
+                    .zip(second)
+                    .for_each(|((product, a), b)| *product = factor * a * b);
+                let mean = dot(&product, &self.weights);
+                self.scores.extend(
+                    product
+                        .iter()
+                        .zip(&roots)
+                        .map(|(score, root)| ((score - mean) * root) as f32),
+                );
+                self.places.push(place);
+                self.person_scores.push(mean + factor * constant);
+            };
 
         let mut weighted = vec![0.0; count];
         for &cell in cells {
-            let (item, terms) =
-                (self.model.parameters.catalogue.item_of(cell), posterior.terms(cell, Order::Second));
-            // Each parameter's place, its variable in the terms, and what that variable changes by with it.
+            let (item, terms) = (
+                self.model.parameters.catalogue.item_of(cell),
+                posterior.terms(cell, Order::Second),
+            );
+            // Each parameter's place, its variable in the terms, and what that variable changes by
+            // with it.
             used.clear();
-            used.extend((self.starts[item]..self.starts[item + 1]).filter_map(|place| {
-                match self.list[place] {
-                    Slot::Loading { k, .. } => Some((place, 0, &self.nodes[k * count..][..count])),
-                    Slot::Constant { m, .. } if terms.span().contains(&m) => {
-                        Some((place, 1 + m - terms.span().start, &ones[..]))
+            used.extend(
+                (self.starts[item]..self.starts[item + 1]).filter_map(|place| {
+                    match self.list[place] {
+                        Slot::Loading { k, .. } => {
+                            Some((place, 0, &self.nodes[k * count..][..count]))
+                        }
+                        Slot::Constant { m, .. } if terms.span().contains(&m) => {
+                            Some((place, 1 + m - terms.span().start, &ones[..]))
+                        }
+                        _ => None,
                     }
-                    _ => None,
-                }
-            }));
+                }),
+            );
             for (at, &(place, v, factor)) in used.iter().enumerate() {
                 push_score(place, terms.slope(v), factor, 1.0, 0.0);
                 for &(other, w, other_factor) in &used[..=at] {
@@ -140,11 +168,22 @@ impl<'a> Information<'a> {
         });
         let x = centred * DMatrix::from_column_slice(size, size, &self.model.precision);
         let column = |k: usize| &x.as_slice()[k * count..][..count];
-        for (place, parameter) in self.list.iter().enumerate().skip(self.starts[self.starts.len() - 1]) {
+        for (place, parameter) in self
+            .list
+            .iter()
+            .enumerate()
+            .skip(self.starts[self.starts.len() - 1])
+        {
             match *parameter {
                 Slot::Covariance { k, l } => {
                     let factor = if k == l { 0.5 } else { 1.0 };
-                    push_score(place, column(k), column(l), factor, -self.model.precision[k * size + l]);
+                    push_score(
+                        place,
+                        column(k),
+                        column(l),
+                        factor,
+                        -self.model.precision[k * size + l],
+                    );
                 }
                 Slot::Mean { k } => push_score(place, column(k), &ones, 1.0, 0.0),
                 _ => {}
@@ -154,7 +193,10 @@ impl<'a> Information<'a> {
         for k in 0..size {
             weighted.fill(0.0);
             add_scaled(&mut weighted, weight, column(k));
-            weighted.iter_mut().zip(&self.weights).for_each(|(out, w)| *out *= w);
+            weighted
+                .iter_mut()
+                .zip(&self.weights)
+                .for_each(|(out, w)| *out *= w);
             self.totals.1[k] += dot(&weighted, &ones);
             (0..size).for_each(|l| self.totals.2[(k, l)] += dot(&weighted, column(l)));
         }
@@ -168,9 +210,11 @@ impl<'a> Information<'a> {
         // A copy, since nalgebra's product of small matrices mishandles a view with a row stride.
         let by_parameter = by_node.transpose();
         for first in (0..used).step_by(PANEL) {
-            let variance = by_parameter.rows_range(first..) * by_node.columns(first, PANEL.min(used - first));
+            let variance =
+                by_parameter.rows_range(first..) * by_node.columns(first, PANEL.min(used - first));
             for (offset, values) in variance.as_slice().chunks_exact(used - first).enumerate() {
-                let column = &mut self.sum.as_mut_slice()[self.places[first + offset] * self.list.len()..];
+                let column =
+                    &mut self.sum.as_mut_slice()[self.places[first + offset] * self.list.len()..];
                 self.places[first + offset..]
                     .iter()
                     .zip(&values[offset..])
@@ -198,7 +242,9 @@ impl<'a> Information<'a> {
                             + xx[(k, n)] * p(l, m)
                             + xx[(l, m)] * p(k, n)
                             + xx[(l, n)] * p(k, m);
-                        half(k, l) * half(m, n) * (observed - count * (p(k, m) * p(l, n) + p(k, n) * p(l, m)))
+                        half(k, l)
+                            * half(m, n)
+                            * (observed - count * (p(k, m) * p(l, n) + p(k, n) * p(l, m)))
                     }
                     _ => 0.0,
                 };

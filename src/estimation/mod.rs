@@ -48,7 +48,8 @@ pub fn explore(responses: &Responses, traits: usize) -> Result<Fit> {
 
 /// Fits a known pattern by maximum likelihood, and estimates the traits' correlations.
 ///
-/// It is [`Estimator::confirming`] with the graded model, and so recognises bifactor and two-tier patterns.
+/// It is [`Estimator::confirming`] with the graded model, and so recognises bifactor and two-tier
+/// patterns.
 ///
 /// ```
 /// use sparse_mirt::{confirm, models::Pattern, simulate::Design};

@@ -20,16 +20,34 @@ pub(super) enum Options {
 }
 
 impl Options {
-    const ALL: [Self; 7] = [Self::Exploring, Self::Criterion, Self::Penalty, Self::Strength, Self::Path, Self::Starts, Self::Structure];
+    const ALL: [Self; 7] = [
+        Self::Exploring,
+        Self::Criterion,
+        Self::Penalty,
+        Self::Strength,
+        Self::Path,
+        Self::Starts,
+        Self::Structure,
+    ];
 
     /// The first of them that was given.
     pub fn given(self, settings: &Settings) -> Option<&'static str> {
         let options: &[(bool, &str)] = match self {
-            Self::Exploring => &[(settings.search.is_some(), "a search"), (settings.min_loading.is_some(), "a smallest loading")],
+            Self::Exploring => &[
+                (settings.search.is_some(), "a search"),
+                (settings.min_loading.is_some(), "a smallest loading"),
+            ],
             Self::Criterion => &[(settings.criterion.is_some(), "a criterion")],
-            Self::Penalty => &[(settings.penalty.is_some(), "a penalty"), (settings.optimizer.is_some(), "an optimizer")],
+            Self::Penalty => &[
+                (settings.penalty.is_some(), "a penalty"),
+                (settings.optimizer.is_some(), "an optimizer"),
+            ],
             Self::Strength => &[(settings.strength.is_some(), "a strength")],
-            Self::Path => &[(settings.grid.is_some(), "a grid"), (settings.direction.is_some(), "a direction"), (settings.refit.is_some(), "refits")],
+            Self::Path => &[
+                (settings.grid.is_some(), "a grid"),
+                (settings.direction.is_some(), "a direction"),
+                (settings.refit.is_some(), "refits"),
+            ],
             Self::Starts => &[(settings.starts != 1, "a number of starts")],
             Self::Structure => &[
                 (settings.pattern.is_some(), "a pattern"),
@@ -37,10 +55,19 @@ impl Options {
                 (settings.fixed_items.is_some(), "fixed items"),
                 (settings.start.is_some(), "a start"),
                 (settings.chain.is_some(), "a sampler that is a chain"),
-                (settings.requests.iter().any(|request| !request.is_about_own_parameters()), "constraints on slopes, intercepts or traits"),
+                (
+                    settings
+                        .requests
+                        .iter()
+                        .any(|request| !request.is_about_own_parameters()),
+                    "constraints on slopes, intercepts or traits",
+                ),
             ],
         };
-        options.iter().find(|(is_given, _)| *is_given).map(|(_, name)| *name)
+        options
+            .iter()
+            .find(|(is_given, _)| *is_given)
+            .map(|(_, name)| *name)
     }
 
     fn advice(self) -> &'static str {
@@ -56,9 +83,16 @@ impl Options {
 
 /// Refuses any option but those that the call `reads`.
 pub(super) fn check(settings: &Settings, call: &'static str, reads: &[Options]) -> Result<()> {
-    for options in Options::ALL.into_iter().filter(|options| !reads.contains(options)) {
+    for options in Options::ALL
+        .into_iter()
+        .filter(|options| !reads.contains(options))
+    {
         if let Some(option) = options.given(settings) {
-            return Err(Error::UnusedOption { call, option, advice: options.advice() });
+            return Err(Error::UnusedOption {
+                call,
+                option,
+                advice: options.advice(),
+            });
         }
     }
     Ok(())

@@ -7,7 +7,8 @@ use crate::search::{Doubts, PathStep, Traced};
 use crate::selection::Criterion;
 use crate::{Note, Result};
 
-/// Fits along a grid of strengths, from the largest down, all on the axes of the fit with the best BIC.
+/// Fits along a grid of strengths, from the largest down, all on the axes of the fit with the best
+/// BIC.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
     points: Vec<PathPoint>,
@@ -36,20 +37,32 @@ impl PathPoint {
 impl Path {
     pub(super) fn new(traced: Traced) -> Result<Self> {
         let finish = |draft: Draft| {
-            let evidence = traced.judge.evidence(draft.log_likelihood.value, &draft.pattern);
+            let evidence = traced
+                .judge
+                .evidence(draft.log_likelihood.value, &draft.pattern);
             Fit::new(draft, evidence, &Doubts::default())
         };
         let mut points = Vec::new();
         for point in traced.points {
             let refit = point.refit.map(finish).transpose()?;
-            points.push(PathPoint { strength: point.strength, penalised: finish(point.penalised)?, refit });
+            points.push(PathPoint {
+                strength: point.strength,
+                penalised: finish(point.penalised)?,
+                refit,
+            });
         }
-        Ok(Self { points, penalty: traced.penalty })
+        Ok(Self {
+            points,
+            penalty: traced.penalty,
+        })
     }
 
     /// The penalised fit at the first strength.
     pub(super) fn into_first(mut self) -> Fit {
-        Fit { penalty: Some(self.penalty), ..self.points.swap_remove(0).penalised }
+        Fit {
+            penalty: Some(self.penalty),
+            ..self.points.swap_remove(0).penalised
+        }
     }
 
     /// The points, from the largest strength down.
@@ -67,14 +80,20 @@ impl Path {
     pub fn select(&self, criterion: &dyn Criterion) -> Result<Fit> {
         let step = |point: &PathPoint| {
             let (strength, loadings) = (point.strength, point.penalised.loadings().clone());
-            Ok(PathStep { strength, loadings, criterion: criterion.score(point.fit().evidence())? })
+            Ok(PathStep {
+                strength,
+                loadings,
+                criterion: criterion.score(point.fit().evidence())?,
+            })
         };
         let steps = self.points.iter().map(step).collect::<Result<Vec<_>>>()?;
         let best = arg_max(steps.iter().map(|step| -step.criterion));
         let mut fit = self.points[best].fit().clone();
         let at = |end: Option<&PathPoint>| end.is_some_and(|end| end.fit() == &fit);
         let (candidates, selected) = (fit.evidence.n_candidates, fit.evidence.n_selected);
-        if (at(self.points.first()) && selected > 0) || (at(self.points.last()) && selected < candidates) {
+        if (at(self.points.first()) && selected > 0)
+            || (at(self.points.last()) && selected < candidates)
+        {
             fit.notes.push(Note::GridEdge);
         }
         Ok(Fit {

@@ -37,24 +37,36 @@ pub struct Stability {
     pub resamples: usize,
 }
 
-pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usize) -> Result<Stability> {
+pub(super) fn assess(
+    settings: &Settings,
+    responses: &Responses,
+    resamples: usize,
+) -> Result<Stability> {
     check_count("resamples", resamples, limits::REPEATS)?;
     let fit = calls::explore(settings, responses)?;
     let responses = responses.counted()?.into_owned().trust_codes();
-    // A count stands for several persons to draw from. A person with a sampling weight is one, who keeps it.
+    // A count stands for several persons to draw from. A person with a sampling weight is one, who
+    // keeps it.
     let ones = vec![1.0; responses.n_persons()];
     let weights = responses.effective_weights();
-    let (chances, worth) =
-        if responses.has_sampling_weights() { (&ones[..], weights) } else { (weights, &ones[..]) };
+    let (chances, worth) = if responses.has_sampling_weights() {
+        (&ones[..], weights)
+    } else {
+        (weights, &ones[..])
+    };
     let draws = chances.iter().sum::<f64>().round() as usize;
     check_limit("persons", draws, limits::PERSONS)?;
-    let persons = WeightedIndex::new(chances).map_err(|_| Error::Empty { what: "persons to resample" })?;
+    let persons = WeightedIndex::new(chances).map_err(|_| Error::Empty {
+        what: "persons to resample",
+    })?;
 
     let finished = settings.monitor.counter("resampling", resamples);
     let selected = |index: usize| {
         let mut settings = settings.clone();
-        (settings.seed, settings.monitor) =
-            (mix(settings.seed, index as u64), settings.monitor.within("resampling", 0, None));
+        (settings.seed, settings.monitor) = (
+            mix(settings.seed, index as u64),
+            settings.monitor.within("resampling", 0, None),
+        );
         // A resample's own noise would pass for model error.
         settings.misfit = Some(fit.evidence.misfit);
         let mut weights = vec![0.0; responses.n_persons()];
@@ -62,22 +74,36 @@ pub(super) fn assess(settings: &Settings, responses: &Responses, resamples: usiz
             weights[person] += worth[person];
         }
         let loadings = match calls::explore(&settings, &responses.clone().counted_as(weights)) {
-            Err(Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. }) => {
+            Err(
+                Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. },
+            ) => {
                 return Ok(None);
             }
             refit => refit?.parameters.loadings,
         };
         finished(1)?;
         let axes = best_axes(&loadings, fit.loadings());
-        Ok(Some(DMatrix::from_fn(loadings.nrows(), loadings.ncols(), |item, k| {
-            f64::from(loadings[(item, axes[k].0)] != 0.0)
-        })))
+        Ok(Some(DMatrix::from_fn(
+            loadings.nrows(),
+            loadings.ncols(),
+            |item, k| f64::from(loadings[(item, axes[k].0)] != 0.0),
+        )))
     };
     // Two at a time for each thread would hold too many copies of large data.
-    let patterns =
-        (0..resamples).into_par_iter().with_min_len(resamples / rayon::current_num_threads()).map(selected);
-    let patterns: Vec<DMatrix<f64>> = patterns.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    check_count("resamples in which every item varies", patterns.len(), limits::REPEATS)?;
+    let patterns = (0..resamples)
+        .into_par_iter()
+        .with_min_len(resamples / rayon::current_num_threads())
+        .map(selected);
+    let patterns: Vec<DMatrix<f64>> = patterns
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect();
+    check_count(
+        "resamples in which every item varies",
+        patterns.len(),
+        limits::REPEATS,
+    )?;
     Ok(Stability {
         frequencies: patterns.iter().sum::<DMatrix<f64>>() / patterns.len() as f64,
         resamples: patterns.len(),
@@ -89,12 +115,20 @@ impl fmt::Display for Stability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parameters = self.fit.parameters();
         let width = text::name_width(parameters.items().iter().map(|item| item.name()));
-        writeln!(f, "Share of {} resamples that select each loading", self.resamples)?;
+        writeln!(
+            f,
+            "Share of {} resamples that select each loading",
+            self.resamples
+        )?;
         let columns = text::TraitColumns::new(&parameters.trait_names());
         writeln!(f, "{:width$}{}", "item", columns.headings())?;
         for item in parameters.grouped_items() {
             let shares = columns.row(self.frequencies.row(item).iter().copied());
-            writeln!(f, "{:width$}{shares}", text::one_line(parameters.items()[item].name()))?;
+            writeln!(
+                f,
+                "{:width$}{shares}",
+                text::one_line(parameters.items()[item].name())
+            )?;
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! Standard errors from the observed information, by Louis' identity, or as a sandwich under sampling weights.
+//! Standard errors from the observed information, by Louis' identity, or as a sandwich under
+//! sampling weights.
 
 use std::fmt;
 use std::ops::{ControlFlow, Range};
@@ -18,7 +19,8 @@ use crate::text::{self, TraitColumns};
 use crate::{Error, Parameters, Progress, Responses, Result, limits};
 
 const PERSONS_PER_REPORT: usize = 256;
-/// Each block of persons has its own matrix, so all of them together may have about this many entries.
+/// Each block of persons has its own matrix, so all of them together may have about this many
+/// entries.
 const MOST_ENTRIES: usize = 30_000_000;
 const SMALLEST_BLOCK: usize = 100;
 
@@ -45,23 +47,62 @@ pub struct StandardErrors {
 /// A table of the items in their own order, and then the correlations.
 impl fmt::Display for StandardErrors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = text::name_width(self.names.iter().chain(&self.trait_names).map(String::as_str));
+        let width = text::name_width(
+            self.names
+                .iter()
+                .chain(&self.trait_names)
+                .map(String::as_str),
+        );
         let columns = TraitColumns::new(&self.trait_names);
         let cells = |values: &mut dyn Iterator<Item = &f64>| columns.row_with(values.copied(), 3);
-        let rest = if self.own.iter().all(Vec::is_empty) { "intercepts" } else { "intercepts, and own parameters" };
-        writeln!(f, "Standard errors\n{:width$}{}  {rest}", "item", columns.headings())?;
+        let rest = if self.own.iter().all(Vec::is_empty) {
+            "intercepts"
+        } else {
+            "intercepts, and own parameters"
+        };
+        writeln!(
+            f,
+            "Standard errors\n{:width$}{}  {rest}",
+            "item",
+            columns.headings()
+        )?;
         for (item, name) in self.names.iter().enumerate() {
-            let errors = cells(&mut self.loadings.row(item).iter().chain(&self.intercepts[item]).chain(&self.own[item]));
+            let errors = cells(
+                &mut self
+                    .loadings
+                    .row(item)
+                    .iter()
+                    .chain(&self.intercepts[item])
+                    .chain(&self.own[item]),
+            );
             writeln!(f, "{:width$}{errors}", text::one_line(name))?;
         }
         if self.mean.amax() > 0.0 {
             writeln!(f, "\n{:width$}{}", "mean", cells(&mut self.mean.iter()))?;
         }
         if self.covariance.amax() > 0.0 {
-            writeln!(f, "\nOf the trait {}", if self.covariance.diagonal().amax() > 0.0 { "covariances" } else { "correlations" })?;
+            writeln!(
+                f,
+                "\nOf the trait {}",
+                if self.covariance.diagonal().amax() > 0.0 {
+                    "covariances"
+                } else {
+                    "correlations"
+                }
+            )?;
         }
-        for (k, name) in self.trait_names.iter().enumerate().filter(|(k, _)| self.covariance.view((*k, 0), (1, k + 1)).amax() > 0.0) {
-            writeln!(f, "{:width$}{}", text::one_line(name), cells(&mut self.covariance.row(k).iter().take(k + 1)))?;
+        for (k, name) in self
+            .trait_names
+            .iter()
+            .enumerate()
+            .filter(|(k, _)| self.covariance.view((*k, 0), (1, k + 1)).amax() > 0.0)
+        {
+            writeln!(
+                f,
+                "{:width$}{}",
+                text::one_line(name),
+                cells(&mut self.covariance.row(k).iter().take(k + 1))
+            )?;
         }
         Ok(())
     }
@@ -75,7 +116,8 @@ impl Fit {
     ///
     /// # Errors
     ///
-    /// If these responses were not fitted, there are too many parameters, or the information is singular.
+    /// If these responses were not fitted, there are too many parameters, or the information is
+    /// singular.
     pub fn standard_errors(&self, responses: &Responses) -> Result<StandardErrors> {
         in_pool(|| standard_errors(self, responses, &Monitor::default()))
     }
@@ -98,7 +140,11 @@ impl Fit {
 fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Result<StandardErrors> {
     let parameters = &fit.parameters;
     let free = fit.table.free(fit.table.slots(parameters));
-    check_limit("parameters for standard errors", free.slots.len(), limits::MATRIX_ROWS)?;
+    check_limit(
+        "parameters for standard errors",
+        free.slots.len(),
+        limits::MATRIX_ROWS,
+    )?;
     let responses = responses.counted()?;
     let responses = responses.translated(&parameters.catalogue)?;
     if !fit.fitted.matches(Fingerprint::of(&responses)) {
@@ -110,11 +156,15 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     }
     let flat = |at: usize| {
         let name = free.slot_of(at).describe(parameters);
-        Error::unidentified(format!("these data do not determine {name}, so there are no standard errors"))
+        Error::unidentified(format!(
+            "these data do not determine {name}, so there are no standard errors"
+        ))
     };
     let mut root = DMatrix::identity(free.count(), free.count());
     if free.count() > 0 {
-        LargeFactor::new(free.pull_back_curvature(information)).map_err(flat)?.forward(&mut root);
+        LargeFactor::new(free.pull_back_curvature(information))
+            .map_err(flat)?
+            .forward(&mut root);
     }
     let variances = match spread {
         Some(mut spread) => {
@@ -123,11 +173,18 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
                 spread[(at, at)] += fit.table.prior_precision(slot);
             }
             let inverse = root.transpose() * &root;
-            (free.pull_back_curvature(spread) * &inverse).component_mul(&inverse).row_sum()
+            (free.pull_back_curvature(spread) * &inverse)
+                .component_mul(&inverse)
+                .row_sum()
         }
         None => root.component_mul(&root).row_sum(),
     };
-    let errors = scatter(parameters, &free.slots, free.expand(variances.as_slice()).map(|variance| variance.max(0.0).sqrt()));
+    let errors = scatter(
+        parameters,
+        &free.slots,
+        free.expand(variances.as_slice())
+            .map(|variance| variance.max(0.0).sqrt()),
+    );
     Ok(StandardErrors {
         names: parameters.catalogue.names(0..parameters.n_items()),
         trait_names: parameters.trait_names(),
@@ -142,7 +199,12 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
 /// The information in these slots, and under sampling weights the spread of their scores.
 type Sums = (DMatrix<f64>, Option<DMatrix<f64>>);
 
-fn sums(parameters: &Parameters, slots: &[Slot], responses: &Responses, monitor: &Monitor) -> Result<Sums> {
+fn sums(
+    parameters: &Parameters,
+    slots: &[Slot],
+    responses: &Responses,
+    monitor: &Monitor,
+) -> Result<Sums> {
     let points = choice::for_standard_errors(parameters)?;
     let merged = points.is_rule().then(|| responses.merged());
     let responses = merged.as_ref().unwrap_or(responses);
@@ -151,7 +213,9 @@ fn sums(parameters: &Parameters, slots: &[Slot], responses: &Responses, monitor:
     let block = |persons: Range<usize>, _: &mut [()]| {
         let mut posterior = integrator.workspace();
         let mut information = Information::new(&integrator.model, slots);
-        let mut spread = responses.has_sampling_weights().then(|| Spread::new(slots.len()));
+        let mut spread = responses
+            .has_sampling_weights()
+            .then(|| Spread::new(slots.len()));
         for person in persons {
             let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
             posterior.integrate(cells, mix(0, person as u64), &mut []);
@@ -167,7 +231,10 @@ fn sums(parameters: &Parameters, slots: &[Slot], responses: &Responses, monitor:
     };
     let merge = |first: Result<Sums>, second: Result<Sums>| {
         let (first, second) = (first?, second?);
-        Ok((first.0 + second.0, first.1.zip(second.1).map(|(a, b)| a + b)))
+        Ok((
+            first.0 + second.0,
+            first.1.zip(second.1).map(|(a, b)| a + b),
+        ))
     };
     let smallest = (responses.n_persons() * slots.len().pow(2) / MOST_ENTRIES).max(SMALLEST_BLOCK);
     fold_blocks(responses.n_persons(), smallest, &mut [], &block, &merge)

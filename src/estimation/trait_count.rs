@@ -14,9 +14,9 @@ use crate::{Error, Note, Responses, Result, limits, notes, text};
 /// For each number a dense factor model is fitted to the items' correlations, and rotated. A
 /// trait's prominence is what it explains over what is left after it. A number is a level if its
 /// last trait stands out, and every trait is the main one of at least two items. The
-/// [`best`](Self::best) is the clearest level: its clarity is its prominence over that of any
-/// finer level, times its effective number of scales. This does not grow with the number of persons, as BIC and
-/// parallel analysis do.
+/// [`best`](Self::best) is the clearest level: its clarity is its prominence over that of any finer
+/// level, times its effective number of scales. This does not grow with the number of persons, as
+/// BIC and parallel analysis do.
 ///
 /// With a [criterion](crate::Estimator::criterion) such as `Bic`, that decides instead, on short
 /// dense fits. So does BIC on the log of an adaptive test, whose correlations mislead.
@@ -76,7 +76,15 @@ impl TraitCounts {
             ]
         };
         (
-            ["traits", "clarity", "eigenvalue", "by chance", "RMSEA", self.heading, ""],
+            [
+                "traits",
+                "clarity",
+                "eigenvalue",
+                "by chance",
+                "RMSEA",
+                self.heading,
+                "",
+            ],
             self.rows.iter().map(cells).collect(),
         )
     }
@@ -96,14 +104,23 @@ impl TraitCounts {
 
     fn add_branch(&self, depth: usize, k: usize, lines: &mut Vec<(usize, String)>) {
         let level = &self.levels[depth];
-        let members = self.item_names.iter().zip(&level.clusters).filter(|(_, main)| **main == k);
+        let members = self
+            .item_names
+            .iter()
+            .zip(&level.clusters)
+            .filter(|(_, main)| **main == k);
         let names: Vec<String> = members.map(|(name, _)| text::one_line(name)).collect();
         let mut line = format!("{} of {}: {}", k + 1, level.traits, notes::some(&names));
         if let Some(&parent) = level.parents.get(k) {
             let pairs = level.clusters.iter().zip(&self.levels[depth - 1].clusters);
-            let strangers = pairs.filter(|&(&own, &broader)| own == k && broader != parent).count();
+            let strangers = pairs
+                .filter(|&(&own, &broader)| own == k && broader != parent)
+                .count();
             if strangers > 0 {
-                line += &format!(" ({strangers} of these {} from other broad traits)", names.len());
+                line += &format!(
+                    " ({strangers} of these {} from other broad traits)",
+                    names.len()
+                );
             }
         }
         lines.push((depth, line));
@@ -118,7 +135,9 @@ impl TraitCounts {
 impl fmt::Display for TraitCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (headings, rows) = self.cells();
-        for [traits, numbers @ .., verdict] in std::iter::once(headings.map(str::to_owned)).chain(rows) {
+        for [traits, numbers @ .., verdict] in
+            std::iter::once(headings.map(str::to_owned)).chain(rows)
+        {
             let numbers: String = numbers.iter().map(|cell| format!("{cell:>12}")).collect();
             let mark = if verdict.is_empty() { "" } else { "  <- " };
             writeln!(f, "{traits:>6}{numbers}{mark}{verdict}")?;
@@ -145,8 +164,12 @@ pub(super) fn compare(
     let mut settings = settings.clone();
     settings.n_traits = 1;
     let problem = Problem::new(&settings, responses, Purpose::Counting)?;
-    let Comparison { rows, levels, best, heading } =
-        compare_traits(&problem, first, last.unwrap_or(most), last.is_none())?;
+    let Comparison {
+        rows,
+        levels,
+        best,
+        heading,
+    } = compare_traits(&problem, first, last.unwrap_or(most), last.is_none())?;
 
     let mut notes = problem.notes.clone();
     notes.extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
@@ -154,11 +177,21 @@ pub(super) fn compare(
     let at_edge = (best == first && first > 0) || (Some(best) == last && best < most);
     notes.extend(at_edge.then_some(Note::GridEdge));
     let item_names = problem.base.catalogue.names(0..responses.n_items());
-    Ok(TraitCounts { rows, levels, notes, best, heading, item_names })
+    Ok(TraitCounts {
+        rows,
+        levels,
+        notes,
+        best,
+        heading,
+        item_names,
+    })
 }
 
 /// The first number of traits, and the last unless the range is open.
-fn checked_range(range: (Bound<usize>, Bound<usize>), items: usize) -> Result<(usize, Option<usize>)> {
+fn checked_range(
+    range: (Bound<usize>, Bound<usize>),
+    items: usize,
+) -> Result<(usize, Option<usize>)> {
     let first = match range.0 {
         Bound::Included(first) => first,
         Bound::Excluded(before) => before.saturating_add(1),
@@ -169,12 +202,21 @@ fn checked_range(range: (Bound<usize>, Bound<usize>), items: usize) -> Result<(u
         Bound::Excluded(end) => Some(end),
         Bound::Unbounded => None,
     };
-    check_option(end.is_none_or(|end| first < end), "the range of traits", "not empty", range)?;
+    check_option(
+        end.is_none_or(|end| first < end),
+        "the range of traits",
+        "not empty",
+        range,
+    )?;
     let last = end.map(|end| end - 1);
     let asked = last.unwrap_or(first);
     check_limit("traits", asked, limits::TRAITS)?;
     if asked > most_traits(items) {
-        return Err(Error::TooManyTraits { traits: asked, items, most: most_traits(items) });
+        return Err(Error::TooManyTraits {
+            traits: asked,
+            items,
+            most: most_traits(items),
+        });
     }
     Ok((first, last))
 }

@@ -22,7 +22,8 @@ pub fn stream(seed: u64, index: u64) -> Stream {
     Stream::seed_from_u64(mix(seed, index))
 }
 
-/// Runs `work` on blocks of the rows `0..rows` in parallel, and merges the results in a fixed order.
+/// Runs `work` on blocks of the rows `0..rows` in parallel, and merges the results in a fixed
+/// order.
 ///
 /// `state` has the same number of values for each row, and each block gets its own part. Blocks
 /// hold about `smallest` rows or more, and there are at most 64 of them.
@@ -56,7 +57,8 @@ fn halve<S: Send, T: Send>(
     merge(left, right)
 }
 
-/// Runs `work` on a thread of the pool, where its many small parallel steps need not wake a thread each.
+/// Runs `work` on a thread of the pool, where its many small parallel steps need not wake a thread
+/// each.
 pub fn in_pool<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     rayon::scope(|_| work())
 }

@@ -6,7 +6,8 @@ use super::level;
 use super::math::exp;
 use super::real::{Lanes, Real};
 
-/// A table with a row for each item, stored sixteen rows at a time. Ranking items needs no more than `f32`.
+/// A table with a row for each item, stored sixteen rows at a time. Ranking items needs no more
+/// than `f32`.
 #[derive(Clone, Debug)]
 pub struct Columns {
     rows: usize,
@@ -18,8 +19,9 @@ impl Columns {
     pub fn new(rows: usize, width: usize, value: impl Fn(usize, usize) -> f64) -> Self {
         let mut lanes = vec![Lanes::<f32>::default(); rows.div_ceil(f32::LANES) * width];
         for row in 0..rows {
-            (0..width)
-                .for_each(|k| lanes[row / f32::LANES * width + k].0[row % f32::LANES] = value(row, k) as f32);
+            (0..width).for_each(|k| {
+                lanes[row / f32::LANES * width + k].0[row % f32::LANES] = value(row, k) as f32
+            });
         }
         Self { rows, width, lanes }
     }
@@ -27,8 +29,9 @@ impl Columns {
     /// Sets `out` to weight times x'Mx for each row x, given a symmetric M.
     pub fn quadratic_forms(&self, matrix: &[f64], weights: &[f64], out: &mut [f64]) {
         // Each row of the lower triangle, with the entries off the diagonal counted twice.
-        let entry =
-            |(at, value): (usize, &f64)| *value as f32 * if at % (self.width + 1) == 0 { 1.0 } else { 2.0 };
+        let entry = |(at, value): (usize, &f64)| {
+            *value as f32 * if at % (self.width + 1) == 0 { 1.0 } else { 2.0 }
+        };
         let matrix: Vec<f32> = matrix.iter().enumerate().map(entry).collect();
         let mut forms = Vec::with_capacity(self.rows.div_ceil(f32::LANES));
         dispatch!(level(), simd => {
@@ -49,7 +52,8 @@ impl Columns {
 
     /// With the rows as loadings, the Fisher information about eta of graded items.
     ///
-    /// `odds` holds exp(-intercept) from each item's hardest threshold to its easiest, and then zeros.
+    /// `odds` holds exp(-intercept) from each item's hardest threshold to its easiest, and then
+    /// zeros.
     pub fn graded_information(&self, odds: &Self, theta: &[f64]) -> Vec<f64> {
         let mut information = Vec::with_capacity(self.rows.div_ceil(f32::LANES));
         dispatch!(level(), simd => {

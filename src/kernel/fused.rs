@@ -48,17 +48,34 @@ pub struct Line<F> {
 
 impl<F: Real> Line<F> {
     /// `scale` times eta, plus `offset`. Its further slopes are added to `slopes`.
-    pub fn new(scale: f64, offset: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
+    pub fn new(
+        scale: f64,
+        offset: f64,
+        loadings: &[(usize, f64)],
+        slopes: &mut Vec<(u32, F)>,
+    ) -> Self {
         let start = slopes.len() as u32;
-        let mut scaled = loadings.iter().map(|&(k, loading)| (k as u32, F::of(scale * loading)));
+        let mut scaled = loadings
+            .iter()
+            .map(|&(k, loading)| (k as u32, F::of(scale * loading)));
         let first = scaled.next().unwrap_or((0, F::of(0.0)));
         slopes.extend(scaled);
-        Self { first, others: start..slopes.len() as u32, offset: F::of(offset) }
+        Self {
+            first,
+            others: start..slopes.len() as u32,
+            offset: F::of(offset),
+        }
     }
 
     /// Sets `out` to its value at each node.
     #[inline(always)]
-    pub(super) fn evaluate<S: Simd>(&self, simd: S, slopes: &[(u32, F)], theta: &[Lanes<F>], out: &mut [Lanes<F>]) {
+    pub(super) fn evaluate<S: Simd>(
+        &self,
+        simd: S,
+        slopes: &[(u32, F)],
+        theta: &[Lanes<F>],
+        out: &mut [Lanes<F>],
+    ) {
         let ((k, slope), chunks) = (self.first, out.len());
         for (value, theta) in out.iter_mut().zip(&theta[k as usize * chunks..][..chunks]) {
             value.store(theta.load(simd).mul_add(slope, self.offset));
@@ -89,8 +106,17 @@ pub struct Logit<F> {
 
 impl<F: Real> Logit<F> {
     /// The category between two intercepts, infinite at the ends. Its slopes are added to `slopes`.
-    pub fn new(upper: f64, lower: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
-        let (scale, intercept) = if upper.is_finite() { (-LOG2_E, upper) } else { (LOG2_E, lower) };
+    pub fn new(
+        upper: f64,
+        lower: f64,
+        loadings: &[(usize, f64)],
+        slopes: &mut Vec<(u32, F)>,
+    ) -> Self {
+        let (scale, intercept) = if upper.is_finite() {
+            (-LOG2_E, upper)
+        } else {
+            (LOG2_E, lower)
+        };
         Self {
             line: Line::new(scale, scale * intercept, loadings, slopes),
             gap: F::of((lower - upper).exp()),
@@ -103,22 +129,29 @@ impl<F: Real> Logit<F> {
     /// The same answer to a binary item that is guessed with this chance.
     pub fn guessed(self, chance: f64) -> Self {
         let is_right = self.sign.get() > 0.0;
-        Self { gap: F::of(chance), log_constant: if is_right { 0.0 } else { (-chance).ln_1p() }, ..self }
+        Self {
+            gap: F::of(chance),
+            log_constant: if is_right { 0.0 } else { (-chance).ln_1p() },
+            ..self
+        }
     }
 }
 
-/// One person's nodes, weights and residuals. Each row of an array is a run of vectors over all the nodes.
+/// One person's nodes, weights and residuals. Each row of an array is a run of vectors over all the
+/// nodes.
 #[derive(Debug)]
 pub struct Nodes<F: Real> {
     traits: usize,
-    /// The nodes before they are moved to the person. Here alone, each vector's traits lie together.
+    /// The nodes before they are moved to the person. Here alone, each vector's traits lie
+    /// together.
     standard: Vec<Lanes<F>>,
     pub(super) theta: Vec<Lanes<F>>,
     /// Log weights, until `normalise` makes them weights.
     pub(super) weight: Vec<Lanes<F>>,
     /// d ln P / d eta, one row a response.
     pub(super) residual: Vec<Lanes<F>>,
-    /// For a middle category, the probability of a higher one. Other kernels keep here what their sums need.
+    /// For a middle category, the probability of a higher one. Other kernels keep here what their
+    /// sums need.
     pub(super) above: Vec<Lanes<F>>,
     /// Weight times theta.
     weighted: Vec<Lanes<F>>,
@@ -169,7 +202,8 @@ impl<F: Real> Nodes<F> {
         self.weight.fill(Lanes::default());
     }
 
-    /// Moves the nodes to `centre + spread z`, and weights them by the prior over their own density.
+    /// Moves the nodes to `centre + spread z`, and weights them by the prior over their own
+    /// density.
     ///
     /// `spread` is upper triangular. The prior's log density is -|whitener (theta - mean)|^2 / 2,
     /// with `whitener` lower triangular. Constants are left to the caller.
@@ -211,11 +245,18 @@ impl<F: Real> Nodes<F> {
         }
     }
 
-    /// Multiplies each weight by the probability of these responses, and keeps their residuals from row `first` on.
+    /// Multiplies each weight by the probability of these responses, and keeps their residuals from
+    /// row `first` on.
     ///
     /// Returns the part of the log-probability that is the same at every node, which is left out.
     /// With `GUESSED`, they are all right answers that may be guesses.
-    pub fn weigh<const GUESSED: bool>(&mut self, first: usize, responses: &[u32], logits: &[Logit<F>], slopes: &[(u32, F)]) -> f64 {
+    pub fn weigh<const GUESSED: bool>(
+        &mut self,
+        first: usize,
+        responses: &[u32],
+        logits: &[Logit<F>],
+        slopes: &[(u32, F)],
+    ) -> f64 {
         let rows = self.rows(first, responses.len());
         let (residuals, aboves) = (&mut self.residual[rows.clone()], &mut self.above[rows]);
         // Three short loops overlap better in the processor than one long chain of operations.
@@ -240,7 +281,8 @@ impl<F: Real> Nodes<F> {
         &mut self.weight
     }
 
-    /// Turns the log weights into weights that sum to 1, and returns the log of what they summed to.
+    /// Turns the log weights into weights that sum to 1, and returns the log of what they summed
+    /// to.
     pub fn normalise(&mut self) -> f64 {
         dispatch!(level(), simd => {
             let mut largest = self.weight[0].load(simd);
@@ -261,7 +303,8 @@ impl<F: Real> Nodes<F> {
         })
     }
 
-    /// Sets `out` to the lower triangle, row by row, of E[x x'] for x = (1, theta). The scores need this first.
+    /// Sets `out` to the lower triangle, row by row, of E[x x'] for x = (1, theta). The scores need
+    /// this first.
     pub fn moments(&mut self, out: &mut [f64]) {
         let chunks = self.weight.len();
         dispatch!(level(), simd => {
@@ -278,10 +321,18 @@ impl<F: Real> Nodes<F> {
         })
     }
 
-    /// Adds `weight` times the person's scores to sums that stay in lanes, which spares a reduction each.
+    /// Adds `weight` times the person's scores to sums that stay in lanes, which spares a reduction
+    /// each.
     ///
-    /// For each cell the sums are of the residual, of `above`, and of the residual times each wanted trait.
-    pub fn add_scores(&self, responses: &[u32], tallies: &[Tally], weight: f64, sums: &mut [Lanes<F>]) {
+    /// For each cell the sums are of the residual, of `above`, and of the residual times each
+    /// wanted trait.
+    pub fn add_scores(
+        &self,
+        responses: &[u32],
+        tallies: &[Tally],
+        weight: f64,
+        sums: &mut [Lanes<F>],
+    ) {
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
             let (weights, weighted, weight, sums) = (&self.weight[..chunks], &self.weighted[..], F::of(weight), &mut *sums);
             let rows = self.residual.chunks_exact(chunks).zip(self.above.chunks_exact(chunks));
@@ -383,7 +434,8 @@ fn powers<F: Real, S: Simd>(
     constant
 }
 
-/// Turns each x into its residual, and adds the log of the product of the probabilities to `weights`.
+/// Turns each x into its residual, and adds the log of the product of the probabilities to
+/// `weights`.
 #[inline(always)]
 fn multiply<F: Real, S: Simd, const GUESSED: bool>(
     simd: S,
@@ -396,10 +448,17 @@ fn multiply<F: Real, S: Simd, const GUESSED: bool>(
     let (one, chunks) = (splat::<F, _>(simd, 1.0), weights.len());
     for (chunk, weight) in weights.iter_mut().enumerate() {
         let (mut product, mut exponent, mut run) = (one, splat::<F, _>(simd, 0.0), 0);
-        for ((&cell, residuals), aboves) in
-            responses.iter().zip(residuals.chunks_exact_mut(chunks)).zip(aboves.chunks_exact_mut(chunks))
+        for ((&cell, residuals), aboves) in responses
+            .iter()
+            .zip(residuals.chunks_exact_mut(chunks))
+            .zip(aboves.chunks_exact_mut(chunks))
         {
-            let (&Logit { middle, gap, sign, .. }, x) = (&logits[cell as usize], residuals[chunk].load(simd));
+            let (
+                &Logit {
+                    middle, gap, sign, ..
+                },
+                x,
+            ) = (&logits[cell as usize], residuals[chunk].load(simd));
             if GUESSED {
                 let (odds, lucky) = (one + x, x.mul_add(gap, one));
                 let inverse = one / (odds * lucky);
@@ -462,7 +521,10 @@ impl<F: Real> OuterSums<F> {
         let mut packed = Vec::new();
         for (at, row) in self.totals.chunks_exact(self.vectors).enumerate() {
             let place = at % (self.width + 1);
-            let values = row.iter().flat_map(|lanes| lanes.0.as_ref()).map(|value| value.get());
+            let values = row
+                .iter()
+                .flat_map(|lanes| lanes.0.as_ref())
+                .map(|value| value.get());
             packed.extend(values.take(if place == 0 { self.width } else { place }));
         }
         packed
@@ -479,7 +541,9 @@ pub struct Tally<'a> {
 
 fn widen<F: Real>(lanes: &[Lanes<F>], out: &mut Vec<f64>) {
     out.clear();
-    lanes.iter().for_each(|lanes| out.extend(lanes.0.as_ref().iter().map(|value| value.get())));
+    lanes
+        .iter()
+        .for_each(|lanes| out.extend(lanes.0.as_ref().iter().map(|value| value.get())));
 }
 
 /// The products of two rows, summed within each lane.

@@ -8,12 +8,17 @@ use super::small::{Factor, add_scaled};
 use super::{dot, stream};
 
 /// The matrix with these rows. `what` names their entries, should their lengths differ.
-pub fn matrix_of_rows(what: &'static str, rows: &[impl AsRef<[f64]>]) -> crate::Result<DMatrix<f64>> {
+pub fn matrix_of_rows(
+    what: &'static str,
+    rows: &[impl AsRef<[f64]>],
+) -> crate::Result<DMatrix<f64>> {
     let width = rows.first().map_or(0, |row| row.as_ref().len());
     for row in rows {
         crate::error::check_shape(what, width, row.as_ref().len())?;
     }
-    Ok(DMatrix::from_fn(rows.len(), width, |row, column| rows[row].as_ref()[column]))
+    Ok(DMatrix::from_fn(rows.len(), width, |row, column| {
+        rows[row].as_ref()[column]
+    }))
 }
 
 /// Eigenvalues from the largest down, and their vectors as columns.
@@ -21,11 +26,17 @@ pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let size = matrix.nrows();
     let Some(eigen) = SymmetricEigen::try_new(matrix.clone(), f64::EPSILON, 200 * size) else {
         // Only a matrix with NaN in it fails to converge.
-        return (DVector::from_element(size, 1.0), DMatrix::identity(size, size));
+        return (
+            DVector::from_element(size, 1.0),
+            DMatrix::identity(size, size),
+        );
     };
     let mut order: Vec<usize> = (0..size).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
-    (eigen.eigenvalues.select_rows(&order), eigen.eigenvectors.select_columns(&order))
+    (
+        eigen.eigenvalues.select_rows(&order),
+        eigen.eigenvectors.select_columns(&order),
+    )
 }
 
 /// The largest `count` eigenvalues of a symmetric matrix, and their vectors, by Lanczos' method.
@@ -53,16 +64,24 @@ pub fn leading_eigen(
         let length = remove_span(&mut next, &basis);
         basis.extend(next.iter().map(|value| value / length));
         multiply(&basis[step * size..], &mut next);
-        for (earlier, vector) in basis.chunks_exact(size).enumerate().skip(step.saturating_sub(1)) {
+        for (earlier, vector) in basis
+            .chunks_exact(size)
+            .enumerate()
+            .skip(step.saturating_sub(1))
+        {
             reduced[(step, earlier)] = dot(vector, &next);
             reduced[(earlier, step)] = reduced[(step, earlier)];
         }
     }
     let (values, vectors) = eigen(&reduced);
-    (values.rows(0, count).into(), DMatrix::from_vec(size, steps, basis) * vectors.columns(0, count))
+    (
+        values.rows(0, count).into(),
+        DMatrix::from_vec(size, steps, basis) * vectors.columns(0, count),
+    )
 }
 
-/// Takes from `vector` its part along orthonormal vectors that lie end to end. Returns the length left.
+/// Takes from `vector` its part along orthonormal vectors that lie end to end. Returns the length
+/// left.
 fn remove_span(vector: &mut [f64], basis: &[f64]) -> f64 {
     for direction in basis.chunks_exact(vector.len()) {
         add_scaled(vector, -dot(direction, vector), direction);
@@ -74,27 +93,32 @@ fn remove_span(vector: &mut [f64], basis: &[f64]) -> f64 {
 pub fn definite_inverse(matrix: &DMatrix<f64>) -> (DMatrix<f64>, f64) {
     let mut factor = Factor::new(matrix.nrows());
     factor.set_damped(matrix.as_slice());
-    (DMatrix::from_vec(matrix.nrows(), matrix.nrows(), factor.inverse()), 2.0 * factor.log_determinant())
+    (
+        DMatrix::from_vec(matrix.nrows(), matrix.nrows(), factor.inverse()),
+        2.0 * factor.log_determinant(),
+    )
 }
 
 /// Applies `function` to the eigenvalues of a symmetric matrix.
 pub fn spectral(matrix: &DMatrix<f64>, function: impl Fn(f64) -> f64) -> DMatrix<f64> {
     let (values, vectors) = eigen(matrix);
-    (&vectors * DMatrix::from_diagonal(&values.map(function)) * vectors.transpose()).symmetric_part()
+    (&vectors * DMatrix::from_diagonal(&values.map(function)) * vectors.transpose())
+        .symmetric_part()
 }
 
 /// The orthogonal matrix nearest to a square matrix, or `None` if that is singular.
 pub fn nearest_orthogonal(matrix: &DMatrix<f64>) -> Option<DMatrix<f64>> {
     let (values, vectors) = eigen(&matrix.tr_mul(matrix));
     let inverse_root = DMatrix::from_diagonal(&values.map(|value| value.sqrt().recip()));
-    (values.min() > 1e-10 * values.max()).then(|| matrix * (&vectors * inverse_root * vectors.transpose()))
+    (values.min() > 1e-10 * values.max())
+        .then(|| matrix * (&vectors * inverse_root * vectors.transpose()))
 }
 
 /// The standard deviations and the correlation matrix of a covariance matrix.
 pub fn standardise(covariance: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let sd = covariance.diagonal().map(f64::sqrt);
-    let correlation =
-        covariance.map_with_location(|k, l, value| if k == l { 1.0 } else { value / (sd[k] * sd[l]) });
+    let correlation = covariance
+        .map_with_location(|k, l, value| if k == l { 1.0 } else { value / (sd[k] * sd[l]) });
     (sd, correlation)
 }
 
@@ -115,14 +139,20 @@ const PANEL: usize = 64;
 /// X has a row for each of those columns. Entries just above the diagonal are overwritten too.
 pub fn add_outer(sum: &mut DMatrix<f64>, first: usize, factor: f64, x: &DMatrix<f64>) {
     let size = sum.nrows();
-    sum.as_mut_slice()[first * size..].par_chunks_mut(PANEL * size).enumerate().for_each(
-        |(panel, columns)| {
+    sum.as_mut_slice()[first * size..]
+        .par_chunks_mut(PANEL * size)
+        .enumerate()
+        .for_each(|(panel, columns)| {
             let (start, width) = (panel * PANEL, columns.len() / size);
             let mut columns = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
             let mut below = columns.rows_range_mut(first + start..);
-            below.gemm(factor, &x.rows_range(start..), &x.rows(start, width).transpose(), 1.0);
-        },
-    );
+            below.gemm(
+                factor,
+                &x.rows_range(start..),
+                &x.rows(start, width).transpose(),
+                1.0,
+            );
+        });
 }
 
 /// The Cholesky factor L of a large positive definite matrix.
@@ -135,7 +165,8 @@ pub struct LargeFactor {
 }
 
 impl LargeFactor {
-    /// Factors the lower triangle of `lower`. Fails with the first row that depends on earlier ones.
+    /// Factors the lower triangle of `lower`. Fails with the first row that depends on earlier
+    /// ones.
     pub fn new(mut lower: DMatrix<f64>) -> Result<Self, usize> {
         let size = lower.nrows();
         let diagonal = lower.diagonal();
@@ -144,11 +175,18 @@ impl LargeFactor {
             let (width, end) = (PANEL.min(size - start), size.min(start + PANEL));
             let mut factor = Factor::new(width);
             factor
-                .set(lower.view((start, start), (width, width)).transpose().as_slice())
+                .set(
+                    lower
+                        .view((start, start), (width, width))
+                        .transpose()
+                        .as_slice(),
+                )
                 .map_err(|row| start + row)?;
             let mut inverse = DMatrix::zeros(width, width);
             factor.invert(inverse.as_mut_slice(), &mut vec![0.0; width * width]);
-            if let Some(row) = (0..width).find(|&k| diagonal[start + k] * inverse[(k, k)].powi(2) > 1e11) {
+            if let Some(row) =
+                (0..width).find(|&k| diagonal[start + k] * inverse[(k, k)].powi(2) > 1e11)
+            {
                 return Err(start + row);
             }
             let panel = lower.view_range(end.., start..end) * inverse.transpose();
@@ -162,22 +200,24 @@ impl LargeFactor {
     /// Replaces X by L^-1 X.
     pub fn forward(&self, x: &mut DMatrix<f64>) {
         let size = x.nrows();
-        x.as_mut_slice().par_chunks_mut(PANEL * size).for_each(|columns| {
-            let width = columns.len() / size;
-            let mut x = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
-            for (block, inverse) in self.inverses.iter().enumerate() {
-                let (start, end) = (block * PANEL, block * PANEL + inverse.nrows());
-                let solved = inverse * x.rows_range(start..end);
-                x.rows_range_mut(start..end).copy_from(&solved);
-                if end < size && solved.iter().any(|&value| value != 0.0) {
-                    x.rows_range_mut(end..).gemm(
-                        -1.0,
-                        &self.lower.view_range(end.., start..end),
-                        &solved,
-                        1.0,
-                    );
+        x.as_mut_slice()
+            .par_chunks_mut(PANEL * size)
+            .for_each(|columns| {
+                let width = columns.len() / size;
+                let mut x = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
+                for (block, inverse) in self.inverses.iter().enumerate() {
+                    let (start, end) = (block * PANEL, block * PANEL + inverse.nrows());
+                    let solved = inverse * x.rows_range(start..end);
+                    x.rows_range_mut(start..end).copy_from(&solved);
+                    if end < size && solved.iter().any(|&value| value != 0.0) {
+                        x.rows_range_mut(end..).gemm(
+                            -1.0,
+                            &self.lower.view_range(end.., start..end),
+                            &solved,
+                            1.0,
+                        );
+                    }
                 }
-            }
-        });
+            });
     }
 }

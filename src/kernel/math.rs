@@ -59,14 +59,22 @@ fn polynomial<F: Real, S: Simd>(simd: S, x: F::Vector<S>, series: &[f64]) -> F::
 pub fn exp2<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     let rounded = x + F::of(F::ROUNDER);
     let fraction = x - (rounded - F::of(F::ROUNDER));
-    F::scale(polynomial::<F, S>(simd, fraction, &EXP2_SERIES[..F::EXP_TERMS]), rounded)
+    F::scale(
+        polynomial::<F, S>(simd, fraction, &EXP2_SERIES[..F::EXP_TERMS]),
+        rounded,
+    )
 }
 
 /// e^x, which saturates instead of overflowing or reaching zero.
 #[inline(always)]
 pub fn exp<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     let power = x * F::of(LOG2_E);
-    exp2::<F, S>(simd, power.max(F::of(-F::MAX_EXPONENT)).min(F::of(F::MAX_EXPONENT)))
+    exp2::<F, S>(
+        simd,
+        power
+            .max(F::of(-F::MAX_EXPONENT))
+            .min(F::of(F::MAX_EXPONENT)),
+    )
 }
 
 /// The natural logarithm of a positive, normal x.

@@ -9,24 +9,24 @@ pub mod linalg;
 mod math;
 mod real;
 mod slices;
+pub mod small;
 mod softmax;
 mod splines;
-mod tiers;
-pub mod small;
 #[cfg(test)]
 mod tests;
+mod tiers;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
-pub use softmax::SoftmaxCells;
-pub use splines::{Curve, Piece};
-pub use tiers::{reweigh_columns, sum_columns};
 pub use fused::{Logit, Nodes, OuterSums, Tally};
 pub use real::{Lanes, Real};
 pub use slices::{
-    add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project, regress_by_coordinates,
-    smoothed_terms,
+    add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project,
+    regress_by_coordinates, smoothed_terms,
 };
+pub use softmax::SoftmaxCells;
+pub use splines::{Curve, Piece};
+pub use tiers::{reweigh_columns, sum_columns};
 
 #[cfg(test)]
 thread_local! {

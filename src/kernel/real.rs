@@ -52,7 +52,9 @@ macro_rules! real {
 
             #[inline(always)]
             fn scale<S: Simd>(x: $vector<S>, rounded: $vector<S>) -> $vector<S> {
-                $vector::from_bits(x.to_bits() + (rounded.to_bits() << (<$float>::MANTISSA_DIGITS - 1)))
+                $vector::from_bits(
+                    x.to_bits() + (rounded.to_bits() << (<$float>::MANTISSA_DIGITS - 1)),
+                )
             }
 
             #[inline(always)]
@@ -62,7 +64,10 @@ macro_rules! real {
                 let mantissa = (x.to_bits() & ((1 << BITS) - 1)) | (1.0 as $float).to_bits();
                 // Planting the exponent in a mantissa converts it without an integer-to-float step.
                 let exponent = $vector::from_bits((x.to_bits() >> BITS) | INTEGERS.to_bits());
-                ($vector::from_bits(mantissa), exponent - (INTEGERS + (<$float>::MAX_EXP - 1) as $float))
+                (
+                    $vector::from_bits(mantissa),
+                    exponent - (INTEGERS + (<$float>::MAX_EXP - 1) as $float),
+                )
             }
         }
     };

@@ -13,7 +13,11 @@ fn load<F: Real, S: Simd>(simd: S, values: &[F], at: usize) -> F::Vector<S> {
         return F::Vector::from_slice(simd, whole);
     }
     let mut padded = F::Array::default();
-    padded.as_mut().iter_mut().zip(&values[at..]).for_each(|(lane, &value)| *lane = value);
+    padded
+        .as_mut()
+        .iter_mut()
+        .zip(&values[at..])
+        .for_each(|(lane, &value)| *lane = value);
     F::Vector::load_array(simd, padded)
 }
 
@@ -22,7 +26,10 @@ fn load<F: Real, S: Simd>(simd: S, values: &[F], at: usize) -> F::Vector<S> {
 fn store<S: Simd>(vector: f64x8<S>, values: &mut [f64], at: usize) {
     match values.get_mut(at..at + f64::LANES) {
         Some(whole) => vector.store_slice(whole),
-        None => values[at..].iter_mut().zip(vector.to_array()).for_each(|(value, lane)| *value = lane),
+        None => values[at..]
+            .iter_mut()
+            .zip(vector.to_array())
+            .for_each(|(value, lane)| *value = lane),
     }
 }
 
@@ -38,11 +45,17 @@ fn sum_of_products<F: Real, S: Simd, const N: usize>(simd: S, factors: [&[F]; N]
         for factor in &factors[2..] {
             product *= F::Vector::from_slice(simd, &factor[at..at + F::LANES]);
         }
-        sum = product.mul_add(F::Vector::from_slice(simd, &factors[0][at..at + F::LANES]), sum);
+        sum = product.mul_add(
+            F::Vector::from_slice(simd, &factors[0][at..at + F::LANES]),
+            sum,
+        );
     }
     let mut total = sum.reduce_sum().get();
     for at in whole..len {
-        total += factors.iter().map(|factor| factor[at].get()).product::<f64>();
+        total += factors
+            .iter()
+            .map(|factor| factor[at].get())
+            .product::<f64>();
     }
     total
 }
@@ -76,7 +89,8 @@ pub fn gram<F: Real>(columns: &[F], weights: &[F], out: &mut [f64], stride: usiz
     })
 }
 
-/// One round of coordinate descent on a weighted ridge regression. Returns the fall in its squared error.
+/// One round of coordinate descent on a weighted ridge regression. Returns the fall in its squared
+/// error.
 ///
 /// `weighted` comes in as the weights times the outcome, and leaves as the weights times the
 /// residuals. Its length, which is that of each of the `columns`, is a whole number of vectors.
@@ -88,11 +102,21 @@ pub fn regress_by_coordinates(
     coefficients: &mut [f64],
 ) -> f64 {
     #[inline(always)]
-    fn subtract<S: Simd>(simd: S, weighted: &mut [f32], factor: f64, weights: &[f32], column: &[f32]) {
-        let vectors = weights.chunks_exact(f32::LANES).zip(column.chunks_exact(f32::LANES));
+    fn subtract<S: Simd>(
+        simd: S,
+        weighted: &mut [f32],
+        factor: f64,
+        weights: &[f32],
+        column: &[f32],
+    ) {
+        let vectors = weights
+            .chunks_exact(f32::LANES)
+            .zip(column.chunks_exact(f32::LANES));
         for (out, (weights, column)) in weighted.chunks_exact_mut(f32::LANES).zip(vectors) {
             let product = f32x16::from_slice(simd, weights) * f32x16::from_slice(simd, column);
-            product.mul_add(-factor as f32, f32x16::from_slice(simd, out)).store_slice(out);
+            product
+                .mul_add(-factor as f32, f32x16::from_slice(simd, out))
+                .store_slice(out);
         }
     }
     dispatch!(level(), simd => {
@@ -131,7 +155,8 @@ pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
 
 /// One binary term, p = logistic(sign (eta + intercept)), at each eta.
 ///
-/// Adds ln p to `log_p`, and sets `slope` and `curvature` to its first derivative and minus its second.
+/// Adds ln p to `log_p`, and sets `slope` and `curvature` to its first derivative and minus its
+/// second.
 pub fn logit_terms(
     eta: &[f64],
     sign: f64,

@@ -9,7 +9,9 @@ pub fn inner(a: &[f64], b: &[f64]) -> f64 {
 /// Adds `factor` times `values` to `sums`.
 #[inline]
 pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+    sums.iter_mut()
+        .zip(values)
+        .for_each(|(sum, value)| *sum += factor * value);
 }
 
 /// `a` minus `b`.
@@ -19,13 +21,20 @@ pub fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
 
 /// The largest absolute value, or 0 if there is none.
 pub fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
-    values.into_iter().fold(0.0, |most, value| most.max(value.abs()))
+    values
+        .into_iter()
+        .fold(0.0, |most, value| most.max(value.abs()))
 }
 
 /// The index of the first of the largest values, or 0 if there is none.
 pub fn arg_max(values: impl IntoIterator<Item = f64>) -> usize {
-    let first_best = |best: (usize, f64), (index, value)| if value > best.1 { (index, value) } else { best };
-    values.into_iter().enumerate().fold((0, f64::NEG_INFINITY), first_best).0
+    let first_best =
+        |best: (usize, f64), (index, value)| if value > best.1 { (index, value) } else { best };
+    values
+        .into_iter()
+        .enumerate()
+        .fold((0, f64::NEG_INFINITY), first_best)
+        .0
 }
 
 /// Where entry (row, column), with column <= row, lies in a lower triangle stored row by row.
@@ -54,10 +63,14 @@ pub struct Factor {
 
 impl Factor {
     pub fn new(size: usize) -> Self {
-        Self { size, lower: vec![0.0; size * size] }
+        Self {
+            size,
+            lower: vec![0.0; size * size],
+        }
     }
 
-    /// Factors the lower triangle of `matrix`. Fails with the first row that depends on earlier ones.
+    /// Factors the lower triangle of `matrix`. Fails with the first row that depends on earlier
+    /// ones.
     pub fn set(&mut self, matrix: &[f64]) -> Result<(), usize> {
         let size = self.size;
         for k in 0..size {
@@ -81,10 +94,16 @@ impl Factor {
         if self.set(matrix).is_ok() {
             return;
         }
-        let mut damped: Vec<f64> = matrix.iter().map(|&x| if x.is_finite() { x } else { 0.0 }).collect();
+        let mut damped: Vec<f64> = matrix
+            .iter()
+            .map(|&x| if x.is_finite() { x } else { 0.0 })
+            .collect();
         let mut ridge = 1e-9 * largest(damped.iter().copied()).max(1e-6);
         while self.set(&damped).is_err() && ridge.is_finite() {
-            damped.iter_mut().step_by(self.size + 1).for_each(|diagonal| *diagonal += ridge);
+            damped
+                .iter_mut()
+                .step_by(self.size + 1)
+                .for_each(|diagonal| *diagonal += ridge);
             ridge *= 10.0;
         }
     }
@@ -140,6 +159,11 @@ impl Factor {
 
     /// ln det L.
     pub fn log_determinant(&self) -> f64 {
-        -self.lower.iter().step_by(self.size + 1).product::<f64>().ln()
+        -self
+            .lower
+            .iter()
+            .step_by(self.size + 1)
+            .product::<f64>()
+            .ln()
     }
 }

@@ -35,16 +35,33 @@ pub struct SoftmaxCells<F> {
 
 impl<F: Real> SoftmaxCells<F> {
     pub fn new(cells: usize) -> Self {
-        Self { choices: vec![None; cells], rivals: Vec::new(), slopes: Vec::new() }
+        Self {
+            choices: vec![None; cells],
+            rivals: Vec::new(),
+            slopes: Vec::new(),
+        }
     }
 
     /// Adds a cell, given by how much each other category's score and intercept exceed its own.
-    pub fn add(&mut self, cell: usize, loadings: &[(usize, f64)], excesses: impl Iterator<Item = (f64, f64)>, has_free_scores: bool) {
+    pub fn add(
+        &mut self,
+        cell: usize,
+        loadings: &[(usize, f64)],
+        excesses: impl Iterator<Item = (f64, f64)>,
+        has_free_scores: bool,
+    ) {
         let first = self.rivals.len();
-        let rival = |(score, intercept): (f64, f64)| Rival { slope: F::of(LOG2_E * score), offset: F::of(LOG2_E * intercept) };
+        let rival = |(score, intercept): (f64, f64)| Rival {
+            slope: F::of(LOG2_E * score),
+            offset: F::of(LOG2_E * intercept),
+        };
         self.rivals.extend(excesses.map(rival));
         let eta = Line::new(1.0, 0.0, loadings, &mut self.slopes);
-        self.choices[cell] = Some(Choice { eta, rivals: first..self.rivals.len(), has_free_scores });
+        self.choices[cell] = Some(Choice {
+            eta,
+            rivals: first..self.rivals.len(),
+            has_free_scores,
+        });
     }
 
     pub fn n_sums(&self) -> usize {
@@ -53,23 +70,35 @@ impl<F: Real> SoftmaxCells<F> {
 
     /// Where a cell's sums lie: for each rival that of its probability, and that times eta.
     pub fn sums(&self, cell: usize) -> Range<usize> {
-        self.choices[cell].as_ref().map_or(0..0, |choice| 2 * choice.rivals.start..2 * choice.rivals.end)
+        self.choices[cell].as_ref().map_or(0..0, |choice| {
+            2 * choice.rivals.start..2 * choice.rivals.end
+        })
     }
 
     fn choices_of<'a>(&'a self, responses: &'a [u32]) -> impl Iterator<Item = &'a Choice<F>> {
-        responses.iter().filter_map(|&cell| self.choices[cell as usize].as_ref())
+        responses
+            .iter()
+            .filter_map(|&cell| self.choices[cell as usize].as_ref())
     }
 }
 
 impl<F: Real> Nodes<F> {
     /// What [`weigh`](Self::weigh) does, for responses to such items.
     pub fn weigh_softmax(&mut self, first: usize, responses: &[u32], cells: &SoftmaxCells<F>) {
-        let needed = cells.choices_of(responses).map(|choice| choice.rivals.len()).sum::<usize>() * self.weight.len();
+        let needed = cells
+            .choices_of(responses)
+            .map(|choice| choice.rivals.len())
+            .sum::<usize>()
+            * self.weight.len();
         if self.chances.len() < needed {
             self.chances.resize(needed, Lanes::default());
         }
         let rows = self.rows(first, responses.len());
-        let (residuals, etas, chances) = (&mut self.residual[rows.clone()], &mut self.above[rows], &mut self.chances[..needed]);
+        let (residuals, etas, chances) = (
+            &mut self.residual[rows.clone()],
+            &mut self.above[rows],
+            &mut self.chances[..needed],
+        );
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
             // The odds of up to 32 rivals have to fit in one sum.
             let bound = F::of(F::MAX_EXPONENT - 8.0);
@@ -89,8 +118,16 @@ impl<F: Real> Nodes<F> {
         }))
     }
 
-    /// Adds `weight` times each rival's expected probability to its sum, and for a nominal item that times eta.
-    pub fn add_softmax_sums(&self, first: usize, responses: &[u32], cells: &SoftmaxCells<F>, weight: f64, sums: &mut [Lanes<F>]) {
+    /// Adds `weight` times each rival's expected probability to its sum, and for a nominal item
+    /// that times eta.
+    pub fn add_softmax_sums(
+        &self,
+        first: usize,
+        responses: &[u32],
+        cells: &SoftmaxCells<F>,
+        weight: f64,
+        sums: &mut [Lanes<F>],
+    ) {
         let etas = &self.above[self.rows(first, responses.len())];
         dispatch!(level(), simd => with_common_sizes!(self.weight.len(), |chunks| {
             let (weights, weight) = (&self.weight[..chunks], F::of(weight));

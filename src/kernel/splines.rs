@@ -14,12 +14,19 @@ use super::real::Real;
 pub struct Piece(pub [f64; 4]);
 
 impl Piece {
-    /// For a position among `count` pieces: its piece, its share of that, and how far it is past the ends.
+    /// For a position among `count` pieces: its piece, its share of that, and how far it is past
+    /// the ends.
     #[inline(always)]
     pub fn locate(position: f64, count: usize) -> (usize, f64, f64) {
         let at = (position as i32).max(0).min(count as i32 - 1);
         let offset = position - f64::from(at);
-        let share = if offset > 1.0 { 1.0 } else if offset > 0.0 { offset } else { 0.0 };
+        let share = if offset > 1.0 {
+            1.0
+        } else if offset > 0.0 {
+            offset
+        } else {
+            0.0
+        };
         (at as usize, share, offset - share)
     }
 
@@ -47,16 +54,36 @@ pub struct Curve<F> {
 
 impl<F: Real> Curve<F> {
     /// With these pieces, each `step` long from `lowest` up.
-    pub fn new(pieces: Range<usize>, lowest: f64, step: f64, loadings: &[(usize, f64)], slopes: &mut Vec<(u32, F)>) -> Self {
-        Self { position: Line::new(step.recip(), -lowest / step, loadings, slopes), pieces, per_eta: step.recip() }
+    pub fn new(
+        pieces: Range<usize>,
+        lowest: f64,
+        step: f64,
+        loadings: &[(usize, f64)],
+        slopes: &mut Vec<(u32, F)>,
+    ) -> Self {
+        Self {
+            position: Line::new(step.recip(), -lowest / step, loadings, slopes),
+            pieces,
+            per_eta: step.recip(),
+        }
     }
 }
 
 impl<F: Real> Nodes<F> {
-    /// What [`weigh`](Self::weigh) does, for responses with splines. Past its ends a spline is straight.
-    pub fn weigh_splines(&mut self, first: usize, responses: &[u32], curves: &[Curve<F>], slopes: &[(u32, F)], pieces: &[Piece]) {
+    /// What [`weigh`](Self::weigh) does, for responses with splines. Past its ends a spline is
+    /// straight.
+    pub fn weigh_splines(
+        &mut self,
+        first: usize,
+        responses: &[u32],
+        curves: &[Curve<F>],
+        slopes: &[(u32, F)],
+        pieces: &[Piece],
+    ) {
         let (rows, chunks) = (self.rows(first, responses.len()), self.weight.len());
-        let rows = self.residual[rows.clone()].chunks_exact_mut(chunks).zip(self.above[rows].chunks_exact_mut(chunks));
+        let rows = self.residual[rows.clone()]
+            .chunks_exact_mut(chunks)
+            .zip(self.above[rows].chunks_exact_mut(chunks));
         dispatch!(level(), simd => {
             for (&cell, (residuals, positions)) in responses.iter().zip(rows) {
                 let curve = &curves[cell as usize];
@@ -75,8 +102,16 @@ impl<F: Real> Nodes<F> {
         })
     }
 
-    /// Adds `weight` times the posterior's mass in each piece to its `moments`, with the first three powers of the share.
-    pub fn add_spline_moments(&self, first: usize, responses: &[u32], curves: &[Curve<F>], weight: f64, moments: &mut [[f64; 4]]) {
+    /// Adds `weight` times the posterior's mass in each piece to its `moments`, with the first
+    /// three powers of the share.
+    pub fn add_spline_moments(
+        &self,
+        first: usize,
+        responses: &[u32],
+        curves: &[Curve<F>],
+        weight: f64,
+        moments: &mut [[f64; 4]],
+    ) {
         let rows = self.above[self.rows(first, responses.len())].chunks_exact(self.weight.len());
         dispatch!(level(), _simd => {
             for (&cell, positions) in responses.iter().zip(rows) {

@@ -11,7 +11,11 @@ use super::real::splat;
 use super::*;
 
 fn random(count: usize, range: f64, seed: u64) -> Vec<f64> {
-    stream(seed, 0).random_iter::<f64>().take(count).map(|uniform| range * (2.0 * uniform - 1.0)).collect()
+    stream(seed, 0)
+        .random_iter::<f64>()
+        .take(count)
+        .map(|uniform| range * (2.0 * uniform - 1.0))
+        .collect()
 }
 
 fn logistic(x: f64) -> f64 {
@@ -19,17 +23,27 @@ fn logistic(x: f64) -> f64 {
 }
 
 fn exp_and_ln<F: Real>(range: f64, precision: f64) {
-    for x in
-        random(5000, range, 1).into_iter().chain(random(500, 1.0, 2)).chain([0.0]).map(|x| F::of(x).get())
+    for x in random(5000, range, 1)
+        .into_iter()
+        .chain(random(500, 1.0, 2))
+        .chain([0.0])
+        .map(|x| F::of(x).get())
     {
-        let exp = dispatch!(level(), simd => math::exp::<F, _>(simd, splat::<F, _>(simd, x))[0].get());
-        assert!((exp / x.exp() - 1.0).abs() <= precision * (2.0 + x.abs()), "exp({x})");
-        let ln =
-            dispatch!(level(), simd => math::ln::<F, _>(simd, splat::<F, _>(simd, exp))[F::LANES - 1].get());
-        assert!((ln - exp.ln()).abs() <= 2.0 * precision * exp.ln().abs().max(0.1), "ln({exp})");
+        let exp =
+            dispatch!(level(), simd => math::exp::<F, _>(simd, splat::<F, _>(simd, x))[0].get());
+        assert!(
+            (exp / x.exp() - 1.0).abs() <= precision * (2.0 + x.abs()),
+            "exp({x})"
+        );
+        let ln = dispatch!(level(), simd => math::ln::<F, _>(simd, splat::<F, _>(simd, exp))[F::LANES - 1].get());
+        assert!(
+            (ln - exp.ln()).abs() <= 2.0 * precision * exp.ln().abs().max(0.1),
+            "ln({exp})"
+        );
     }
     for x in [f64::NEG_INFINITY, -1e30, 1e30, f64::INFINITY] {
-        let exp = dispatch!(level(), simd => math::exp::<F, _>(simd, splat::<F, _>(simd, x))[0].get());
+        let exp =
+            dispatch!(level(), simd => math::exp::<F, _>(simd, splat::<F, _>(simd, x))[0].get());
         assert!(exp.is_normal() && exp.ln() * x.signum() > range);
     }
 }
@@ -64,13 +78,24 @@ fn the_normal_quantile_matches_statrs() {
 fn slice_kernels_match_scalar_code_at_every_length() {
     at_every_level(|| {
         for len in 1..40 {
-            let (x, weights) = (DMatrix::from_vec(len, 3, random(3 * len, 30.0, 4)), random(len, 1.0, 5));
+            let (x, weights) = (
+                DMatrix::from_vec(len, 3, random(3 * len, 30.0, 4)),
+                random(len, 1.0, 5),
+            );
             let (mut projected, mut products) = ([0.0; 3], [0.0; 9]);
             project(x.as_slice(), &weights, &mut projected);
             gram(x.as_slice(), &weights, &mut products, 3);
             let weighted = x.map_with_location(|row, _, value| value * weights[row]);
-            assert_abs_diff_eq!(&projected[..], weighted.row_sum().as_slice(), epsilon = 1e-9);
-            assert_abs_diff_eq!(&products[..], x.tr_mul(&weighted).as_slice(), epsilon = 1e-9);
+            assert_abs_diff_eq!(
+                &projected[..],
+                weighted.row_sum().as_slice(),
+                epsilon = 1e-9
+            );
+            assert_abs_diff_eq!(
+                &products[..],
+                x.tr_mul(&weighted).as_slice(),
+                epsilon = 1e-9
+            );
             assert_eq!(
                 first_largest(&[&[f64::NAN][..], &weights, &weights].concat()),
                 Some(1 + small::arg_max(weights.clone()))
@@ -93,16 +118,23 @@ fn slice_kernels_match_scalar_code_at_every_length() {
 
 #[test]
 fn bank_kernels_match_scalar_code() {
-    let (loadings, theta, matrix) =
-        (DMatrix::from_vec(21, 2, random(42, 2.0, 6)), [0.7, -1.1], [2.0, 0.3, 0.3, 0.5]);
+    let (loadings, theta, matrix) = (
+        DMatrix::from_vec(21, 2, random(42, 2.0, 6)),
+        [0.7, -1.1],
+        [2.0, 0.3, 0.3, 0.5],
+    );
     let intercepts = |item: usize| &[-1.0, 0.2, 1.5][..1 + item % 3];
-    let odds = Columns::new(21, 3, |item, m| intercepts(item).get(m).map_or(0.0, |b: &f64| (-b).exp()));
+    let odds = Columns::new(21, 3, |item, m| {
+        intercepts(item).get(m).map_or(0.0, |b: &f64| (-b).exp())
+    });
     let columns = Columns::new(21, 2, |item, k| loadings[(item, k)]);
     at_every_level(|| {
         let (information, mut forms) = (columns.graded_information(&odds, &theta), [0.0; 21]);
         columns.quadratic_forms(&matrix, &information, &mut forms);
         for (item, row) in loadings.row_iter().enumerate() {
-            let curves = intercepts(item).iter().map(|b| logistic(row[0] * theta[0] + row[1] * theta[1] + b));
+            let curves = intercepts(item)
+                .iter()
+                .map(|b| logistic(row[0] * theta[0] + row[1] * theta[1] + b));
             let at_least: Vec<f64> = [0.0].into_iter().chain(curves).chain([1.0]).collect();
             let expected: f64 = at_least
                 .windows(2)
@@ -123,11 +155,16 @@ fn factors_match_nalgebra_and_name_a_dependent_row() {
     for size in [1, 5, 64, 150] {
         let mut x = DMatrix::from_vec(2 * size, size, random(2 * size * size, 1.0, 7));
         let matrix = x.tr_mul(&x);
-        let (inverse, mut factor, mut root) =
-            (matrix.clone().try_inverse().unwrap(), small::Factor::new(size), DMatrix::identity(size, size));
+        let (inverse, mut factor, mut root) = (
+            matrix.clone().try_inverse().unwrap(),
+            small::Factor::new(size),
+            DMatrix::identity(size, size),
+        );
         factor.set(matrix.as_slice()).unwrap();
         assert_abs_diff_eq!(&factor.inverse()[..], inverse.as_slice(), epsilon = 1e-9);
-        LargeFactor::new(matrix.lower_triangle()).unwrap().forward(&mut root);
+        LargeFactor::new(matrix.lower_triangle())
+            .unwrap()
+            .forward(&mut root);
         assert_abs_diff_eq!(root.tr_mul(&root), inverse, epsilon = 1e-9);
         x = x.clone().insert_column(size, 0.0);
         x.set_column(size, &(x.column(0) * 2.0));
@@ -138,18 +175,26 @@ fn factors_match_nalgebra_and_name_a_dependent_row() {
 #[test]
 fn coordinate_descent_reaches_the_weighted_ridge_regression() {
     let x = DMatrix::from_vec(32, 3, random(96, 1.0, 1));
-    let (outcome, weights) =
-        (DMatrix::from_vec(32, 1, random(32, 1.0, 2)), DMatrix::from_vec(32, 1, random(32, 2.0, 3)).abs());
+    let (outcome, weights) = (
+        DMatrix::from_vec(32, 1, random(32, 1.0, 2)),
+        DMatrix::from_vec(32, 1, random(32, 2.0, 3)).abs(),
+    );
     let weighted = weights.component_mul(&outcome);
-    let normal =
-        x.transpose() * DMatrix::from_diagonal(&weights.column(0)) * &x + DMatrix::identity(3, 3) * 0.5;
+    let normal = x.transpose() * DMatrix::from_diagonal(&weights.column(0)) * &x
+        + DMatrix::identity(3, 3) * 0.5;
     let expected = normal.try_inverse().unwrap() * x.transpose() * &weighted;
     let [columns, weights, weighted] = [x, weights, weighted].map(|matrix| matrix.cast::<f32>());
     at_every_level(|| {
         let mut found = [0.3, -0.2, 0.0];
         for _ in 0..50 {
             let mut residuals = weighted.as_slice().to_vec();
-            regress_by_coordinates(columns.as_slice(), weights.as_slice(), 0.5, &mut residuals, &mut found);
+            regress_by_coordinates(
+                columns.as_slice(),
+                weights.as_slice(),
+                0.5,
+                &mut residuals,
+                &mut found,
+            );
         }
         assert_abs_diff_eq!(&found[..], expected.as_slice(), epsilon = 1e-5);
     });
@@ -159,12 +204,20 @@ fn coordinate_descent_reaches_the_weighted_ridge_regression() {
 fn lanczos_finds_the_leading_eigenvalues_also_when_they_repeat() {
     let factors = DMatrix::from_vec(200, 3, random(600, 1.0, 1));
     let noise = DMatrix::from_vec(200, 200, random(40_000, 0.1, 2)).symmetric_part();
-    for matrix in [&factors * factors.transpose() + noise, DMatrix::identity(10, 10)] {
+    for matrix in [
+        &factors * factors.transpose() + noise,
+        DMatrix::identity(10, 10),
+    ] {
         let (values, vectors) = leading_eigen(matrix.nrows(), 3, |vector, product| {
-            product
-                .copy_from_slice((&matrix * DMatrix::from_column_slice(vector.len(), 1, vector)).as_slice());
+            product.copy_from_slice(
+                (&matrix * DMatrix::from_column_slice(vector.len(), 1, vector)).as_slice(),
+            );
         });
-        assert_abs_diff_eq!(values.as_slice(), &eigen(&matrix).0.as_slice()[..3], epsilon = 1e-8);
+        assert_abs_diff_eq!(
+            values.as_slice(),
+            &eigen(&matrix).0.as_slice()[..3],
+            epsilon = 1e-8
+        );
         assert!((&matrix * &vectors - &vectors * DMatrix::from_diagonal(&values)).amax() < 1e-6);
     }
 }

@@ -1,4 +1,5 @@
-//! Weights on a grid with a column for each general node, and a row for each node of one specific trait.
+//! Weights on a grid with a column for each general node, and a row for each node of one specific
+//! trait.
 
 use fearless_simd::{dispatch, prelude::*};
 
@@ -9,7 +10,8 @@ use super::real::{Lanes, splat};
 /// A row this far below the largest in its column, in logs, is kept clear of subnormal numbers.
 const FLOOR: f64 = -200.0;
 
-/// Turns log weights into shares of their column, and adds the log of each column's sum to `totals`.
+/// Turns log weights into shares of their column, and adds the log of each column's sum to
+/// `totals`.
 pub fn sum_columns(weights: &mut [Lanes<f64>], totals: &mut [Lanes<f64>]) {
     let width = totals.len();
     dispatch!(level(), simd => {
@@ -35,7 +37,8 @@ pub fn sum_columns(weights: &mut [Lanes<f64>], totals: &mut [Lanes<f64>]) {
 }
 
 impl super::Nodes<f64> {
-    /// Sets `means` to the mean of the first trait in each column, while the weights are shares of it.
+    /// Sets `means` to the mean of the first trait in each column, while the weights are shares of
+    /// it.
     pub fn column_means(&self, means: &mut [Lanes<f64>]) {
         let width = means.len();
         dispatch!(level(), simd => {

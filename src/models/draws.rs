@@ -11,7 +11,9 @@ use crate::kernel::linalg::spectral;
 impl Parameters {
     /// A row of trait values for each person.
     pub(crate) fn draw_traits(&self, persons: usize, rng: &mut Stream) -> DMatrix<f64> {
-        self.place_traits(DMatrix::from_fn(persons, self.n_traits(), |_, _| rng.sample(StandardNormal)))
+        self.place_traits(DMatrix::from_fn(persons, self.n_traits(), |_, _| {
+            rng.sample(StandardNormal)
+        }))
     }
 
     /// Moves rows of standard normal values to the traits' distribution.
@@ -35,7 +37,10 @@ impl Parameters {
         let (codes, intercepts) = (self.items()[item].codes(), &self.intercepts[item]);
         if self.models[item].is_cumulative_logit() {
             let noise = (uniform / (1.0 - uniform)).ln();
-            return codes[intercepts.iter().filter(|&&b| eta + b + noise > 0.0).count()];
+            return codes[intercepts
+                .iter()
+                .filter(|&&b| eta + b + noise > 0.0)
+                .count()];
         }
         let passed = self.probabilities_at(item, eta).take_while(|probability| {
             uniform -= probability;

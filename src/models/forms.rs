@@ -11,7 +11,13 @@ pub(crate) const LOGIT_SCALE: f64 = 1.702;
 
 /// What turns each item's difficulties into minus its intercepts.
 fn difficulty_scales(loadings: &DMatrix<f64>) -> DVector<f64> {
-    let scale = |item| if loadings.ncols() == 1 { loadings[item] } else { loadings.row(item).norm() };
+    let scale = |item| {
+        if loadings.ncols() == 1 {
+            loadings[item]
+        } else {
+            loadings.row(item).norm()
+        }
+    };
     DVector::from_fn(loadings.nrows(), |item, _| scale(item))
 }
 
@@ -49,20 +55,39 @@ impl Parameters {
     ///
     /// # Errors
     ///
-    /// As [`new`](Self::new), or if a communality reaches 1 or the correlations are not positive definite.
+    /// As [`new`](Self::new), or if a communality reaches 1 or the correlations are not positive
+    /// definite.
     pub fn from_standardised(
         mut loadings: DMatrix<f64>,
         thresholds: Vec<Vec<f64>>,
         correlation: DMatrix<f64>,
     ) -> Result<Self> {
-        check_shape("rows of the correlation matrix", loadings.ncols(), correlation.nrows())?;
-        check_shape("columns of the correlation matrix", loadings.ncols(), correlation.ncols())?;
-        let communalities = (&loadings * &correlation).component_mul(&loadings).column_sum();
-        if let Some(item) = communalities.iter().position(|&communality| communality >= 1.0) {
-            return Err(Error::parameters(format!("item {} has a communality of 1 or more", item + 1)));
+        check_shape(
+            "rows of the correlation matrix",
+            loadings.ncols(),
+            correlation.nrows(),
+        )?;
+        check_shape(
+            "columns of the correlation matrix",
+            loadings.ncols(),
+            correlation.ncols(),
+        )?;
+        let communalities = (&loadings * &correlation)
+            .component_mul(&loadings)
+            .column_sum();
+        if let Some(item) = communalities
+            .iter()
+            .position(|&communality| communality >= 1.0)
+        {
+            return Err(Error::parameters(format!(
+                "item {} has a communality of 1 or more",
+                item + 1
+            )));
         }
         let scales = communalities.map(|communality| LOGIT_SCALE / (1.0 - communality).sqrt());
-        loadings.column_iter_mut().for_each(|mut column| column.component_mul_assign(&scales));
+        loadings
+            .column_iter_mut()
+            .for_each(|mut column| column.component_mul_assign(&scales));
         Self::from_locations(scales, loadings, thresholds)?.with_covariance(correlation)
     }
 
@@ -79,15 +104,22 @@ impl Parameters {
             )));
         }
         for (locations, scale) in locations.iter_mut().zip(&scales) {
-            locations.iter_mut().for_each(|location| *location = 0.0 - scale * *location);
+            locations
+                .iter_mut()
+                .for_each(|location| *location = 0.0 - scale * *location);
         }
         Self::new(Mgrm, loadings, locations)
     }
 
     fn locations(&self, scales: DVector<f64>) -> Vec<Option<Vec<f64>>> {
         let of_item = |(item, &scale): (usize, &f64)| {
-            let locations: Vec<f64> = self.thresholds(item).iter().map(|b| 0.0 - b / scale).collect();
-            (scale.abs() > f64::EPSILON && locations.iter().all(|location| location.is_finite())).then_some(locations)
+            let locations: Vec<f64> = self
+                .thresholds(item)
+                .iter()
+                .map(|b| 0.0 - b / scale)
+                .collect();
+            (scale.abs() > f64::EPSILON && locations.iter().all(|location| location.is_finite()))
+                .then_some(locations)
         };
         scales.iter().enumerate().map(of_item).collect()
     }
@@ -101,46 +133,66 @@ impl Parameters {
         self.loadings.row_iter().map(|row| row.norm()).collect()
     }
 
-    /// Multidimensional difficulty (MDIFF): -b / MDISC, or with one trait the usual -b / a.
-    /// For partial credit and nominal items these are the steps, where neighbouring categories are equally likely.
-    /// It is `None` for an item whose slopes are zero.
+    /// Multidimensional difficulty (MDIFF): -b / MDISC, or with one trait the usual -b / a. For
+    /// partial credit and nominal items these are the steps, where neighbouring categories are
+    /// equally likely. It is `None` for an item whose slopes are zero.
     pub fn difficulties(&self) -> Vec<Option<Vec<f64>>> {
         self.locations(difficulty_scales(&self.loadings))
     }
 
-    /// The d of P(Y >= m) = logistic(sum of a_k (theta_k - d_m)). It is `None` where the slopes sum to zero.
+    /// The d of P(Y >= m) = logistic(sum of a_k (theta_k - d_m)). It is `None` where the slopes sum
+    /// to zero.
     pub fn boundaries(&self) -> Vec<Option<Vec<f64>>> {
         self.locations(self.loadings.column_sum())
     }
 
     /// The standard deviation of each item's latent response.
     pub(crate) fn latent_scales(&self) -> DVector<f64> {
-        self.eta_variances().map(|variance| (LOGIT_SCALE * LOGIT_SCALE + variance).sqrt())
+        self.eta_variances()
+            .map(|variance| (LOGIT_SCALE * LOGIT_SCALE + variance).sqrt())
     }
 
     /// Factor loadings: a sd(theta) / sqrt(1.702^2 + a' Sigma a).
     pub fn standardised_loadings(&self) -> DMatrix<f64> {
         let scales = self.latent_scales();
-        self.loadings.map_with_location(|item, k, a| a * self.covariance[(k, k)].sqrt() / scales[item])
+        self.loadings
+            .map_with_location(|item, k, a| a * self.covariance[(k, k)].sqrt() / scales[item])
     }
 
-    /// The thresholds of a standard normal latent response: -(b + a' mean) / sqrt(1.702^2 + a' Sigma a).
+    /// The thresholds of a standard normal latent response: -(b + a' mean) / sqrt(1.702^2 + a'
+    /// Sigma a).
     pub fn standardised_thresholds(&self) -> Vec<Vec<f64>> {
         let (scales, shifts) = (self.latent_scales(), &self.loadings * &self.mean);
-        let of_item = |item: usize| self.thresholds(item).iter().map(|b| -(b + shifts[item]) / scales[item]).collect();
+        let of_item = |item: usize| {
+            self.thresholds(item)
+                .iter()
+                .map(|b| -(b + shifts[item]) / scales[item])
+                .collect()
+        };
         (0..self.n_items()).map(of_item).collect()
     }
 
     /// The share of each item's latent variance that the traits explain.
     pub fn communalities(&self) -> Vec<f64> {
-        self.latent_scales().iter().map(|scale| 1.0 - (LOGIT_SCALE / scale).powi(2)).collect()
+        self.latent_scales()
+            .iter()
+            .map(|scale| 1.0 - (LOGIT_SCALE / scale).powi(2))
+            .collect()
     }
 
-    /// For each binary item the chance of its higher code at the lowest eta, as from guessing. It is 0 for the others.
+    /// For each binary item the chance of its higher code at the lowest eta, as from guessing. It
+    /// is 0 for the others.
     pub(crate) fn floors(&self) -> Vec<f64> {
         const LOWEST: f64 = -30.0;
-        let has_floor = |item: usize| self.n_categories(item) == 2 && !self.models[item].is_cumulative_logit();
-        let floor = |item: usize| if has_floor(item) { self.log_probability(item, LOWEST, 1).exp() } else { 0.0 };
+        let has_floor =
+            |item: usize| self.n_categories(item) == 2 && !self.models[item].is_cumulative_logit();
+        let floor = |item: usize| {
+            if has_floor(item) {
+                self.log_probability(item, LOWEST, 1).exp()
+            } else {
+                0.0
+            }
+        };
         (0..self.n_items()).map(floor).collect()
     }
 
@@ -151,10 +203,15 @@ impl Parameters {
         if self.models[item].is_cumulative_logit() {
             return 1.0;
         }
-        let shares: Vec<f64> = self.probabilities_at(item, 0.0).map(|share| share.max(f64::EPSILON)).collect();
+        let shares: Vec<f64> = self
+            .probabilities_at(item, 0.0)
+            .map(|share| share.max(f64::EPSILON))
+            .collect();
         let graded = Mgrm.information(0.0, &Mgrm.intercepts_for(&shares), shares.len());
         let own = self.models[item].information(0.0, &self.constants(item), shares.len());
-        (graded / own.max(f64::EPSILON)).sqrt().clamp(BOUNDS.0, BOUNDS.1)
+        (graded / own.max(f64::EPSILON))
+            .sqrt()
+            .clamp(BOUNDS.0, BOUNDS.1)
     }
 
     /// Gives the items these standardised loadings on standard traits with the present covariance,
@@ -164,11 +221,17 @@ impl Parameters {
         const MOST: f64 = 0.8;
         // A logistic curve that is averaged over eta flattens a little less than a normal one.
         const INTERCEPT_STRETCH: f64 = 0.85;
-        let communalities = (standardised * &self.covariance).component_mul(standardised).column_sum();
+        let communalities = (standardised * &self.covariance)
+            .component_mul(standardised)
+            .column_sum();
         for (item, &communality) in communalities.iter().enumerate() {
             let stretch = (1.0 - communality.min(MOST)).sqrt().recip();
             let shrink = (MOST / communality.max(MOST)).sqrt();
-            self.loadings.set_row(item, &(standardised.row(item) * (LOGIT_SCALE * stretch * shrink * self.slope_unit(item))));
+            self.loadings.set_row(
+                item,
+                &(standardised.row(item)
+                    * (LOGIT_SCALE * stretch * shrink * self.slope_unit(item))),
+            );
             for intercept in &mut self.intercepts[item] {
                 *intercept *= 1.0 + INTERCEPT_STRETCH * (stretch - 1.0);
             }

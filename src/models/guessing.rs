@@ -4,7 +4,8 @@ use super::graded::log_logistic;
 use super::{Formula, ItemModel, Order, OwnParameter, Prior, Terms};
 use crate::kernel::exponentiate;
 
-/// The multidimensional three-parameter logistic model: P(Y = 1) = g + (1 - g) logistic(a'theta + b).
+/// The multidimensional three-parameter logistic model: P(Y = 1) = g + (1 - g) logistic(a'theta +
+/// b).
 ///
 /// Its own parameter is `logit_guessing`, the logit of g. Easy items hardly show it, so by default
 /// it has a normal prior with mean -1.5 and SD 0.5, which puts g between 0.08 and 0.37.
@@ -22,8 +23,12 @@ use crate::kernel::exponentiate;
 pub struct M3pl;
 
 /// About one option in five or six.
-const PRIOR: Prior = Prior { mean: -1.5, precision: 4.0 };
-/// An item that fewer persons pass than would guess it still starts with this share knowing the answer.
+const PRIOR: Prior = Prior {
+    mean: -1.5,
+    precision: 4.0,
+};
+/// An item that fewer persons pass than would guess it still starts with this share knowing the
+/// answer.
 const LEAST_KNOWING: f64 = 0.05;
 
 pub(crate) fn logistic(logit: f64) -> f64 {
@@ -46,7 +51,11 @@ impl ItemModel for M3pl {
     fn log_probability(&self, eta: f64, constants: &[f64], category: usize) -> f64 {
         let (logit, guessing) = (eta + constants[0], constants[1]);
         let log_wrong = log_logistic(-guessing) + log_logistic(-logit);
-        if category == 0 { log_wrong } else { (-log_wrong.exp_m1()).ln() }
+        if category == 0 {
+            log_wrong
+        } else {
+            (-log_wrong.exp_m1()).ln()
+        }
     }
 
     fn intercepts_for(&self, shares: &[f64]) -> Vec<f64> {
@@ -66,13 +75,25 @@ impl ItemModel for M3pl {
         const FLAT: f64 = 200.0;
         let g = logistic(constants[1].clamp(-FLAT, FLAT));
         terms.reset(eta.len(), 0..2);
-        let [log_p, d_eta, d_b, d_g, h_eta, h_eta_b, h_b, h_eta_g, h_b_g, h_g] = terms.rows_mut();
+        let [
+            log_p,
+            d_eta,
+            d_b,
+            d_g,
+            h_eta,
+            h_eta_b,
+            h_b,
+            h_eta_g,
+            h_b_g,
+            h_g,
+        ] = terms.rows_mut();
         for (odds, eta) in log_p.iter_mut().zip(eta) {
             *odds = -(eta + constants[0]).clamp(-FLAT, FLAT);
         }
         exponentiate(log_p);
         for at in 0..eta.len() {
-            // The odds against knowing, the chance of not knowing, and that of a right answer being a guess.
+            // The odds against knowing, the chance of not knowing, and that of a right answer being
+            // a guess.
             let odds = log_p[at];
             let unknown = odds / (1.0 + odds);
             let lucky = g * odds / (1.0 + g * odds);

@@ -14,18 +14,33 @@ impl Parameters {
     ///
     /// If a name is unknown or repeated, or there is none.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items = names.into_iter().map(|name| self.catalogue.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let items = names
+            .into_iter()
+            .map(|name| self.catalogue.find(name.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
         Ok(Self {
-            catalogue: Arc::new(Catalogue::new(items.iter().map(|&item| self.items()[item].clone()).collect())?),
-            models: items.iter().map(|&item| self.models[item].clone()).collect(),
+            catalogue: Arc::new(Catalogue::new(
+                items
+                    .iter()
+                    .map(|&item| self.items()[item].clone())
+                    .collect(),
+            )?),
+            models: items
+                .iter()
+                .map(|&item| self.models[item].clone())
+                .collect(),
             loadings: self.loadings.select_rows(&items),
-            intercepts: items.iter().map(|&item| self.intercepts[item].clone()).collect(),
+            intercepts: items
+                .iter()
+                .map(|&item| self.intercepts[item].clone())
+                .collect(),
             own: items.iter().map(|&item| self.own[item].clone()).collect(),
             ..self.clone()
         })
     }
 
-    /// These items followed by `other`'s. Each keeps its model, and the traits' distribution stays that of `self`.
+    /// These items followed by `other`'s. Each keeps its model, and the traits' distribution stays
+    /// that of `self`.
     ///
     /// # Errors
     ///
@@ -36,18 +51,30 @@ impl Parameters {
         let mut joined = self.clone();
         joined.catalogue = Arc::new(Catalogue::new([self.items(), other.items()].concat())?);
         joined.models = [&self.models[..], &other.models[..]].concat().into();
-        joined.loadings.resize_vertically_mut(self.n_items() + other.n_items(), 0.0);
-        joined.loadings.rows_range_mut(self.n_items()..).copy_from(&other.loadings);
+        joined
+            .loadings
+            .resize_vertically_mut(self.n_items() + other.n_items(), 0.0);
+        joined
+            .loadings
+            .rows_range_mut(self.n_items()..)
+            .copy_from(&other.loadings);
         joined.intercepts.extend_from_slice(&other.intercepts);
         joined.own.extend_from_slice(&other.own);
-        joined.trait_names = self.trait_names.clone().or_else(|| other.trait_names.clone());
+        joined.trait_names = self
+            .trait_names
+            .clone()
+            .or_else(|| other.trait_names.clone());
         joined.check_model_names()?;
         joined.validated()
     }
 
     /// Refuses parameters on other traits, as far as their number and any names tell.
     pub(crate) fn check_same_traits(&self, other: &Self) -> Result<()> {
-        check_shape("traits of the other items", self.n_traits(), other.n_traits())?;
+        check_shape(
+            "traits of the other items",
+            self.n_traits(),
+            other.n_traits(),
+        )?;
         match self.trait_names.as_ref().zip(other.trait_names.as_ref()) {
             Some((own, other)) if own != other => Err(Error::parameters(format!(
                 "the traits {other:?} are not {own:?}; put them in one order with `select_traits`"
@@ -65,7 +92,9 @@ impl Parameters {
             };
             if kinds[..at].iter().any(clashes) {
                 let name = model.name();
-                return Err(Error::parameters(format!("two {name} models give different probabilities, so their items cannot join")));
+                return Err(Error::parameters(format!(
+                    "two {name} models give different probabilities, so their items cannot join"
+                )));
             }
         }
         Ok(())
@@ -75,12 +104,18 @@ impl Parameters {
     pub(crate) fn kinds(&self) -> Vec<(&dyn ItemModel, usize)> {
         let mut kinds: Vec<(&Arc<dyn ItemModel>, usize)> = Vec::new();
         for (model, item) in self.models.iter().zip(self.items()) {
-            match kinds.iter_mut().find(|(known, _)| Arc::ptr_eq(known, model)) {
+            match kinds
+                .iter_mut()
+                .find(|(known, _)| Arc::ptr_eq(known, model))
+            {
                 Some((_, most)) => *most = item.codes.len().max(*most),
                 None => kinds.push((model, item.codes.len())),
             }
         }
-        kinds.into_iter().map(|(model, most)| (&**model, most)).collect()
+        kinds
+            .into_iter()
+            .map(|(model, most)| (&**model, most))
+            .collect()
     }
 
     /// The names of the models that are in use, each once.

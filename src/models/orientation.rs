@@ -20,23 +20,38 @@ impl Parameters {
     /// # Errors
     ///
     /// If a name is unknown, repeated or left out.
-    pub fn select_traits(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
-        let (known, names) = (self.trait_names(), checked_trait_names(names, self.n_traits())?);
+    pub fn select_traits(
+        &self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        let (known, names) = (
+            self.trait_names(),
+            checked_trait_names(names, self.n_traits())?,
+        );
         let axis = |name: &String| {
             let place = known.iter().position(|known| known == name);
-            place.map(|k| (k, false)).ok_or_else(|| Error::parameters(format!("there is no trait named {name:?}")))
+            place
+                .map(|k| (k, false))
+                .ok_or_else(|| Error::parameters(format!("there is no trait named {name:?}")))
         };
         let mut reordered = self.clone();
         reordered.reorder(&names.iter().map(axis).collect::<Result<Vec<_>>>()?);
-        Ok(Self { trait_names: Some(names), ..reordered })
+        Ok(Self {
+            trait_names: Some(names),
+            ..reordered
+        })
     }
 
     /// The trait on which each item has its largest standardised loading, or `None` if it has none.
     pub fn clusters(&self) -> Vec<Option<usize>> {
         let main = |item| {
-            let sizes =
-                (0..self.n_traits()).map(|k| self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt());
-            self.loadings.row(item).iter().any(|&a| a != 0.0).then(|| arg_max(sizes))
+            let sizes = (0..self.n_traits())
+                .map(|k| self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt());
+            self.loadings
+                .row(item)
+                .iter()
+                .any(|&a| a != 0.0)
+                .then(|| arg_max(sizes))
         };
         (0..self.n_items()).map(main).collect()
     }
@@ -64,8 +79,9 @@ impl Parameters {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn to_triangular(&self) -> Self {
-        let zeros: Vec<Vec<usize>> =
-            (0..self.n_traits()).map(|k| (0..k.min(self.n_items())).collect()).collect();
+        let zeros: Vec<Vec<usize>> = (0..self.n_traits())
+            .map(|k| (0..k.min(self.n_items())).collect())
+            .collect();
         let mut triangular = self.rotated_to_zeros(&zeros);
         let flipped = |k| k < self.n_items() && triangular.loadings[(k, k)] < 0.0;
         let axes: Vec<_> = (0..self.n_traits()).map(|k| (k, flipped(k))).collect();
@@ -82,16 +98,20 @@ impl Parameters {
     /// Unless there is one anchor for each trait, and their loadings span the traits.
     pub fn to_anchored(&self, anchors: &[usize]) -> Result<Self> {
         check_shape("anchor items", self.n_traits(), anchors.len())?;
-        anchors.iter().try_for_each(|&item| self.catalogue.get(item).map(drop))?;
+        anchors
+            .iter()
+            .try_for_each(|&item| self.catalogue.get(item).map(drop))?;
         let rows = self.loadings.select_rows(anchors);
-        let inverse = rows
-            .clone()
-            .try_inverse()
-            .filter(|inverse| inverse.amax() * rows.amax() < LARGEST_INVERSE && inverse.amax() < LARGEST_INVERSE);
-        let inverse = inverse
-            .ok_or_else(|| Error::unidentified("the anchor items' loadings do not span the traits"))?;
-        let offsets =
-            DVector::from_iterator(anchors.len(), anchors.iter().map(|&item| self.intercepts[item][0]));
+        let inverse = rows.clone().try_inverse().filter(|inverse| {
+            inverse.amax() * rows.amax() < LARGEST_INVERSE && inverse.amax() < LARGEST_INVERSE
+        });
+        let inverse = inverse.ok_or_else(|| {
+            Error::unidentified("the anchor items' loadings do not span the traits")
+        })?;
+        let offsets = DVector::from_iterator(
+            anchors.len(),
+            anchors.iter().map(|&item| self.intercepts[item][0]),
+        );
         let mut anchored = self.clone();
         anchored.substitute(&-(&inverse * &offsets), &inverse);
         anchored.mean = &rows * &self.mean + offsets;
@@ -100,7 +120,9 @@ impl Parameters {
         for (k, &item) in anchors.iter().enumerate() {
             if anchored.intercepts[item][0].abs() > ROUNDING * (1.0 + anchored.mean.amax()) {
                 let name = self.items()[item].name();
-                return Err(Error::parameters(format!("{name:?} cannot be an anchor, since its first intercept does not move with eta")));
+                return Err(Error::parameters(format!(
+                    "{name:?} cannot be an anchor, since its first intercept does not move with eta"
+                )));
             }
             anchored.loadings.row_mut(item).fill(0.0);
             (anchored.loadings[(item, k)], anchored.intercepts[item][0]) = (1.0, 0.0);
@@ -118,7 +140,8 @@ impl Parameters {
         self.set_constants(item, &constants);
     }
 
-    /// Rewrites the items for new traits, where old = `offset` + `matrix` new. The distribution is left.
+    /// Rewrites the items for new traits, where old = `offset` + `matrix` new. The distribution is
+    /// left.
     pub(crate) fn substitute(&mut self, offset: &DVector<f64>, matrix: &DMatrix<f64>) {
         for (item, &amount) in (&self.loadings * offset).iter().enumerate() {
             self.shift(item, amount);
@@ -154,27 +177,37 @@ impl Parameters {
             // The axis is the direction at right angles to those items and to the earlier axes.
             let rows = rotated.loadings.select_rows(&zeros[k]);
             let rest = DMatrix::identity(size, size) - &axes * axes.transpose();
-            let blocked =
-                &rest * rows.tr_mul(&rows) * &rest + &axes * axes.transpose() * (1.0 + rows.norm_squared());
-            axes.set_column(k, &crate::kernel::linalg::eigen(&blocked).1.column(size - 1));
+            let blocked = &rest * rows.tr_mul(&rows) * &rest
+                + &axes * axes.transpose() * (1.0 + rows.norm_squared());
+            axes.set_column(
+                k,
+                &crate::kernel::linalg::eigen(&blocked).1.column(size - 1),
+            );
         }
         rotated.loadings *= axes;
         for (k, items) in zeros.iter().enumerate() {
-            items.iter().for_each(|&item| rotated.loadings[(item, k)] = 0.0);
+            items
+                .iter()
+                .for_each(|&item| rotated.loadings[(item, k)] = 0.0);
         }
         rotated
     }
 
-    /// Makes trait k the old trait `axes[k].0`, reversed if `axes[k].1`. Any names stay in their places.
+    /// Makes trait k the old trait `axes[k].0`, reversed if `axes[k].1`. Any names stay in their
+    /// places.
     pub(crate) fn reorder(&mut self, axes: &[(usize, bool)]) {
         // Subtracting from zero keeps an exact zero positive.
         let signed = |value: f64, flip: bool| if flip { 0.0 - value } else { value };
         let (items, size) = self.loadings.shape();
-        self.loadings =
-            DMatrix::from_fn(items, size, |item, k| signed(self.loadings[(item, axes[k].0)], axes[k].1));
+        self.loadings = DMatrix::from_fn(items, size, |item, k| {
+            signed(self.loadings[(item, axes[k].0)], axes[k].1)
+        });
         self.mean = DVector::from_fn(size, |k, _| signed(self.mean[axes[k].0], axes[k].1));
         self.covariance = DMatrix::from_fn(size, size, |k, l| {
-            signed(self.covariance[(axes[k].0, axes[l].0)], axes[k].1 != axes[l].1)
+            signed(
+                self.covariance[(axes[k].0, axes[l].0)],
+                axes[k].1 != axes[l].1,
+            )
         });
     }
 
@@ -183,10 +216,15 @@ impl Parameters {
     /// Most items of a trait's cluster load positively, and in a tie its first item does. Traits
     /// that are `interchangeable` come in the order of their clusters' first items. Both parts
     /// rest on counts, not on sizes, so that noise rarely changes them.
-    pub(crate) fn standard_axes(&self, interchangeable: impl Fn(usize, usize) -> bool) -> Vec<(usize, bool)> {
+    pub(crate) fn standard_axes(
+        &self,
+        interchangeable: impl Fn(usize, usize) -> bool,
+    ) -> Vec<(usize, bool)> {
         let (clusters, size) = (self.clusters(), self.n_traits());
         let members = |k: usize| -> Vec<usize> {
-            (0..self.n_items()).filter(|&item| clusters[item] == Some(k)).collect()
+            (0..self.n_items())
+                .filter(|&item| clusters[item] == Some(k))
+                .collect()
         };
         let flipped = |k: usize| {
             let mut voters = members(k);
@@ -194,13 +232,19 @@ impl Parameters {
                 voters.push(arg_max(self.loadings.column(k).iter().map(|a| a.abs())));
             }
             let negative = |&item: &usize| self.loadings[(item, k)] < 0.0;
-            2 * voters.iter().filter(|item| negative(item)).count() + usize::from(negative(&voters[0]))
+            2 * voters.iter().filter(|item| negative(item)).count()
+                + usize::from(negative(&voters[0]))
                 > voters.len()
         };
         let mut unplaced: Vec<usize> = (0..size).collect();
         unplaced.sort_by_cached_key(|&k| members(k).first().copied().unwrap_or(usize::MAX));
         let take = |slot| {
-            unplaced.remove(unplaced.iter().position(|&k| k == slot || interchangeable(k, slot)).unwrap_or(0))
+            unplaced.remove(
+                unplaced
+                    .iter()
+                    .position(|&k| k == slot || interchangeable(k, slot))
+                    .unwrap_or(0),
+            )
         };
         (0..size).map(take).map(|k| (k, flipped(k))).collect()
     }

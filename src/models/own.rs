@@ -13,7 +13,10 @@ pub struct Prior {
 
 impl Prior {
     /// No prior at all, in place of a model's default.
-    pub const FLAT: Self = Self { mean: 0.0, precision: 0.0 };
+    pub const FLAT: Self = Self {
+        mean: 0.0,
+        precision: 0.0,
+    };
 
     /// With this mean and standard deviation.
     ///
@@ -21,9 +24,22 @@ impl Prior {
     ///
     /// If either is huge or not finite, or the standard deviation is below 1e-6.
     pub fn normal(mean: f64, sd: f64) -> Result<Self> {
-        check_option(mean.abs() <= MAGNITUDE, "a prior's mean", "finite and within 1e6", mean)?;
-        check_option((MAGNITUDE.recip()..=MAGNITUDE).contains(&sd), "a prior's SD", "from 1e-6 to 1e6", sd)?;
-        Ok(Self { mean, precision: sd.powi(-2) })
+        check_option(
+            mean.abs() <= MAGNITUDE,
+            "a prior's mean",
+            "finite and within 1e6",
+            mean,
+        )?;
+        check_option(
+            (MAGNITUDE.recip()..=MAGNITUDE).contains(&sd),
+            "a prior's SD",
+            "from 1e-6 to 1e6",
+            sd,
+        )?;
+        Ok(Self {
+            mean,
+            precision: sd.powi(-2),
+        })
     }
 
     /// What it takes from the log-likelihood at this value.
@@ -50,7 +66,11 @@ pub struct OwnParameter {
 impl OwnParameter {
     /// With the value from which a fit starts, and no prior.
     pub fn new(name: impl Into<String>, start: f64) -> Self {
-        Self { name: name.into(), start, prior: Prior::FLAT }
+        Self {
+            name: name.into(),
+            start,
+            prior: Prior::FLAT,
+        }
     }
 
     /// With the prior that it has unless the user gives another.

@@ -58,13 +58,30 @@ impl Parameters {
         loadings: DMatrix<f64>,
         intercepts: Vec<Vec<f64>>,
     ) -> Result<Self> {
-        let item = |(name, own): (String, &Vec<f64>)| Item::new(name, (0..=own.len() as i32).collect());
-        let items = default_names(intercepts.len()).zip(&intercepts).map(item).collect();
+        let item =
+            |(name, own): (String, &Vec<f64>)| Item::new(name, (0..=own.len() as i32).collect());
+        let items = default_names(intercepts.len())
+            .zip(&intercepts)
+            .map(item)
+            .collect();
         let model: Arc<dyn ItemModel> = Arc::new(model);
         let catalogue = Arc::new(Catalogue::new(items)?);
-        let starts = |own: &Vec<f64>| model.own_parameters(own.len() + 1).into_iter().map(|own| own.start);
-        let constants = intercepts.iter().map(|own| own.iter().copied().chain(starts(own)).collect()).collect();
-        Self::assemble(vec![model; intercepts.len()].into(), catalogue, loadings, constants)
+        let starts = |own: &Vec<f64>| {
+            model
+                .own_parameters(own.len() + 1)
+                .into_iter()
+                .map(|own| own.start)
+        };
+        let constants = intercepts
+            .iter()
+            .map(|own| own.iter().copied().chain(starts(own)).collect())
+            .collect();
+        Self::assemble(
+            vec![model; intercepts.len()].into(),
+            catalogue,
+            loadings,
+            constants,
+        )
     }
 
     /// Like [`new`](Self::new), from a row of slopes for each item.
@@ -77,7 +94,11 @@ impl Parameters {
         loadings: &[impl AsRef<[f64]>],
         intercepts: Vec<Vec<f64>>,
     ) -> Result<Self> {
-        Self::new(model, matrix_of_rows("slopes of an item", loadings)?, intercepts)
+        Self::new(
+            model,
+            matrix_of_rows("slopes of an item", loadings)?,
+            intercepts,
+        )
     }
 
     /// Validated parameters with independent standard traits.
@@ -92,19 +113,36 @@ impl Parameters {
         let split = |(constants, item): (&mut Vec<f64>, &Item)| {
             constants.split_off(item.codes.len().saturating_sub(1).min(constants.len()))
         };
-        let own = constants.iter_mut().zip(&catalogue.items).map(split).collect();
+        let own = constants
+            .iter_mut()
+            .zip(&catalogue.items)
+            .map(split)
+            .collect();
         let (mean, covariance) = (DVector::zeros(traits), DMatrix::identity(traits, traits));
-        let parameters = Self { models, catalogue, loadings, intercepts: constants, own, trait_names: None, mean, covariance };
+        let parameters = Self {
+            models,
+            catalogue,
+            loadings,
+            intercepts: constants,
+            own,
+            trait_names: None,
+            mean,
+            covariance,
+        };
         parameters.check_own()?;
         parameters.validated()
     }
 
-    /// Sets the [own parameters](ItemModel::own_parameters) of each item, such as the logit of its guessing.
+    /// Sets the [own parameters](ItemModel::own_parameters) of each item, such as the logit of its
+    /// guessing.
     ///
     /// # Errors
     ///
     /// If an item gets more or fewer than its model has, or one that is not finite.
-    pub fn with_own_parameters(mut self, values: impl IntoIterator<Item = impl Into<Vec<f64>>>) -> Result<Self> {
+    pub fn with_own_parameters(
+        mut self,
+        values: impl IntoIterator<Item = impl Into<Vec<f64>>>,
+    ) -> Result<Self> {
         self.own = values.into_iter().map(Into::into).collect();
         check_shape("lists of own parameters", self.n_items(), self.own.len())?;
         self.check_own()?;
@@ -116,7 +154,10 @@ impl Parameters {
     /// # Errors
     ///
     /// Unless there is one name for each trait, and they all differ.
-    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_trait_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         self.trait_names = Some(checked_trait_names(names, self.n_traits())?);
         Ok(self)
     }
@@ -126,7 +167,10 @@ impl Parameters {
     /// # Errors
     ///
     /// Unless each item gets one name, and they all differ.
-    pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         self.catalogue = Arc::new(self.catalogue.renamed(names)?);
         Ok(self)
     }
@@ -136,11 +180,18 @@ impl Parameters {
     /// # Errors
     ///
     /// Unless each item gets one rising code for each category.
-    pub fn with_codes(mut self, codes: impl IntoIterator<Item = impl Into<Vec<i32>>>) -> Result<Self> {
+    pub fn with_codes(
+        mut self,
+        codes: impl IntoIterator<Item = impl Into<Vec<i32>>>,
+    ) -> Result<Self> {
         let codes: Vec<Vec<i32>> = codes.into_iter().map(Into::into).collect();
         check_shape("lists of codes", self.n_items(), codes.len())?;
-        let items =
-            self.items().iter().zip(codes).map(|(item, codes)| Item::new(item.name.clone(), codes)).collect();
+        let items = self
+            .items()
+            .iter()
+            .zip(codes)
+            .map(|(item, codes)| Item::new(item.name.clone(), codes))
+            .collect();
         self.catalogue = Arc::new(Catalogue::new(items)?);
         self.validated()
     }
@@ -190,8 +241,13 @@ impl Parameters {
     pub(crate) fn validated(self) -> Result<Self> {
         check_shape("rows of loadings", self.n_items(), self.loadings.nrows())?;
         check_shape("lists of intercepts", self.n_items(), self.intercepts.len())?;
-        if let Some((item, fault)) = (0..self.n_items()).find_map(|item| Some((item, self.fault(item)?))) {
-            return Err(Error::parameters(format!("{:?} {fault}", self.items()[item].name)));
+        if let Some((item, fault)) =
+            (0..self.n_items()).find_map(|item| Some((item, self.fault(item)?)))
+        {
+            return Err(Error::parameters(format!(
+                "{:?} {fault}",
+                self.items()[item].name
+            )));
         }
         self.check_distribution()?;
         Ok(self)
@@ -199,26 +255,40 @@ impl Parameters {
 
     /// What is wrong with an item, if anything.
     fn fault(&self, item: usize) -> Option<&'static str> {
-        let (Item { codes, scale, .. }, model, constants) = (&self.items()[item], &self.models[item], self.constants(item));
-        Some(if codes.len() < 2 || codes.len() != self.intercepts[item].len() + 1 {
-            "needs two or more codes, and one intercept fewer than codes"
-        } else if codes.len() > model.max_categories() {
-            "has more categories than the model allows"
-        } else if !codes.is_sorted_by(|low, high| low < high) {
-            "has codes that do not rise"
-        } else if scale.codes().is_some_and(|scale| !codes.iter().all(|code| scale.contains(code))) {
-            "has a code that is not on its scale"
-        } else if !constants.iter().chain(&self.loadings.row(item)).all(is_sane) {
-            "has a parameter that is huge or not finite"
-        } else if !model.admits(&constants) {
-            "has intercepts that the model does not admit; graded ones must fall"
-        } else {
-            return None;
-        })
+        let (Item { codes, scale, .. }, model, constants) = (
+            &self.items()[item],
+            &self.models[item],
+            self.constants(item),
+        );
+        Some(
+            if codes.len() < 2 || codes.len() != self.intercepts[item].len() + 1 {
+                "needs two or more codes, and one intercept fewer than codes"
+            } else if codes.len() > model.max_categories() {
+                "has more categories than the model allows"
+            } else if !codes.is_sorted_by(|low, high| low < high) {
+                "has codes that do not rise"
+            } else if scale
+                .codes()
+                .is_some_and(|scale| !codes.iter().all(|code| scale.contains(code)))
+            {
+                "has a code that is not on its scale"
+            } else if !constants
+                .iter()
+                .chain(&self.loadings.row(item))
+                .all(is_sane)
+            {
+                "has a parameter that is huge or not finite"
+            } else if !model.admits(&constants) {
+                "has intercepts that the model does not admit; graded ones must fall"
+            } else {
+                return None;
+            },
+        )
     }
 
     fn check_distribution(&self) -> Result<()> {
-        /// The asymmetry that rounding leaves, as a share, and the least variance that can be inverted.
+        /// The asymmetry that rounding leaves, as a share, and the least variance that can be
+        /// inverted.
         const ROUNDING: f64 = 1e-9;
         const LEAST_VARIANCE: f64 = 1e-12;
         let (traits, covariance) = (self.n_traits(), &self.covariance);
@@ -226,19 +296,30 @@ impl Parameters {
         check_shape("rows of the covariance", traits, covariance.nrows())?;
         check_shape("columns of the covariance", traits, covariance.ncols())?;
         if !self.mean.iter().chain(covariance).all(is_sane) {
-            return Err(Error::parameters("the traits' mean or covariance is huge or not finite"));
+            return Err(Error::parameters(
+                "the traits' mean or covariance is huge or not finite",
+            ));
         }
-        let is_symmetric = (covariance - covariance.transpose()).amax() <= ROUNDING * covariance.amax();
-        let is_definite = covariance.diagonal().min() >= LEAST_VARIANCE && Factor::new(traits).set(covariance.as_slice()).is_ok();
+        let is_symmetric =
+            (covariance - covariance.transpose()).amax() <= ROUNDING * covariance.amax();
+        let is_definite = covariance.diagonal().min() >= LEAST_VARIANCE
+            && Factor::new(traits).set(covariance.as_slice()).is_ok();
         if !is_symmetric || !is_definite {
-            return Err(Error::parameters("the traits' covariance is not symmetric and positive definite"));
+            return Err(Error::parameters(
+                "the traits' covariance is not symmetric and positive definite",
+            ));
         }
         Ok(())
     }
 
     /// The items' model. Where they have several it is the first that allows the most categories.
     pub fn model(&self) -> &dyn ItemModel {
-        &**self.models.iter().rev().max_by_key(|model| model.max_categories()).unwrap_or(&self.models[0])
+        &**self
+            .models
+            .iter()
+            .rev()
+            .max_by_key(|model| model.max_categories())
+            .unwrap_or(&self.models[0])
     }
 
     /// One item's model. There is none past the last item.
@@ -248,7 +329,9 @@ impl Parameters {
 
     /// The traits' names. Unless they were given, they are `T1`, `T2` and so on.
     pub fn trait_names(&self) -> Vec<String> {
-        self.trait_names.as_deref().map_or_else(|| text::numbered_traits(self.n_traits()), <[_]>::to_vec)
+        self.trait_names
+            .as_deref()
+            .map_or_else(|| text::numbered_traits(self.n_traits()), <[_]>::to_vec)
     }
 
     /// The items' names and codes.
@@ -282,13 +365,22 @@ impl Parameters {
 
     /// One item's slopes. There are none past the last item.
     pub fn item_loadings(&self, item: usize) -> Vec<f64> {
-        if item < self.n_items() { self.loadings.row(item).iter().copied().collect() } else { Vec::new() }
+        if item < self.n_items() {
+            self.loadings.row(item).iter().copied().collect()
+        } else {
+            Vec::new()
+        }
     }
 
     /// The name and value of each of an item's own parameters. There are none past the last item.
     pub fn own_parameters(&self, item: usize) -> Vec<(String, f64)> {
-        let Some(model) = self.models.get(item) else { return Vec::new() };
-        let names = model.own_parameters(self.n_categories(item)).into_iter().map(|own| own.name);
+        let Some(model) = self.models.get(item) else {
+            return Vec::new();
+        };
+        let names = model
+            .own_parameters(self.n_categories(item))
+            .into_iter()
+            .map(|own| own.name);
         names.zip(self.own[item].iter().copied()).collect()
     }
 
@@ -325,7 +417,9 @@ impl Parameters {
     pub fn probabilities(&self, item: usize, traits: &[f64]) -> Result<Vec<f64>> {
         self.catalogue.get(item)?;
         self.check_traits(traits)?;
-        Ok(self.probabilities_at(item, self.eta(item, traits)).collect())
+        Ok(self
+            .probabilities_at(item, self.eta(item, traits))
+            .collect())
     }
 
     pub(crate) fn check_traits(&self, traits: &[f64]) -> Result<()> {
@@ -334,7 +428,12 @@ impl Parameters {
     }
 
     pub(crate) fn eta(&self, item: usize, traits: &[f64]) -> f64 {
-        self.loadings.row(item).iter().zip(traits).map(|(a, theta)| a * theta).sum()
+        self.loadings
+            .row(item)
+            .iter()
+            .zip(traits)
+            .map(|(a, theta)| a * theta)
+            .sum()
     }
 
     pub(crate) fn n_categories(&self, item: usize) -> usize {
@@ -370,12 +469,22 @@ impl Parameters {
 
     pub(crate) fn probabilities_at(&self, item: usize, eta: f64) -> impl Iterator<Item = f64> {
         let constants = self.constants(item);
-        (0..self.n_categories(item)).map(move |category| self.models[item].log_probability(eta, &constants, category).exp())
+        (0..self.n_categories(item)).map(move |category| {
+            self.models[item]
+                .log_probability(eta, &constants, category)
+                .exp()
+        })
     }
 
     /// An item's loadings and then its constants.
     pub(crate) fn item_vector(&self, item: usize) -> Vec<f64> {
-        self.loadings.row(item).iter().chain(&self.intercepts[item]).chain(&self.own[item]).copied().collect()
+        self.loadings
+            .row(item)
+            .iter()
+            .chain(&self.intercepts[item])
+            .chain(&self.own[item])
+            .copied()
+            .collect()
     }
 
     pub(crate) fn set_item_vector(&mut self, item: usize, values: &[f64]) {
@@ -398,14 +507,26 @@ fn is_sane(value: &f64) -> bool {
 }
 
 pub(crate) fn check_trait_values(values: &[f64]) -> Result<()> {
-    values.iter().try_for_each(|value| check_option(is_sane(value), "a trait value", "finite and within 1e6", value))
+    values.iter().try_for_each(|value| {
+        check_option(
+            is_sane(value),
+            "a trait value",
+            "finite and within 1e6",
+            value,
+        )
+    })
 }
 
-pub(super) fn checked_trait_names(names: impl IntoIterator<Item = impl Into<String>>, traits: usize) -> Result<Arc<[String]>> {
+pub(super) fn checked_trait_names(
+    names: impl IntoIterator<Item = impl Into<String>>,
+    traits: usize,
+) -> Result<Arc<[String]>> {
     let names: Vec<String> = names.into_iter().map(Into::into).collect();
     check_shape("trait names", traits, names.len())?;
     match (1..traits).find(|&k| names[..k].contains(&names[k])) {
-        Some(k) => Err(Error::RepeatedName { name: names[k].clone() }),
+        Some(k) => Err(Error::RepeatedName {
+            name: names[k].clone(),
+        }),
         None => Ok(names.into()),
     }
 }
@@ -414,7 +535,9 @@ impl PartialEq for Parameters {
     fn eq(&self, other: &Self) -> bool {
         let has_same_model = |item: usize| {
             let (own, theirs) = (&self.models[item], &other.models[item]);
-            Arc::ptr_eq(own, theirs) || (own.name() == theirs.name() && is_same_formula(&**own, &**theirs, self.n_categories(item)))
+            Arc::ptr_eq(own, theirs)
+                || (own.name() == theirs.name()
+                    && is_same_formula(&**own, &**theirs, self.n_categories(item)))
         };
         self.catalogue == other.catalogue
             && self.loadings == other.loadings

@@ -3,9 +3,11 @@
 use super::softmax::Softmax;
 use super::{Formula, ItemModel, Order, OwnParameter, Terms};
 
-/// The generalised partial credit model: P(Y = m) is proportional to exp(m a'theta + b_m), with b_0 = 0.
+/// The generalised partial credit model: P(Y = m) is proportional to exp(m a'theta + b_m), with b_0
+/// = 0.
 ///
-/// The intercepts need not be ordered. [`Parameters::difficulties`](super::Parameters::difficulties) gives the steps.
+/// The intercepts need not be ordered.
+/// [`Parameters::difficulties`](super::Parameters::difficulties) gives the steps.
 ///
 /// ```
 /// use sparse_mirt::{Estimator, metrics, models::Gpcm, simulate::Design};
@@ -18,7 +20,8 @@ use super::{Formula, ItemModel, Order, OwnParameter, Terms};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gpcm;
 
-/// The partial credit model: [`Gpcm`] with every slope fixed at 1, and the traits' variances estimated.
+/// The partial credit model: [`Gpcm`] with every slope fixed at 1, and the traits' variances
+/// estimated.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Pcm;
 
@@ -39,7 +42,11 @@ macro_rules! softmax {
 
             fn own_parameters(&self, categories: usize) -> Vec<OwnParameter> {
                 let score = |m: usize| OwnParameter::new(format!("score{m}"), m as f64);
-                if $free { (1..categories.saturating_sub(1)).map(score).collect() } else { Vec::new() }
+                if $free {
+                    (1..categories.saturating_sub(1)).map(score).collect()
+                } else {
+                    Vec::new()
+                }
             }
 
             fn fixed_slope(&self) -> Option<f64> {
@@ -55,7 +62,10 @@ macro_rules! softmax {
             }
 
             fn intercepts_for(&self, shares: &[f64]) -> Vec<f64> {
-                shares[1..].iter().map(|share| (share / shares[0]).ln()).collect()
+                shares[1..]
+                    .iter()
+                    .map(|share| (share / shares[0]).ln())
+                    .collect()
             }
 
             fn shift(&self, constants: &mut [f64], amount: f64) {
@@ -71,12 +81,21 @@ macro_rules! softmax {
                 Softmax::new(constants, $free).information(eta)
             }
 
-            fn terms(&self, eta: &[f64], constants: &[f64], category: usize, order: Order, terms: &mut Terms) {
+            fn terms(
+                &self,
+                eta: &[f64],
+                constants: &[f64],
+                category: usize,
+                order: Order,
+                terms: &mut Terms,
+            ) {
                 Softmax::new(constants, $free).terms(eta, category, order, terms);
             }
 
             fn formula(&self) -> Formula {
-                Formula::Softmax { has_free_scores: $free }
+                Formula::Softmax {
+                    has_free_scores: $free,
+                }
             }
         }
     };

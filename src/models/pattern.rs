@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::{Parameters, Tiers};
 use super::parameters::checked_trait_names;
+use super::{Parameters, Tiers};
 use crate::error::{check_count, check_option, check_shape};
 use crate::{Error, Responses, Result, limits};
 
@@ -36,7 +36,9 @@ impl Entry {
 
 /// How many of a row's penalised loadings an item has to keep, so as to measure something: 1 or 0.
 pub(crate) fn required_loadings(row: &[Entry]) -> usize {
-    let has_no_other = row.iter().all(|entry| matches!(*entry, Entry::Penalised | Entry::ZERO));
+    let has_no_other = row
+        .iter()
+        .all(|entry| matches!(*entry, Entry::Penalised | Entry::ZERO));
     usize::from(has_no_other && row.contains(&Entry::Penalised))
 }
 
@@ -84,17 +86,22 @@ impl Pattern {
         check_count("traits", traits, limits::TRAITS)?;
         let pattern = Self::build(items, traits, &mut entry);
         for entry in &pattern.entries {
-            let sane =
-                !matches!(entry, Entry::Fixed(value) if value.is_nan() || value.abs() > limits::MAGNITUDE);
+            let sane = !matches!(entry, Entry::Fixed(value) if value.is_nan() || value.abs() > limits::MAGNITUDE);
             check_option(sane, "a fixed loading", "finite and within 1e6", entry)?;
         }
         Ok(pattern)
     }
 
-    pub(crate) fn build(items: usize, traits: usize, mut entry: impl FnMut(usize, usize) -> Entry) -> Self {
+    pub(crate) fn build(
+        items: usize,
+        traits: usize,
+        mut entry: impl FnMut(usize, usize) -> Entry,
+    ) -> Self {
         Self {
             traits,
-            entries: (0..items * traits).map(|at| entry(at / traits, at % traits)).collect(),
+            entries: (0..items * traits)
+                .map(|at| entry(at / traits, at % traits))
+                .collect(),
             names: None,
             trait_names: None,
         }
@@ -108,9 +115,16 @@ impl Pattern {
     pub fn from_rows(rows: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<Self> {
         let rows: Vec<_> = rows.into_iter().collect();
         let traits = rows.first().map_or(0, |row| row.as_ref().len());
-        rows.iter()
-            .try_for_each(|row| check_shape("entries in a row of the pattern", traits, row.as_ref().len()))?;
-        Self::from_matrix(&DMatrix::from_fn(rows.len(), traits, |item, k| f64::from(rows[item].as_ref()[k])))
+        rows.iter().try_for_each(|row| {
+            check_shape(
+                "entries in a row of the pattern",
+                traits,
+                row.as_ref().len(),
+            )
+        })?;
+        Self::from_matrix(&DMatrix::from_fn(rows.len(), traits, |item, k| {
+            f64::from(rows[item].as_ref()[k])
+        }))
     }
 
     /// From an items-by-traits matrix, with 1 for a free loading and 0 for a zero.
@@ -119,7 +133,10 @@ impl Pattern {
     ///
     /// If it is empty or too large, or an entry is neither 0 nor 1.
     pub fn from_matrix(matrix: &DMatrix<f64>) -> Result<Self> {
-        if let Some(at) = matrix.iter().position(|&value| value != 0.0 && value != 1.0) {
+        if let Some(at) = matrix
+            .iter()
+            .position(|&value| value != 0.0 && value != 1.0)
+        {
             let (column, place) = (
                 format!("trait {}", at / matrix.nrows() + 1),
                 format!("row {} of the pattern", at % matrix.nrows() + 1),
@@ -145,16 +162,22 @@ impl Pattern {
         })
     }
 
-    /// Names the rows, so that they are matched to items by name. Rows for other items are then ignored.
+    /// Names the rows, so that they are matched to items by name. Rows for other items are then
+    /// ignored.
     ///
     /// # Errors
     ///
     /// Unless each item gets one name, and they all differ.
-    pub fn with_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         check_shape("names of the pattern's rows", self.n_items(), names.len())?;
         if let Some(at) = (1..names.len()).find(|&at| names[..at].contains(&names[at])) {
-            return Err(Error::RepeatedName { name: names[at].clone() });
+            return Err(Error::RepeatedName {
+                name: names[at].clone(),
+            });
         }
         self.names = Some(names);
         Ok(self)
@@ -165,7 +188,10 @@ impl Pattern {
     /// # Errors
     ///
     /// Unless there is one name for each trait, and they all differ.
-    pub fn with_trait_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
+    pub fn with_trait_names(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
         self.trait_names = Some(checked_trait_names(names, self.traits)?);
         Ok(self)
     }
@@ -173,7 +199,11 @@ impl Pattern {
     /// With a row for each of these items, and a column for each of their traits.
     pub(crate) fn named_after(self, parameters: &Parameters) -> Self {
         let names = parameters.catalogue.names(0..parameters.n_items());
-        Self { names: Some(names), trait_names: parameters.trait_names.clone(), ..self }
+        Self {
+            names: Some(names),
+            trait_names: parameters.trait_names.clone(),
+            ..self
+        }
     }
 
     /// The number of rows.
@@ -188,7 +218,10 @@ impl Pattern {
 
     /// One item's entries. There are none past the last item.
     pub fn row(&self, item: usize) -> &[Entry] {
-        self.entries.chunks_exact(self.traits).nth(item).unwrap_or_default()
+        self.entries
+            .chunks_exact(self.traits)
+            .nth(item)
+            .unwrap_or_default()
     }
 
     pub(crate) fn row_mut(&mut self, item: usize) -> &mut [Entry] {
@@ -205,24 +238,35 @@ impl Pattern {
 
     /// The traits that are free on every item, as a bifactor model's general trait is.
     pub(crate) fn general_traits(&self) -> Vec<usize> {
-        (0..self.traits).filter(|&k| self.column(k).all(|entry| entry == Entry::Free)).collect()
+        (0..self.traits)
+            .filter(|&k| self.column(k).all(|entry| entry == Entry::Free))
+            .collect()
     }
 
     /// The tiers that its zeros make, with the specific traits taken from the `eligible` ones.
     pub(crate) fn tiers(&self, eligible: impl Fn(usize) -> bool) -> Tiers {
-        Tiers::find(self.n_items(), self.traits, |item, k| self.row(item)[k] != Entry::ZERO, eligible)
+        Tiers::find(
+            self.n_items(),
+            self.traits,
+            |item, k| self.row(item)[k] != Entry::ZERO,
+            eligible,
+        )
     }
 
     /// The traits on which an item's loading is estimated.
     pub(crate) fn estimated(&self, item: usize) -> Vec<usize> {
-        (0..self.traits).filter(|&k| !self.row(item)[k].is_fixed()).collect()
+        (0..self.traits)
+            .filter(|&k| !self.row(item)[k].is_fixed())
+            .collect()
     }
 
     /// This pattern with each penalised entry made free or zero.
     pub(crate) fn decided(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
-        Self::build(self.n_items(), self.traits, |item, k| match self.row(item)[k] {
-            Entry::Penalised => Entry::free_if(keep(item, k)),
-            entry => entry,
+        Self::build(self.n_items(), self.traits, |item, k| {
+            match self.row(item)[k] {
+                Entry::Penalised => Entry::free_if(keep(item, k)),
+                entry => entry,
+            }
         })
     }
 
@@ -239,24 +283,37 @@ impl Pattern {
     pub(crate) fn matched(&self, responses: &Responses) -> Result<Self> {
         let rows: Vec<usize> = match &self.names {
             Some(names) => {
-                let row_of: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
-                let missing = |name: &str| Error::parameters(format!("the pattern has no row for {name:?}"));
+                let row_of: BTreeMap<&str, usize> =
+                    names.iter().map(String::as_str).zip(0..).collect();
+                let missing =
+                    |name: &str| Error::parameters(format!("the pattern has no row for {name:?}"));
                 let find = |name: &str| row_of.get(name).copied().ok_or_else(|| missing(name));
-                responses.items().iter().map(|item| find(item.name())).collect::<Result<_>>()?
+                responses
+                    .items()
+                    .iter()
+                    .map(|item| find(item.name()))
+                    .collect::<Result<_>>()?
             }
-            None if self.n_items() == responses.original_items => {
-                (0..responses.n_items()).map(|item| responses.original_position(item)).collect()
-            }
+            None if self.n_items() == responses.original_items => (0..responses.n_items())
+                .map(|item| responses.original_position(item))
+                .collect(),
             None => {
-                check_shape("rows of the pattern, one for each item", responses.n_items(), self.n_items())?;
+                check_shape(
+                    "rows of the pattern, one for each item",
+                    responses.n_items(),
+                    self.n_items(),
+                )?;
                 (0..self.n_items()).collect()
             }
         };
-        Ok(Self::build(rows.len(), self.traits, |item, k| self.row(rows[item])[k]))
+        Ok(Self::build(rows.len(), self.traits, |item, k| {
+            self.row(rows[item])[k]
+        }))
     }
 }
 
-/// From a table of 0 and 1, whose rows are matched by name if they have names. Its headings name the traits.
+/// From a table of 0 and 1, whose rows are matched by name if they have names. Its headings name
+/// the traits.
 #[cfg(feature = "csv")]
 impl TryFrom<crate::data::NumberTable> for Pattern {
     type Error = Error;
@@ -265,7 +322,15 @@ impl TryFrom<crate::data::NumberTable> for Pattern {
         let pattern = Self::from_matrix(&table.values)?;
         // Columns with blank or repeated headings stay numbered.
         let is_named = table.columns.iter().all(|name| !name.is_empty());
-        let pattern = pattern.clone().with_trait_names(table.columns).ok().filter(|_| is_named).unwrap_or(pattern);
-        table.row_names.into_iter().try_fold(pattern, Self::with_names)
+        let pattern = pattern
+            .clone()
+            .with_trait_names(table.columns)
+            .ok()
+            .filter(|_| is_named)
+            .unwrap_or(pattern);
+        table
+            .row_names
+            .into_iter()
+            .try_fold(pattern, Self::with_names)
     }
 }

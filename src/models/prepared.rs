@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use super::{Parameters, Spacing, Tabulated};
 use super::graded::bounds;
 use super::terms::{LOG_FLOOR, STEP};
+use super::{Parameters, Spacing, Tabulated};
 use crate::kernel::small::Factor;
 
 /// One category of one item.
 #[derive(Clone, Debug)]
 pub(crate) struct Cell {
     loadings: Range<u32>,
-    /// The intercepts on either side, infinite at the ends. They mean something only for logit models.
+    /// The intercepts on either side, infinite at the ends. They mean something only for logit
+    /// models.
     pub upper: f64,
     pub lower: f64,
 }
@@ -47,17 +48,36 @@ impl Prepared {
             steepest = steepest.max(row.norm());
             for category in 0..=intercepts.len() {
                 let (upper, lower) = bounds(intercepts, category);
-                cells.push(Cell { loadings: first..nonzero.len() as u32, upper, lower });
+                cells.push(Cell {
+                    loadings: first..nonzero.len() as u32,
+                    upper,
+                    lower,
+                });
             }
         }
-        let (mut factor, mut root, mut precision) =
-            (Factor::new(size), vec![0.0; size * size], vec![0.0; size * size]);
+        let (mut factor, mut root, mut precision) = (
+            Factor::new(size),
+            vec![0.0; size * size],
+            vec![0.0; size * size],
+        );
         factor.set_damped(parameters.covariance.as_slice());
         factor.invert(&mut root, &mut precision);
-        let whitener = (0..size * size).map(|at| root[at % size * size + at / size]).collect();
+        let whitener = (0..size * size)
+            .map(|at| root[at % size * size + at / size])
+            .collect();
         let log_scale = factor.log_determinant();
         let is_logit = parameters.is_cumulative_logit();
-        Self { parameters: parameters.clone(), cells, nonzero, precision, whitener, log_scale, steepest, is_logit, curves: None }
+        Self {
+            parameters: parameters.clone(),
+            cells,
+            nonzero,
+            precision,
+            whitener,
+            log_scale,
+            steepest,
+            is_logit,
+            curves: None,
+        }
     }
 
     /// With splines unless all items are logits, which pays when many persons follow.
@@ -70,27 +90,48 @@ impl Prepared {
     #[inline]
     pub fn cell(&self, cell: u32) -> (&Cell, &[(usize, f64)]) {
         let cell = &self.cells[cell as usize];
-        (cell, &self.nonzero[cell.loadings.start as usize..cell.loadings.end as usize])
+        (
+            cell,
+            &self.nonzero[cell.loadings.start as usize..cell.loadings.end as usize],
+        )
     }
 
     /// An item's loadings.
     pub fn loadings(&self, item: usize) -> &[(usize, f64)] {
-        self.cell(self.parameters.catalogue.cells(item).start as u32).1
+        self.cell(self.parameters.catalogue.cells(item).start as u32)
+            .1
     }
 
     /// Fills `terms` for a cell at these values of eta.
     pub fn terms(&self, cell: u32, eta: &[f64], order: super::Order, terms: &mut super::Terms) {
         let (item, category) = self.parameters.catalogue.locate(cell);
-        self.parameters.models[item].terms(eta, &self.parameters.constants(item), category, order, terms);
+        self.parameters.models[item].terms(
+            eta,
+            &self.parameters.constants(item),
+            category,
+            order,
+            terms,
+        );
     }
 
     /// A cell's ln P, its derivative in eta and minus the second, by central differences.
     pub fn eta_derivatives(&self, cell: u32, eta: f64) -> (f64, f64, f64) {
         let (item, category) = self.parameters.catalogue.locate(cell);
-        let (model, constants) = (&self.parameters.models[item], self.parameters.constants(item));
-        let at = |step: f64| model.log_probability(eta + step, &constants, category).max(LOG_FLOOR);
+        let (model, constants) = (
+            &self.parameters.models[item],
+            self.parameters.constants(item),
+        );
+        let at = |step: f64| {
+            model
+                .log_probability(eta + step, &constants, category)
+                .max(LOG_FLOOR)
+        };
         let (centre, up, down) = (at(0.0), at(STEP), at(-STEP));
-        (centre, (up - down) / (2.0 * STEP), (2.0 * centre - up - down) / (STEP * STEP))
+        (
+            centre,
+            (up - down) / (2.0 * STEP),
+            (2.0 * centre - up - down) / (STEP * STEP),
+        )
     }
 
     /// The last two of those, roughly averaged over an eta with this standard deviation.
@@ -108,7 +149,10 @@ impl Prepared {
     /// Sets `gradient` and `precision` to those of the log prior at `theta`.
     pub fn prior_at(&self, theta: &[f64], gradient: &mut [f64], precision: &mut [f64]) {
         precision.copy_from_slice(&self.precision);
-        for (gradient, row) in gradient.iter_mut().zip(self.precision.chunks_exact(theta.len())) {
+        for (gradient, row) in gradient
+            .iter_mut()
+            .zip(self.precision.chunks_exact(theta.len()))
+        {
             *gradient = row
                 .iter()
                 .zip(self.parameters.mean.as_slice())

@@ -16,11 +16,19 @@ impl Parameters {
         self.own_parameters(item)
     }
 
-    /// What follows an item's intercepts: its own parameters, and its model where the test has several.
+    /// What follows an item's intercepts: its own parameters, and its model where the test has
+    /// several.
     pub(crate) fn remarks(&self, item: usize) -> String {
-        let is_mixed = self.models.iter().any(|model| model.name() != self.models[0].name());
-        let own = self.readable_own(item).into_iter().map(|(name, value)| format!("  {} {value:.2}", text::one_line(&name)));
-        own.chain(is_mixed.then(|| format!("  ({})", self.models[item].name()))).collect()
+        let is_mixed = self
+            .models
+            .iter()
+            .any(|model| model.name() != self.models[0].name());
+        let own = self
+            .readable_own(item)
+            .into_iter()
+            .map(|(name, value)| format!("  {} {value:.2}", text::one_line(&name)));
+        own.chain(is_mixed.then(|| format!("  ({})", self.models[item].name())))
+            .collect()
     }
 }
 
@@ -30,18 +38,35 @@ impl fmt::Display for Parameters {
         /// Rounding leaves a standard trait's SD this close to 1.
         const STANDARD: f64 = 1e-9;
         let names = self.trait_names();
-        let width = text::name_width(self.items().iter().map(Item::name).chain(names.iter().map(String::as_str)));
+        let width = text::name_width(
+            self.items()
+                .iter()
+                .map(Item::name)
+                .chain(names.iter().map(String::as_str)),
+        );
         let columns = TraitColumns::new(&names);
         writeln!(f, "{:width$}{}   intercepts", "item", columns.headings())?;
         for item in self.grouped_items() {
             let name = text::one_line(&self.items()[item].name);
             let loadings = columns.row(self.loadings.row(item).iter().copied());
-            let intercepts: String = self.intercepts[item].iter().map(|b| format!(" {b:5.2}")).collect();
-            writeln!(f, "{name:width$}{loadings}  {intercepts}{}", self.remarks(item))?;
+            let intercepts: String = self.intercepts[item]
+                .iter()
+                .map(|b| format!(" {b:5.2}"))
+                .collect();
+            writeln!(
+                f,
+                "{name:width$}{loadings}  {intercepts}{}",
+                self.remarks(item)
+            )?;
         }
         let (sd, correlation) = standardise(&self.covariance);
         if self.mean.amax() > 0.0 || sd.add_scalar(-1.0).amax() > STANDARD {
-            writeln!(f, "\n{:width$}{}", "mean", columns.row(self.mean.iter().copied()))?;
+            writeln!(
+                f,
+                "\n{:width$}{}",
+                "mean",
+                columns.row(self.mean.iter().copied())
+            )?;
             writeln!(f, "{:width$}{}", "SD", columns.row(sd.iter().copied()))?;
         }
         if names.len() > 1 {

@@ -19,21 +19,35 @@ impl Signature {
         for eta in ETAS {
             for category in 0..categories {
                 let probability = model.log_probability(eta, &constants, category).exp();
-                probabilities.push(if probability.is_finite() { probability } else { 0.0 });
+                probabilities.push(if probability.is_finite() {
+                    probability
+                } else {
+                    0.0
+                });
             }
         }
         Self(probabilities)
     }
 
     pub fn matches(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| (a - b).abs() <= ROUNDING)
+        self.0.len() == other.0.len()
+            && self
+                .0
+                .iter()
+                .zip(&other.0)
+                .all(|(a, b)| (a - b).abs() <= ROUNDING)
     }
 }
 
 /// Whether two models read the constants of an item with this many categories alike.
-pub(crate) fn is_same_formula(first: &dyn ItemModel, second: &dyn ItemModel, categories: usize) -> bool {
+pub(crate) fn is_same_formula(
+    first: &dyn ItemModel,
+    second: &dyn ItemModel,
+    categories: usize,
+) -> bool {
     if first.formula() != Formula::Other || second.formula() != Formula::Other {
         return first.formula() == second.formula();
     }
-    first.name() == second.name() && Signature::of(first, categories).matches(&Signature::of(second, categories))
+    first.name() == second.name()
+        && Signature::of(first, categories).matches(&Signature::of(second, categories))
 }

@@ -17,7 +17,8 @@ const LEAST_REACH: f64 = 2.0;
 const MOST_PIECES: usize = 512;
 /// Knots beyond each end that the outermost pieces depend on.
 const MARGIN: usize = 2;
-/// Where a model's probability underflows, its log falls only this fast, so that the spline does not swing.
+/// Where a model's probability underflows, its log falls only this fast, so that the spline does
+/// not swing.
 const STEEPEST_FALL: f64 = 50.0;
 
 /// The distance between knots. The error goes with its fourth power.
@@ -44,7 +45,9 @@ pub(crate) struct Span {
 impl Span {
     fn knots(&self) -> Vec<f64> {
         let knots = 0..=self.pieces.len() + 2 * MARGIN;
-        knots.map(|at| self.lowest + self.step * (at as f64 - MARGIN as f64)).collect()
+        knots
+            .map(|at| self.lowest + self.step * (at as f64 - MARGIN as f64))
+            .collect()
     }
 }
 
@@ -59,12 +62,19 @@ pub(crate) struct Tabulated {
 /// The cubic B-spline that reproduces cubics through values at even knots, without its margins.
 fn spline(values: &[f64]) -> impl Iterator<Item = Piece> {
     values.windows(2 * MARGIN + 2).map(|f| {
-        let [a, b, c, d]: [f64; 4] = std::array::from_fn(|at| (8.0 * f[at + 1] - f[at] - f[at + 2]) / 6.0);
-        Piece([(a + 4.0 * b + c) / 6.0, (c - a) / 2.0, (a + c) / 2.0 - b, (d - a) / 6.0 + (b - c) / 2.0])
+        let [a, b, c, d]: [f64; 4] =
+            std::array::from_fn(|at| (8.0 * f[at + 1] - f[at] - f[at + 2]) / 6.0);
+        Piece([
+            (a + 4.0 * b + c) / 6.0,
+            (c - a) / 2.0,
+            (a + c) / 2.0 - b,
+            (d - a) / 6.0 + (b - c) / 2.0,
+        ])
     })
 }
 
-/// Raises each value to within `fall` of its neighbours. One that is not a number is taken to be very low.
+/// Raises each value to within `fall` of its neighbours. One that is not a number is taken to be
+/// very low.
 fn level_cliffs(values: &mut [f64], fall: f64) {
     for at in 1..values.len() {
         values[at] = values[at].max(values[at - 1] - fall);
@@ -77,18 +87,26 @@ fn level_cliffs(values: &mut [f64], fall: f64) {
 impl Tabulated {
     /// Items with a kernel of their own need their splines only for centring, and get rough ones.
     pub fn new(parameters: &Parameters, spacing: Spacing) -> Self {
-        let (means, variances) = (&parameters.loadings * &parameters.mean, parameters.eta_variances());
+        let (means, variances) = (
+            &parameters.loadings * &parameters.mean,
+            parameters.eta_variances(),
+        );
         let mut spans = Vec::with_capacity(parameters.catalogue.n_cells());
         let mut first = 0;
         for item in 0..parameters.n_items() {
             let reach = (REACH * variances[item].sqrt()).max(LEAST_REACH);
-            let count = |spacing: Spacing| ((2.0 * reach / spacing.0).ceil() as usize).min(MOST_PIECES);
+            let count =
+                |spacing: Spacing| ((2.0 * reach / spacing.0).ceil() as usize).min(MOST_PIECES);
             let count = match parameters.models[item].formula() {
                 Formula::Other => count(spacing),
                 _ => count(Spacing::ROUGH),
             };
             for _ in parameters.catalogue.cells(item) {
-                spans.push(Span { pieces: first..first + count, lowest: means[item] - reach, step: 2.0 * reach / count as f64 });
+                spans.push(Span {
+                    pieces: first..first + count,
+                    lowest: means[item] - reach,
+                    step: 2.0 * reach / count as f64,
+                });
                 first += count;
             }
         }
@@ -98,14 +116,27 @@ impl Tabulated {
             let (mut pieces, mut terms) = (Vec::new(), Terms::default());
             let (knots, constants) = (span.knots(), parameters.constants(item));
             for category in 0..cells.len() {
-                parameters.models[item].terms(&knots, &constants, category, Order::Value, &mut terms);
+                parameters.models[item].terms(
+                    &knots,
+                    &constants,
+                    category,
+                    Order::Value,
+                    &mut terms,
+                );
                 level_cliffs(terms.log_probability_mut(), STEEPEST_FALL * span.step);
                 pieces.extend(spline(terms.log_probability()));
             }
             pieces
         };
-        let pieces: Vec<Vec<Piece>> = (0..parameters.n_items()).into_par_iter().with_min_len(8).map(of_item).collect();
-        Self { pieces: pieces.concat(), spans }
+        let pieces: Vec<Vec<Piece>> = (0..parameters.n_items())
+            .into_par_iter()
+            .with_min_len(8)
+            .map(of_item)
+            .collect();
+        Self {
+            pieces: pieces.concat(),
+            spans,
+        }
     }
 
     /// The derivative of a cell's log-probability in eta.
@@ -116,17 +147,40 @@ impl Tabulated {
         self.pieces[span.pieces.start + at].slope(share) / span.step
     }
 
-    /// Adds a cell's part of the gradient in its item's constants, from the posterior `moments` in every piece.
-    pub fn add_gradient(&self, parameters: &Parameters, cell: usize, moments: &[[f64; 4]], gradient: &mut [f64]) {
-        let (span, (item, category)) = (&self.spans[cell], parameters.catalogue.locate(cell as u32));
+    /// Adds a cell's part of the gradient in its item's constants, from the posterior `moments` in
+    /// every piece.
+    pub fn add_gradient(
+        &self,
+        parameters: &Parameters,
+        cell: usize,
+        moments: &[[f64; 4]],
+        gradient: &mut [f64],
+    ) {
+        let (span, (item, category)) =
+            (&self.spans[cell], parameters.catalogue.locate(cell as u32));
         let moments = &moments[span.pieces.clone()];
         let is_used = |moments: &[f64; 4]| moments[0] > f64::EPSILON;
-        let Some((first, last)) = moments.iter().position(is_used).zip(moments.iter().rposition(is_used)) else { return };
+        let Some((first, last)) = moments
+            .iter()
+            .position(is_used)
+            .zip(moments.iter().rposition(is_used))
+        else {
+            return;
+        };
         let knots = &span.knots()[first..=last + 2 * MARGIN + 1];
         let mut terms = Terms::default();
-        parameters.models[item].terms(knots, &parameters.constants(item), category, Order::First, &mut terms);
+        parameters.models[item].terms(
+            knots,
+            &parameters.constants(item),
+            category,
+            Order::First,
+            &mut terms,
+        );
         for (m, v) in terms.span().zip(1..) {
-            gradient[m] += spline(terms.slope(v)).zip(&moments[first..]).map(|(piece, own)| inner(&piece.0, own)).sum::<f64>();
+            gradient[m] += spline(terms.slope(v))
+                .zip(&moments[first..])
+                .map(|(piece, own)| inner(&piece.0, own))
+                .sum::<f64>();
         }
     }
 }

@@ -36,7 +36,10 @@ impl Terms {
     /// Every row that the order asks for must then be filled.
     pub fn reset(&mut self, len: usize, span: Range<usize>) {
         (self.len, self.span) = (len, span);
-        self.rows.resize(len * (1 + self.n_variables() + packed(self.n_variables(), 0)), 0.0);
+        self.rows.resize(
+            len * (1 + self.n_variables() + packed(self.n_variables(), 0)),
+            0.0,
+        );
     }
 
     /// The constants that the category depends on.
@@ -70,7 +73,8 @@ impl Terms {
         &mut self.rows[at]
     }
 
-    /// Where to write [`curvature`](Self::curvature), which is the same place for (v, w) and (w, v).
+    /// Where to write [`curvature`](Self::curvature), which is the same place for (v, w) and (w,
+    /// v).
     pub fn curvature_mut(&mut self, v: usize, w: usize) -> &mut [f64] {
         let at = self.curvature_at(v, w);
         &mut self.rows[at]
@@ -91,7 +95,11 @@ impl Terms {
     pub(crate) fn use_outer_products(&mut self) {
         for v in 0..self.n_variables() {
             for w in 0..=v {
-                let (first, second, out) = (self.slope_at(v).start, self.slope_at(w).start, self.curvature_at(v, w).start);
+                let (first, second, out) = (
+                    self.slope_at(v).start,
+                    self.slope_at(w).start,
+                    self.curvature_at(v, w).start,
+                );
                 for at in 0..self.len {
                     self.rows[out + at] = self.rows[first + at] * self.rows[second + at];
                 }
@@ -102,7 +110,9 @@ impl Terms {
     /// Multiplies every row by the points' weights.
     pub(crate) fn weigh(&mut self, weights: &[f64]) {
         for row in self.rows.chunks_exact_mut(self.len.max(1)) {
-            row.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
+            row.iter_mut()
+                .zip(weights)
+                .for_each(|(value, weight)| *value *= weight);
         }
     }
 
@@ -123,7 +133,9 @@ impl Terms {
         log_p: impl Fn(f64, &[f64]) -> f64,
     ) {
         self.reset(eta.len(), 0..intercepts.len());
-        let mut moved: Vec<f64> = std::iter::once(0.0).chain(intercepts.iter().copied()).collect();
+        let mut moved: Vec<f64> = std::iter::once(0.0)
+            .chain(intercepts.iter().copied())
+            .collect();
         for (point, &eta) in eta.iter().enumerate() {
             let mut at = |variables: &[usize], step: f64| {
                 moved[0] = eta;
@@ -133,14 +145,20 @@ impl Terms {
             };
             let centre = at(&[], 0.0);
             self.rows[point] = centre;
-            for v in 0..if order > Order::Value { self.n_variables() } else { 0 } {
+            for v in 0..if order > Order::Value {
+                self.n_variables()
+            } else {
+                0
+            } {
                 let (up, down) = (at(&[v], STEP), at(&[v], -STEP));
                 self.slope_mut(v)[point] = (up - down) / (2.0 * STEP);
                 let own = (2.0 * centre - up - down) / (STEP * STEP);
                 self.curvature_mut(v, v)[point] = own;
                 for w in 0..if order == Order::Second { v } else { 0 } {
-                    let joint = (2.0 * centre - at(&[v, w], STEP) - at(&[v, w], -STEP)) / (STEP * STEP);
-                    self.curvature_mut(v, w)[point] = (joint - own - self.curvature(w, w)[point]) / 2.0;
+                    let joint =
+                        (2.0 * centre - at(&[v, w], STEP) - at(&[v, w], -STEP)) / (STEP * STEP);
+                    self.curvature_mut(v, w)[point] =
+                        (joint - own - self.curvature(w, w)[point]) / 2.0;
                 }
             }
         }

@@ -15,15 +15,27 @@ pub(crate) struct Tiers {
 }
 
 impl Tiers {
-    /// Takes for specific, from the smallest up, the `eligible` traits whose items all measure a general one too.
-    pub fn find(items: usize, traits: usize, loads: impl Fn(usize, usize) -> bool, eligible: impl Fn(usize) -> bool) -> Self {
-        let members: Vec<Vec<usize>> = (0..traits).map(|k| (0..items).filter(|&item| loads(item, k)).collect()).collect();
-        let mut by_size: Vec<usize> = (0..traits).filter(|&k| eligible(k) && !members[k].is_empty()).collect();
+    /// Takes for specific, from the smallest up, the `eligible` traits whose items all measure a
+    /// general one too.
+    pub fn find(
+        items: usize,
+        traits: usize,
+        loads: impl Fn(usize, usize) -> bool,
+        eligible: impl Fn(usize) -> bool,
+    ) -> Self {
+        let members: Vec<Vec<usize>> = (0..traits)
+            .map(|k| (0..items).filter(|&item| loads(item, k)).collect())
+            .collect();
+        let mut by_size: Vec<usize> = (0..traits)
+            .filter(|&k| eligible(k) && !members[k].is_empty())
+            .collect();
         by_size.sort_by_key(|&k| members[k].len());
         let mut specific = Vec::new();
         let mut cluster_of = vec![None; items];
         for k in by_size {
-            let fits = |&item: &usize| cluster_of[item].is_none() && (0..traits).any(|l| l != k && loads(item, l));
+            let fits = |&item: &usize| {
+                cluster_of[item].is_none() && (0..traits).any(|l| l != k && loads(item, l))
+            };
             if members[k].iter().all(fits) {
                 for &item in &members[k] {
                     cluster_of[item] = Some(specific.len());
@@ -31,7 +43,11 @@ impl Tiers {
                 specific.push(k);
             }
         }
-        Self { general: (0..traits).filter(|k| !specific.contains(k)).collect(), specific, cluster_of }
+        Self {
+            general: (0..traits).filter(|k| !specific.contains(k)).collect(),
+            specific,
+            cluster_of,
+        }
     }
 
     /// Whether integrating by tiers is both possible and a gain.
@@ -42,7 +58,14 @@ impl Tiers {
     /// The tiers that the zeros of these parameters make, if they are useful.
     pub fn of(parameters: &Parameters) -> Option<Self> {
         let (items, traits) = parameters.loadings.shape();
-        let is_independent = |k: usize| (0..traits).all(|l| l == k || parameters.covariance[(k, l)] == 0.0);
-        Some(Self::find(items, traits, |item, k| parameters.loadings[(item, k)] != 0.0, is_independent)).filter(Self::is_useful)
+        let is_independent =
+            |k: usize| (0..traits).all(|l| l == k || parameters.covariance[(k, l)] == 0.0);
+        Some(Self::find(
+            items,
+            traits,
+            |item, k| parameters.loadings[(item, k)] != 0.0,
+            is_independent,
+        ))
+        .filter(Self::is_useful)
     }
 }

@@ -1,7 +1,8 @@
 use super::{Optimizer, Quadratic, TOLERANCE};
 use crate::penalties::Penalty;
 
-/// Minimises exactly over one loading at a time. It is the default, and the faster on most problems.
+/// Minimises exactly over one loading at a time. It is the default, and the faster on most
+/// problems.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CoordinateDescent {
     max_rounds: usize,
@@ -10,7 +11,9 @@ pub struct CoordinateDescent {
 impl CoordinateDescent {
     /// Gives up after this many rounds over the loadings. The default is 1,000.
     pub fn new(max_rounds: usize) -> Self {
-        Self { max_rounds: max_rounds.max(1) }
+        Self {
+            max_rounds: max_rounds.max(1),
+        }
     }
 }
 
@@ -21,13 +24,23 @@ impl Default for CoordinateDescent {
 }
 
 impl Optimizer for CoordinateDescent {
-    fn minimise(&self, quadratic: &Quadratic, penalty: &dyn Penalty, strength: f64, row: &mut [f64]) -> bool {
+    fn minimise(
+        &self,
+        quadratic: &Quadratic,
+        penalty: &dyn Penalty,
+        strength: f64,
+        row: &mut [f64],
+    ) -> bool {
         (0..self.max_rounds).any(|_| {
             let mut moved = 0f64;
             for k in 0..row.len() {
                 let step = quadratic.hessian_row(k)[k].recip();
-                let value =
-                    penalty.coordinate(row, k, row[k] - step * quadratic.slope(row, k), step * strength);
+                let value = penalty.coordinate(
+                    row,
+                    k,
+                    row[k] - step * quadratic.slope(row, k),
+                    step * strength,
+                );
                 moved = moved.max((value - row[k]).abs());
                 row[k] = value;
             }

@@ -18,17 +18,31 @@ pub(crate) struct Restraints {
     pub priors: Vec<(usize, Prior)>,
 }
 
-static UNRESTRAINED: Restraints = Restraints { held: Vec::new(), priors: Vec::new() };
+static UNRESTRAINED: Restraints = Restraints {
+    held: Vec::new(),
+    priors: Vec::new(),
+};
 
 impl Restraints {
     /// The default priors of a model's own parameters, which begin at place `first`.
     pub fn of_model(model: &dyn ItemModel, categories: usize, first: usize) -> Self {
-        let priors = (first..).zip(model.own_parameters(categories).into_iter().map(|own| own.prior));
-        Self { held: Vec::new(), priors: priors.filter(|(_, prior)| *prior != Prior::FLAT).collect() }
+        let priors = (first..).zip(
+            model
+                .own_parameters(categories)
+                .into_iter()
+                .map(|own| own.prior),
+        );
+        Self {
+            held: Vec::new(),
+            priors: priors.filter(|(_, prior)| *prior != Prior::FLAT).collect(),
+        }
     }
 
     pub fn cost(&self, values: &[f64]) -> f64 {
-        self.priors.iter().map(|&(place, prior)| prior.cost(values[place])).sum()
+        self.priors
+            .iter()
+            .map(|&(place, prior)| prior.cost(values[place]))
+            .sum()
     }
 }
 
@@ -46,7 +60,12 @@ pub(crate) struct Rules<'a> {
 impl<'a> Rules<'a> {
     /// With no prior, penalty or restraint.
     pub fn new(entries: &'a [Entry]) -> Self {
-        Self { entries, ridge: 0.0, shrinkage: None, restraints: &UNRESTRAINED }
+        Self {
+            entries,
+            ridge: 0.0,
+            shrinkage: None,
+            restraints: &UNRESTRAINED,
+        }
     }
 
     /// The row as the penalty sees it.
@@ -60,8 +79,13 @@ impl<'a> Rules<'a> {
 
     /// What the prior and the penalty take from the log-likelihood.
     pub fn cost(&self, values: &[f64]) -> f64 {
-        let squares: f64 =
-            self.entries.iter().zip(values).filter(|(entry, _)| !entry.is_fixed()).map(|(_, a)| a * a).sum();
+        let squares: f64 = self
+            .entries
+            .iter()
+            .zip(values)
+            .filter(|(entry, _)| !entry.is_fixed())
+            .map(|(_, a)| a * a)
+            .sum();
         let penalty = self.shrinkage.map_or(0.0, |shrinkage| {
             shrinkage.strength * shrinkage.penalty.value(&self.penalised_part(values))
         });
@@ -69,7 +93,8 @@ impl<'a> Rules<'a> {
     }
 }
 
-/// The gradient and curvature of a log-likelihood at a point: an item's loadings, then its constants.
+/// The gradient and curvature of a log-likelihood at a point: an item's loadings, then its
+/// constants.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Local {
     pub at: Vec<f64>,
@@ -91,7 +116,11 @@ pub(crate) struct Profile {
 
 impl Local {
     pub fn zeros(at: Vec<f64>) -> Self {
-        Self { gradient: vec![0.0; at.len()], curvature: vec![0.0; at.len() * at.len()], at }
+        Self {
+            gradient: vec![0.0; at.len()],
+            curvature: vec![0.0; at.len() * at.len()],
+            at,
+        }
     }
 
     /// Adds to a pair of mirrored entries of the curvature.
@@ -106,22 +135,39 @@ impl Local {
     /// Half the squared distance to `to`, measured by the curvature.
     pub fn distance(&self, to: &[f64]) -> f64 {
         let step = difference(to, &self.at);
-        let rows = self.curvature.chunks_exact(step.len()).zip(&step).filter(|(_, step)| **step != 0.0);
+        let rows = self
+            .curvature
+            .chunks_exact(step.len())
+            .zip(&step)
+            .filter(|(_, step)| **step != 0.0);
         rows.map(|(row, own)| own * inner(row, &step) / 2.0).sum()
     }
 
     /// How far the model's log-likelihood rises on the way to `to`.
     pub fn rise(&self, to: &[f64]) -> f64 {
-        self.gradient.iter().zip(to).zip(&self.at).map(|((g, to), at)| g * (to - at)).sum::<f64>()
+        self.gradient
+            .iter()
+            .zip(to)
+            .zip(&self.at)
+            .map(|((g, to), at)| g * (to - at))
+            .sum::<f64>()
             - self.distance(to)
     }
 
     /// Solves for the intercepts and the free loadings, leaving the penalised ones outside.
     pub fn profile(&self, entries: &[Entry], ridge: f64) -> Profile {
         let (size, traits) = (self.at.len(), entries.len());
-        let places: Vec<usize> = (0..size).filter(|&k| k >= traits || !entries[k].is_fixed()).collect();
+        let places: Vec<usize> = (0..size)
+            .filter(|&k| k >= traits || !entries[k].is_fixed())
+            .collect();
         let fixed: Vec<f64> = (0..size)
-            .map(|k| if let Some(Entry::Fixed(value)) = entries.get(k) { *value } else { 0.0 })
+            .map(|k| {
+                if let Some(Entry::Fixed(value)) = entries.get(k) {
+                    *value
+                } else {
+                    0.0
+                }
+            })
             .collect();
         let away = difference(&self.at, &fixed);
         let damping = |k: usize| DAMPING * self.curvature[k * size + k].abs() + DAMPING;
@@ -129,7 +175,8 @@ impl Local {
         let mut sweep = Sweep::new(
             places.len(),
             |v, w| {
-                self.curvature[places[v] * size + places[w]] + if v == w { diagonal(places[v]) } else { 0.0 }
+                self.curvature[places[v] * size + places[w]]
+                    + if v == w { diagonal(places[v]) } else { 0.0 }
             },
             |v| {
                 self.gradient[places[v]]
@@ -140,7 +187,12 @@ impl Local {
         (0..places.len())
             .filter(|&v| entries.get(places[v]) != Some(&Entry::Penalised))
             .for_each(|v| sweep.toggle(v));
-        Profile { sweep, places, fixed, traits }
+        Profile {
+            sweep,
+            places,
+            fixed,
+            traits,
+        }
     }
 
     pub fn add_prior(&mut self, place: usize, prior: Prior) {
@@ -153,7 +205,8 @@ impl Local {
         let size = self.at.len();
         let step = value - std::mem::replace(&mut self.at[place], value);
         for other in 0..size {
-            self.gradient[other] -= step * std::mem::take(&mut self.curvature[other * size + place]);
+            self.gradient[other] -=
+                step * std::mem::take(&mut self.curvature[other * size + place]);
             self.curvature[place * size + other] = 0.0;
         }
         self.gradient[place] = 0.0;
@@ -177,7 +230,9 @@ impl Local {
         if *rules.restraints == UNRESTRAINED {
             return self.unrestrained_optimum(rules);
         }
-        let mut optimum = self.restrained(rules.restraints).unrestrained_optimum(rules);
+        let mut optimum = self
+            .restrained(rules.restraints)
+            .unrestrained_optimum(rules);
         for &(place, value) in &rules.restraints.held {
             optimum[place] = value;
         }
@@ -188,8 +243,13 @@ impl Local {
         let mut profile = self.profile(rules.entries, rules.ridge);
         let mut row = rules.penalised_part(&self.at);
         match rules.shrinkage {
-            Some(shrinkage) if shrinkage.strength > 0.0 => shrinkage.minimise(&profile.quadratic(), &mut row),
-            _ => profile.outside().into_iter().for_each(|v| profile.sweep.toggle(v)),
+            Some(shrinkage) if shrinkage.strength > 0.0 => {
+                shrinkage.minimise(&profile.quadratic(), &mut row)
+            }
+            _ => profile
+                .outside()
+                .into_iter()
+                .for_each(|v| profile.sweep.toggle(v)),
         }
         profile.complete(&row)
     }
@@ -201,9 +261,13 @@ impl Local {
             .for_each(|(to, at)| *to = if *to == *at { *at } else { (*to + at) / 2.0 });
     }
 
-    /// Whether the step to `to` moves nothing further than `reach`, and ends at constants that the model admits.
+    /// Whether the step to `to` moves nothing further than `reach`, and ends at constants that the
+    /// model admits.
     pub fn allows(&self, to: &[f64], reach: f64, model: &dyn ItemModel, traits: usize) -> bool {
-        to.iter().zip(&self.at).all(|(to, at)| (to - at).abs() <= reach) && model.admits(&to[traits..])
+        to.iter()
+            .zip(&self.at)
+            .all(|(to, at)| (to - at).abs() <= reach)
+            && model.admits(&to[traits..])
     }
 
     /// Shortens the step to `to` until that holds.
@@ -221,12 +285,19 @@ impl Local {
 impl Profile {
     /// The variables of the sweep that are not solved for.
     pub fn outside(&self) -> Vec<usize> {
-        (0..self.places.len()).filter(|&v| !self.sweep.is_inside(v)).collect()
+        (0..self.places.len())
+            .filter(|&v| !self.sweep.is_inside(v))
+            .collect()
     }
 
-    /// Minus twice the best modelled log-likelihood, up to a constant, with the `kept` traits freed too.
+    /// Minus twice the best modelled log-likelihood, up to a constant, with the `kept` traits freed
+    /// too.
     pub fn deviance_with(&self, kept: impl Fn(usize) -> bool) -> f64 {
-        let members: Vec<usize> = self.outside().into_iter().filter(|&v| kept(self.places[v])).collect();
+        let members: Vec<usize> = self
+            .outside()
+            .into_iter()
+            .filter(|&v| kept(self.places[v]))
+            .collect();
         let mut reduced = Sweep::new(
             members.len(),
             |v, w| self.sweep.entry(members[v], members[w]),
@@ -236,10 +307,14 @@ impl Profile {
         self.sweep.minimum() + reduced.minimum()
     }
 
-    /// The problem in the whole row, in which loadings that are not penalised stay at zero by themselves.
+    /// The problem in the whole row, in which loadings that are not penalised stay at zero by
+    /// themselves.
     pub fn quadratic(&self) -> Quadratic {
         let (outside, size) = (self.outside(), self.traits);
-        let mut quadratic = Quadratic { hessian: vec![0.0; size * size], linear: vec![0.0; size] };
+        let mut quadratic = Quadratic {
+            hessian: vec![0.0; size * size],
+            linear: vec![0.0; size],
+        };
         quadratic
             .hessian
             .iter_mut()
@@ -260,9 +335,16 @@ impl Profile {
         for (v, &place) in self.places.iter().enumerate() {
             let solved = || {
                 self.sweep.linear(v)
-                    - outside.iter().map(|&w| self.sweep.entry(v, w) * row[self.places[w]]).sum::<f64>()
+                    - outside
+                        .iter()
+                        .map(|&w| self.sweep.entry(v, w) * row[self.places[w]])
+                        .sum::<f64>()
             };
-            values[place] = if self.sweep.is_inside(v) { solved() } else { row[place] };
+            values[place] = if self.sweep.is_inside(v) {
+                solved()
+            } else {
+                row[place]
+            };
         }
         values
     }

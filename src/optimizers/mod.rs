@@ -42,11 +42,19 @@ use crate::penalties::Penalty;
 
 /// Minimises a quadratic plus a penalty.
 pub trait Optimizer: Debug + Send + Sync {
-    /// Moves `row` to a minimum of `quadratic` + `strength` * `penalty`, and says whether it got there.
+    /// Moves `row` to a minimum of `quadratic` + `strength` * `penalty`, and says whether it got
+    /// there.
     ///
     /// The result is never worse than the start. `row` has the quadratic's size.
-    fn minimise(&self, quadratic: &Quadratic, penalty: &dyn Penalty, strength: f64, row: &mut [f64]) -> bool;
+    fn minimise(
+        &self,
+        quadratic: &Quadratic,
+        penalty: &dyn Penalty,
+        strength: f64,
+        row: &mut [f64],
+    ) -> bool;
 }
 
-/// An optimizer stops when a full round moves no loading by more than this: the optimality residual.
+/// An optimizer stops when a full round moves no loading by more than this: the optimality
+/// residual.
 const TOLERANCE: f64 = 1e-9;

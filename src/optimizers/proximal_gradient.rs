@@ -11,9 +11,12 @@ pub struct ProximalGradient {
 }
 
 impl ProximalGradient {
-    /// Gives up after this many steps. The default is 300: a fit's next Newton step goes on from there.
+    /// Gives up after this many steps. The default is 300: a fit's next Newton step goes on from
+    /// there.
     pub fn new(max_steps: usize) -> Self {
-        Self { max_steps: max_steps.max(1) }
+        Self {
+            max_steps: max_steps.max(1),
+        }
     }
 }
 
@@ -24,11 +27,19 @@ impl Default for ProximalGradient {
 }
 
 impl Optimizer for ProximalGradient {
-    fn minimise(&self, quadratic: &Quadratic, penalty: &dyn Penalty, strength: f64, row: &mut [f64]) -> bool {
+    fn minimise(
+        &self,
+        quadratic: &Quadratic,
+        penalty: &dyn Penalty,
+        strength: f64,
+        row: &mut [f64],
+    ) -> bool {
         // No eigenvalue exceeds the largest absolute row sum, so this step always descends.
         let step =
-            largest((0..row.len()).map(|k| quadratic.hessian_row(k).iter().map(|h| h.abs()).sum())).recip();
-        let (mut ahead, mut target, mut next, mut run) = (row.to_vec(), row.to_vec(), row.to_vec(), 0.0);
+            largest((0..row.len()).map(|k| quadratic.hessian_row(k).iter().map(|h| h.abs()).sum()))
+                .recip();
+        let (mut ahead, mut target, mut next, mut run) =
+            (row.to_vec(), row.to_vec(), row.to_vec(), 0.0);
         let objective = |row: &[f64]| quadratic.value(row) + strength * penalty.value(row);
         let mut lowest = objective(row);
         (0..self.max_steps).any(|_| {
@@ -43,7 +54,8 @@ impl Optimizer for ProximalGradient {
             }
             let moved = largest(next.iter().zip(&ahead).map(|(new, old)| new - old));
             (lowest, run) = (value, run + 1.0);
-            (0..row.len()).for_each(|k| ahead[k] = next[k] + (run - 1.0) / (run + 2.0) * (next[k] - row[k]));
+            (0..row.len())
+                .for_each(|k| ahead[k] = next[k] + (run - 1.0) / (run + 2.0) * (next[k] - row[k]));
             row.copy_from_slice(&next);
             moved < TOLERANCE
         })

@@ -22,10 +22,17 @@ impl Quadratic {
         check_shape("rows of the Hessian", linear.len(), hessian.nrows())?;
         check_shape("columns of the Hessian", linear.len(), hessian.ncols())?;
         let hessian = hessian.symmetric_part().as_slice().to_vec();
-        if Factor::new(linear.len()).set(&hessian).is_err() || !linear.iter().all(|value| value.is_finite()) {
-            return Err(Error::parameters("a quadratic needs finite terms and a positive definite Hessian"));
+        if Factor::new(linear.len()).set(&hessian).is_err()
+            || !linear.iter().all(|value| value.is_finite())
+        {
+            return Err(Error::parameters(
+                "a quadratic needs finite terms and a positive definite Hessian",
+            ));
         }
-        Ok(Self { hessian, linear: linear.to_vec() })
+        Ok(Self {
+            hessian,
+            linear: linear.to_vec(),
+        })
     }
 
     /// The number of variables.
@@ -45,6 +52,8 @@ impl Quadratic {
 
     /// The value at `x`.
     pub fn value(&self, x: &[f64]) -> f64 {
-        (0..self.size()).map(|k| x[k] * (self.slope(x, k) - self.linear[k]) / 2.0).sum()
+        (0..self.size())
+            .map(|k| x[k] * (self.slope(x, k) - self.linear[k]) / 2.0)
+            .sum()
     }
 }

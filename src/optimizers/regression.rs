@@ -52,7 +52,10 @@ impl Design {
         let mut batches = Vec::new();
         for (category, persons) in persons.iter().enumerate() {
             for persons in persons.chunks(BATCH) {
-                let weights: Vec<f64> = persons.iter().map(|&person| weights[person as usize]).collect();
+                let weights: Vec<f64> = persons
+                    .iter()
+                    .map(|&person| weights[person as usize])
+                    .collect();
                 let unweighted = weights.iter().all(|&weight| weight == 1.0);
                 batches.push(Batch {
                     category,
@@ -63,18 +66,29 @@ impl Design {
                 });
             }
         }
-        Self { traits, categories: persons.len(), spreads: vec![1.0; columns.len()], columns, batches }
+        Self {
+            traits,
+            categories: persons.len(),
+            spreads: vec![1.0; columns.len()],
+            columns,
+            batches,
+        }
     }
 
     /// Takes each respondent's traits from a table with a row for each person.
     pub fn gather(&mut self, rows: &[f64]) {
-        self.batches.iter_mut().for_each(|batch| batch.columns.clear());
+        self.batches
+            .iter_mut()
+            .for_each(|batch| batch.columns.clear());
         for (&k, spread) in self.columns.iter().zip(&mut self.spreads) {
             let (mut count, mut sum, mut squares) = (0.0, 0.0, 0.0);
             for batch in &mut self.batches {
-                batch
-                    .columns
-                    .extend(batch.persons.iter().map(|&person| rows[person as usize * self.traits + k]));
+                batch.columns.extend(
+                    batch
+                        .persons
+                        .iter()
+                        .map(|&person| rows[person as usize * self.traits + k]),
+                );
                 let column = &batch.columns[batch.columns.len() - batch.persons.len()..];
                 (count, sum, squares) = (
                     count + column.len() as f64,
@@ -89,7 +103,10 @@ impl Design {
     pub fn evaluate(&self, model: &dyn ItemModel, at: Vec<f64>) -> Evaluation {
         let (traits, used) = (self.traits, self.columns.len());
         let has_own = at.len() >= traits + self.categories;
-        let mut evaluation = Evaluation { parts: vec![0.0; self.categories], local: Local::zeros(at) };
+        let mut evaluation = Evaluation {
+            parts: vec![0.0; self.categories],
+            local: Local::zeros(at),
+        };
         let local = &mut evaluation.local;
         let (mut eta, mut terms, ones) = (Vec::new(), Terms::default(), [1.0; BATCH]);
         let (mut gradient, mut curvature, mut mixed) =
@@ -97,7 +114,11 @@ impl Design {
         for batch in &self.batches {
             eta.clear();
             eta.resize(batch.persons.len(), 0.0);
-            for (&k, column) in self.columns.iter().zip(batch.columns.chunks_exact(batch.persons.len())) {
+            for (&k, column) in self
+                .columns
+                .iter()
+                .zip(batch.columns.chunks_exact(batch.persons.len()))
+            {
                 if local.at[k] != 0.0 {
                     add_scaled(&mut eta, local.at[k], column);
                 }
@@ -122,7 +143,11 @@ impl Design {
                     .zip(&mixed)
                     .for_each(|(&k, &value)| local.add_curvature(traits + m, k, value));
                 for (other, w) in terms.span().zip(1..=v) {
-                    local.add_curvature(traits + m, traits + other, dot(terms.curvature(v, w), &ones));
+                    local.add_curvature(
+                        traits + m,
+                        traits + other,
+                        dot(terms.curvature(v, w), &ones),
+                    );
                 }
             }
         }
@@ -146,10 +171,13 @@ impl Design {
         state: &mut Evaluation,
         tolerance: f64,
     ) -> (Vec<f64>, bool) {
-        let objective = |state: &Evaluation| state.parts.iter().sum::<f64>() - rules.cost(&state.local.at);
+        let objective =
+            |state: &Evaluation| state.parts.iter().sum::<f64>() - rules.cost(&state.local.at);
         'steps: for _ in 0..100 {
             let mut next = state.local.optimum(rules);
-            state.local.restrain(&mut next, f64::MAX, model, self.traits);
+            state
+                .local
+                .restrain(&mut next, f64::MAX, model, self.traits);
             if state.local.distance(&next) < tolerance
                 && self.steepness(&next) < 1.01 * self.steepness(&state.local.at) + 0.1
             {

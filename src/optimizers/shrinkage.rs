@@ -13,23 +13,38 @@ pub(crate) struct Shrinkage<'a> {
 
 impl<'a> Shrinkage<'a> {
     /// From a strength on the scale of the mean log-likelihood of this many persons.
-    pub fn new(penalty: &'a dyn Penalty, optimizer: &'a dyn Optimizer, strength: f64, persons: f64) -> Self {
+    pub fn new(
+        penalty: &'a dyn Penalty,
+        optimizer: &'a dyn Optimizer,
+        strength: f64,
+        persons: f64,
+    ) -> Self {
         // Any strength past this gives the same fit, and a larger one could overflow.
-        Self { penalty, optimizer, strength: strength.min(1e30) * persons }
+        Self {
+            penalty,
+            optimizer,
+            strength: strength.min(1e30) * persons,
+        }
     }
 
     /// Descends from `row`. A penalty that is not convex can hold an item on the wrong trait, so
     /// this also descends from the best row with one loading, if that is better.
     pub fn minimise(&self, quadratic: &Quadratic, row: &mut [f64]) {
-        self.optimizer.minimise(quadratic, self.penalty, self.strength, row);
-        let objective = |row: &[f64]| quadratic.value(row) + self.strength * self.penalty.value(row);
+        self.optimizer
+            .minimise(quadratic, self.penalty, self.strength, row);
+        let objective =
+            |row: &[f64]| quadratic.value(row) + self.strength * self.penalty.value(row);
         let (mut lowest, mut single, mut improved) = (objective(row), vec![0.0; row.len()], false);
         for k in 0..row.len() {
             let (curvature, linear) = (quadratic.hessian_row(k)[k], quadratic.linear[k]);
             // No penalty is negative, so most traits are ruled out at once.
             if -linear * linear / (2.0 * curvature) < lowest {
-                single[k] =
-                    self.penalty.coordinate(&single, k, linear / curvature, self.strength / curvature);
+                single[k] = self.penalty.coordinate(
+                    &single,
+                    k,
+                    linear / curvature,
+                    self.strength / curvature,
+                );
                 let value = objective(&single);
                 if value < lowest - 1e-9 * lowest.abs() {
                     (lowest, improved) = (value, true);
@@ -39,7 +54,8 @@ impl<'a> Shrinkage<'a> {
             }
         }
         if improved {
-            self.optimizer.minimise(quadratic, self.penalty, self.strength, row);
+            self.optimizer
+                .minimise(quadratic, self.penalty, self.strength, row);
         }
     }
 }
@@ -80,5 +96,7 @@ impl Quadratic {
 
 /// `count` values that fall by a constant ratio from `first` to `first` times `span`.
 pub(crate) fn geometric(first: f64, span: f64, count: usize) -> Vec<f64> {
-    (0..count).map(|at| first * span.powf(at as f64 / (count - 1).max(1) as f64)).collect()
+    (0..count)
+        .map(|at| first * span.powf(at as f64 / (count - 1).max(1) as f64))
+        .collect()
 }

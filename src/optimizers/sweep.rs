@@ -10,14 +10,21 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     /// Starts with every variable outside. H must be positive definite.
-    pub fn new(size: usize, hessian: impl Fn(usize, usize) -> f64, linear: impl Fn(usize) -> f64) -> Self {
+    pub fn new(
+        size: usize,
+        hessian: impl Fn(usize, usize) -> f64,
+        linear: impl Fn(usize) -> f64,
+    ) -> Self {
         let mut table = vec![0.0; (size + 1) * (size + 1)];
         for k in 0..size {
             (0..size).for_each(|l| table[k * (size + 1) + l] = hessian(k, l));
             let value = linear(k);
             (table[k * (size + 1) + size], table[size * (size + 1) + k]) = (value, value);
         }
-        Self { table, inside: vec![false; size] }
+        Self {
+            table,
+            inside: vec![false; size],
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -63,7 +70,10 @@ impl Sweep {
         let sign = if self.inside[k] { -1.0 } else { 1.0 };
         let (before, rest) = self.table.split_at_mut(k * width);
         let (pivot, after) = rest.split_at_mut(width);
-        for row in before.chunks_exact_mut(width).chain(after.chunks_exact_mut(width)) {
+        for row in before
+            .chunks_exact_mut(width)
+            .chain(after.chunks_exact_mut(width))
+        {
             let factor = row[k] * inverse;
             crate::kernel::small::add_scaled(row, -factor, pivot);
             row[k] = sign * factor;

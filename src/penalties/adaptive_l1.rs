@@ -25,7 +25,10 @@ impl AdaptiveL1 {
             "above 0 and at most 4",
             power,
         )?;
-        Ok(Self { power, weights: Vec::new() })
+        Ok(Self {
+            power,
+            weights: Vec::new(),
+        })
     }
 
     fn weight(&self, k: usize) -> f64 {
@@ -35,13 +38,19 @@ impl AdaptiveL1 {
 
 impl Default for AdaptiveL1 {
     fn default() -> Self {
-        Self { power: 1.0, weights: Vec::new() }
+        Self {
+            power: 1.0,
+            weights: Vec::new(),
+        }
     }
 }
 
 impl Penalty for AdaptiveL1 {
     fn value(&self, row: &[f64]) -> f64 {
-        row.iter().enumerate().map(|(k, a)| self.weight(k) * a.abs()).sum()
+        row.iter()
+            .enumerate()
+            .map(|(k, a)| self.weight(k) * a.abs())
+            .sum()
     }
 
     fn coordinate(&self, _row: &[f64], k: usize, target: f64, step: f64) -> f64 {
@@ -50,7 +59,13 @@ impl Penalty for AdaptiveL1 {
 
     fn adapted(&self, pilot: &[f64]) -> Option<Box<dyn Penalty>> {
         // The floor keeps the weight of a zero pilot finite.
-        let weights = pilot.iter().map(|a| a.abs().max(1e-3).powf(-self.power)).collect();
-        Some(Box::new(Self { power: self.power, weights }))
+        let weights = pilot
+            .iter()
+            .map(|a| a.abs().max(1e-3).powf(-self.power))
+            .collect();
+        Some(Box::new(Self {
+            power: self.power,
+            weights,
+        }))
     }
 }

@@ -22,7 +22,9 @@ impl ElasticNet {
 
 impl Penalty for ElasticNet {
     fn value(&self, row: &[f64]) -> f64 {
-        row.iter().map(|a| self.alpha * a.abs() + (1.0 - self.alpha) * a * a / 2.0).sum()
+        row.iter()
+            .map(|a| self.alpha * a.abs() + (1.0 - self.alpha) * a * a / 2.0)
+            .sum()
     }
 
     fn coordinate(&self, _row: &[f64], _k: usize, target: f64, step: f64) -> f64 {

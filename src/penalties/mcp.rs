@@ -31,13 +31,20 @@ impl Default for Mcp {
 
 impl Penalty for Mcp {
     fn value(&self, row: &[f64]) -> f64 {
-        row.iter().map(|a| a.abs().min(self.knot)).map(|a| a - a * a / (2.0 * self.knot)).sum()
+        row.iter()
+            .map(|a| a.abs().min(self.knot))
+            .map(|a| a - a * a / (2.0 * self.knot))
+            .sum()
     }
 
     fn coordinate(&self, _row: &[f64], _k: usize, target: f64, step: f64) -> f64 {
         if step >= self.knot {
             // The problem is concave inside the knot, so the answer is zero or the target.
-            if target * target > step * self.knot { target } else { 0.0 }
+            if target * target > step * self.knot {
+                target
+            } else {
+                0.0
+            }
         } else if target.abs() < self.knot {
             soft_threshold(target, step) / (1.0 - step / self.knot)
         } else {

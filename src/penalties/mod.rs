@@ -76,5 +76,9 @@ fn descend<P: Penalty + ?Sized>(
 
 /// sign(`value`) max(|`value`| - `threshold`, 0): the building block of most penalties.
 pub fn soft_threshold(value: f64, threshold: f64) -> f64 {
-    if value.abs() > threshold { value - threshold.copysign(value) } else { 0.0 }
+    if value.abs() > threshold {
+        value - threshold.copysign(value)
+    } else {
+        0.0
+    }
 }

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use super::keying::Keying;
 use super::marginal::{Likelihood, Persons, Trial};
 use super::{
-    Candidate, ItemStatus, NewItem, Regression, RegressionFit, Replenisher, Search, candidates, regression,
+    Candidate, ItemStatus, NewItem, Regression, RegressionFit, Replenisher, Search, candidates,
+    regression,
 };
 use crate::error::{check_limit, check_shape};
 use crate::kernel::small::largest;
@@ -30,11 +31,23 @@ pub(super) struct Examined {
 
 impl Replenisher {
     /// Regresses each item on the persons' trait values.
-    pub(super) fn regress(&self, traits: &DMatrix<f64>, responses: &Responses) -> Result<Vec<Examined>> {
-        check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
+    pub(super) fn regress(
+        &self,
+        traits: &DMatrix<f64>,
+        responses: &Responses,
+    ) -> Result<Vec<Examined>> {
+        check_shape(
+            "rows of trait values, one for each person",
+            responses.n_persons(),
+            traits.nrows(),
+        )?;
         let rows = regression::checked_rows(traits)?;
         if self.search == Search::Exhaustive {
-            check_limit("traits for an exhaustive search", traits.ncols(), MOST_EXHAUSTIVE_TRAITS)?;
+            check_limit(
+                "traits for an exhaustive search",
+                traits.ncols(),
+                MOST_EXHAUSTIVE_TRAITS,
+            )?;
         }
         let persons = responses.persons_by_cell();
         let suspects = responses.suspect_codes(self.model.is_ordered());
@@ -50,28 +63,54 @@ impl Replenisher {
                 (_, Err(Error::ConstantItems { .. })) => (ItemStatus::Constant, None),
                 (_, regression) => (ItemStatus::Calibrated, Some(regression?)),
             };
-            let candidates = regression.as_ref().map(|regression| self.shortlist(regression)).transpose()?;
-            let weights =
-                persons.iter().flatten().map(|&person| responses.effective_weights()[person as usize]);
+            let candidates = regression
+                .as_ref()
+                .map(|regression| self.shortlist(regression))
+                .transpose()?;
+            let weights = persons
+                .iter()
+                .flatten()
+                .map(|&person| responses.effective_weights()[person as usize]);
             let name = responses.items()[item].name().to_owned();
-            let found = NewItem { name, respondents: weights.sum(), status, best: None, runner_up: None };
-            finished(1).map(|()| Examined { found, regression, candidates: candidates.unwrap_or_default() })
+            let found = NewItem {
+                name,
+                respondents: weights.sum(),
+                status,
+                best: None,
+                runner_up: None,
+            };
+            finished(1).map(|()| Examined {
+                found,
+                regression,
+                candidates: candidates.unwrap_or_default(),
+            })
         };
-        (0..responses.n_items()).into_par_iter().map(examine).collect()
+        (0..responses.n_items())
+            .into_par_iter()
+            .map(examine)
+            .collect()
     }
 
     fn shortlist(&self, regression: &Regression) -> Result<Vec<Candidate>> {
         let ranked = candidates::ranked(self, regression)?;
-        let close =
-            ranked.iter().take(MOST_REFITS).filter(|(criterion, _)| *criterion < ranked[0].0 + CLOSE).count();
+        let close = ranked
+            .iter()
+            .take(MOST_REFITS)
+            .filter(|(criterion, _)| *criterion < ranked[0].0 + CLOSE)
+            .count();
         let candidate = |(criterion, fit): (f64, RegressionFit)| {
             let errors = regression.standard_errors(&fit).filter(|_| fit.converged);
             Candidate::new(regression, fit, criterion, errors)
         };
-        Ok(ranked.into_iter().take(close.max(2)).map(candidate).collect())
+        Ok(ranked
+            .into_iter()
+            .take(close.max(2))
+            .map(candidate)
+            .collect())
     }
 
-    /// Fits each item's best patterns again, by their likelihood given what is known of the `persons`.
+    /// Fits each item's best patterns again, by their likelihood given what is known of the
+    /// `persons`.
     pub(super) fn refit(
         &self,
         items: &mut [Examined],
@@ -81,23 +120,37 @@ impl Replenisher {
         let mut trials = Vec::new();
         for (index, item) in items.iter_mut().enumerate() {
             // Where the scores separate the answers, the traits do too.
-            let refitted = item.candidates.extract_if(.., |candidate| candidate.fit.converged);
-            trials.extend(refitted.map(|start| Trial::new(&*self.model, index, start.item.codes(), &start.fit)));
+            let refitted = item
+                .candidates
+                .extract_if(.., |candidate| candidate.fit.converged);
+            trials.extend(
+                refitted
+                    .map(|start| Trial::new(&*self.model, index, start.item.codes(), &start.fit)),
+            );
         }
-        Likelihood { model: &*self.model, responses, persons }.maximise(&mut trials, &self.monitor)?;
+        Likelihood {
+            model: &*self.model,
+            responses,
+            persons,
+        }
+        .maximise(&mut trials, &self.monitor)?;
         for trial in &trials {
             let item = &mut items[trial.item];
             let Some((regression, (fit, parts))) = item.regression.as_ref().zip(trial.fit()) else {
                 continue;
             };
             if self.allows(&fit) {
-                let criterion = self.criterion.score(&regression.evidence_with(&fit, parts))?;
+                let criterion = self
+                    .criterion
+                    .score(&regression.evidence_with(&fit, parts))?;
                 let errors = trial.standard_errors(responses.has_sampling_weights());
-                item.candidates.push(Candidate::new(regression, fit, criterion, errors));
+                item.candidates
+                    .push(Candidate::new(regression, fit, criterion, errors));
             }
         }
         for item in items {
-            item.candidates.sort_by(|a, b| a.criterion.total_cmp(&b.criterion));
+            item.candidates
+                .sort_by(|a, b| a.criterion.total_cmp(&b.criterion));
         }
         Ok(())
     }
@@ -107,18 +160,27 @@ impl Replenisher {
     }
 
     pub(super) fn conclude(&self, item: Examined, keying: &Keying) -> NewItem {
-        let Some(regression) = item.regression else { return item.found };
+        let Some(regression) = item.regression else {
+            return item.found;
+        };
         let mut candidates = item.candidates.into_iter();
         let best = candidates.next();
         let uncommon = regression.n_persons() - largest(regression.counts.iter().copied());
         let status = match &best {
             _ if uncommon < FEWEST_ANSWERS => ItemStatus::TooFewAnswers,
             Some(best) if best.loading_errors.is_none() => ItemStatus::Separated,
-            Some(best) if !self.allow_reversed && keying.opposes(&best.fit.loadings) => ItemStatus::Reversed,
+            Some(best) if !self.allow_reversed && keying.opposes(&best.fit.loadings) => {
+                ItemStatus::Reversed
+            }
             Some(best) if best.fit.pattern().contains(&true) => ItemStatus::Calibrated,
             _ => ItemStatus::NoTrait,
         };
-        NewItem { status, best, runner_up: candidates.next(), ..item.found }
+        NewItem {
+            status,
+            best,
+            runner_up: candidates.next(),
+            ..item.found
+        }
     }
 }
 
@@ -136,7 +198,16 @@ impl Candidate {
         errors: Option<(Vec<f64>, Vec<f64>)>,
     ) -> Self {
         let (loading_errors, mut intercept_errors) = errors.unzip();
-        let own_errors = intercept_errors.as_mut().map(|errors| errors.split_off(fit.intercepts.len()));
-        Self { item: regression.item.clone(), fit, criterion, loading_errors, intercept_errors, own_errors }
+        let own_errors = intercept_errors
+            .as_mut()
+            .map(|errors| errors.split_off(fit.intercepts.len()));
+        Self {
+            item: regression.item.clone(),
+            fit,
+            criterion,
+            loading_errors,
+            intercept_errors,
+            own_errors,
+        }
     }
 }

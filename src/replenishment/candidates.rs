@@ -14,7 +14,9 @@ const MOST_TRAITS_FOR_ALL: usize = 6;
 #[derive(Debug)]
 struct NonNegative<P>(P);
 
-impl<P: std::ops::Deref<Target = dyn Penalty> + std::fmt::Debug + Send + Sync> Penalty for NonNegative<P> {
+impl<P: std::ops::Deref<Target = dyn Penalty> + std::fmt::Debug + Send + Sync> Penalty
+    for NonNegative<P>
+{
     fn value(&self, row: &[f64]) -> f64 {
         self.0.value(row)
     }
@@ -60,11 +62,16 @@ impl Tried<'_> {
 
     fn add_path(&mut self) -> Result<()> {
         let positive = NonNegative(self.options.penalty.clone());
-        let penalty: &dyn Penalty =
-            if self.options.non_negative { &positive } else { &*self.options.penalty };
+        let penalty: &dyn Penalty = if self.options.non_negative {
+            &positive
+        } else {
+            &*self.options.penalty
+        };
         let top = self.regression.max_strength(penalty);
-        let strengths: Vec<f64> =
-            (0..PATH_POINTS).rev().map(|at| top * (at as f64 + 1e-6) / (PATH_POINTS - 1) as f64).collect();
+        let strengths: Vec<f64> = (0..PATH_POINTS)
+            .rev()
+            .map(|at| top * (at as f64 + 1e-6) / (PATH_POINTS - 1) as f64)
+            .collect();
         self.regression
             .path(penalty, &*self.options.optimizer, &strengths)?
             .iter()
@@ -74,13 +81,20 @@ impl Tried<'_> {
     /// Adds, drops or swaps one trait of the best pattern, for as long as that finds a better one.
     fn add_moves(&mut self) -> Result<()> {
         let mut centre = Vec::new();
-        while let Some(best) =
-            self.ranked().first().map(|(_, fit)| fit.pattern()).filter(|best| *best != centre)
+        while let Some(best) = self
+            .ranked()
+            .first()
+            .map(|(_, fit)| fit.pattern())
+            .filter(|best| *best != centre)
         {
             centre = best;
             for k in 0..centre.len() {
                 for l in (0..=k).filter(|&l| l == k || centre[l] != centre[k]) {
-                    self.add((0..centre.len()).map(|at| centre[at] != (at == k || at == l)).collect())?;
+                    self.add(
+                        (0..centre.len())
+                            .map(|at| centre[at] != (at == k || at == l))
+                            .collect(),
+                    )?;
                 }
             }
         }
@@ -89,12 +103,24 @@ impl Tried<'_> {
 }
 
 /// The patterns that were tried, each with its criterion, from the best down.
-pub(super) fn ranked(options: &Replenisher, regression: &Regression) -> Result<Vec<(f64, RegressionFit)>> {
-    let (size, mut tried) = (regression.n_traits(), Tried { options, regression, fits: BTreeMap::new() });
+pub(super) fn ranked(
+    options: &Replenisher,
+    regression: &Regression,
+) -> Result<Vec<(f64, RegressionFit)>> {
+    let (size, mut tried) = (
+        regression.n_traits(),
+        Tried {
+            options,
+            regression,
+            fits: BTreeMap::new(),
+        },
+    );
     tried.add(vec![false; size])?;
     match options.search {
         Search::Path => tried.add_path()?,
-        Search::Auto if size > MOST_TRAITS_FOR_ALL => tried.add_path().and_then(|()| tried.add_moves())?,
+        Search::Auto if size > MOST_TRAITS_FOR_ALL => {
+            tried.add_path().and_then(|()| tried.add_moves())?
+        }
         _ => (1..1u32 << size)
             .try_for_each(|bits| tried.add((0..size).map(|k| bits >> k & 1 == 1).collect()))?,
     }

@@ -3,7 +3,8 @@
 use crate::Parameters;
 use crate::kernel::small::arg_max;
 
-/// A test is keyed both ways, as many questionnaires are, if this many and this share of its items are reversed.
+/// A test is keyed both ways, as many questionnaires are, if this many and this share of its items
+/// are reversed.
 const FEWEST_REVERSED: usize = 3;
 const REVERSED_SHARE: f64 = 0.2;
 
@@ -20,7 +21,11 @@ impl Keying {
     /// Each trait runs as most of its items in the bank do.
     pub fn of_bank(bank: &Parameters) -> Self {
         let by_item = bank.loadings.transpose();
-        let signs: Vec<_> = by_item.as_slice().chunks_exact(bank.n_traits()).filter_map(main_sign).collect();
+        let signs: Vec<_> = by_item
+            .as_slice()
+            .chunks_exact(bank.n_traits())
+            .filter_map(main_sign)
+            .collect();
         let mut votes = vec![0.0; bank.n_traits()];
         for &(k, sign) in &signs {
             votes[k] += sign;
@@ -30,16 +35,26 @@ impl Keying {
 
     /// With no bank to go by, each trait runs upwards.
     pub fn of_batch<'a>(loadings: impl Iterator<Item = &'a [f64]>, traits: usize) -> Self {
-        Self::new(vec![1.0; traits], &loadings.filter_map(main_sign).collect::<Vec<_>>())
+        Self::new(
+            vec![1.0; traits],
+            &loadings.filter_map(main_sign).collect::<Vec<_>>(),
+        )
     }
 
     fn new(directions: Vec<f64>, signs: &[(usize, f64)]) -> Self {
-        let reversed = signs.iter().filter(|&&(k, sign)| sign != directions[k]).count();
-        let is_mixed = reversed >= FEWEST_REVERSED && reversed as f64 >= REVERSED_SHARE * signs.len() as f64;
+        let reversed = signs
+            .iter()
+            .filter(|&&(k, sign)| sign != directions[k])
+            .count();
+        let is_mixed =
+            reversed >= FEWEST_REVERSED && reversed as f64 >= REVERSED_SHARE * signs.len() as f64;
         Self((!is_mixed).then_some(directions))
     }
 
     pub fn opposes(&self, loadings: &[f64]) -> bool {
-        self.0.as_ref().zip(main_sign(loadings)).is_some_and(|(directions, (k, sign))| sign != directions[k])
+        self.0
+            .as_ref()
+            .zip(main_sign(loadings))
+            .is_some_and(|(directions, (k, sign))| sign != directions[k])
     }
 }

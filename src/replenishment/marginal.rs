@@ -1,4 +1,5 @@
-//! A new item's likelihood with each person's traits integrated out, given their answers to the bank.
+//! A new item's likelihood with each person's traits integrated out, given their answers to the
+//! bank.
 
 use nalgebra::{DMatrix, DVector};
 
@@ -81,13 +82,29 @@ impl Trial {
     /// For the item with this index and these codes.
     pub fn new(model: &dyn ItemModel, item: usize, codes: &[i32], start: &RegressionFit) -> Self {
         let n_traits = start.loadings.len();
-        let used: Vec<usize> = (0..n_traits).filter(|&k| start.loadings[k] != 0.0).collect();
-        let at = used.iter().map(|&k| start.loadings[k]).chain(start.constants()).collect();
-        let mut restraints = Restraints::of_model(model, codes.len(), used.len() + start.intercepts.len());
+        let used: Vec<usize> = (0..n_traits)
+            .filter(|&k| start.loadings[k] != 0.0)
+            .collect();
+        let at = used
+            .iter()
+            .map(|&k| start.loadings[k])
+            .chain(start.constants())
+            .collect();
+        let mut restraints =
+            Restraints::of_model(model, codes.len(), used.len() + start.intercepts.len());
         if let Some(slope) = model.fixed_slope() {
             restraints.held = (0..used.len()).map(|place| (place, slope)).collect();
         }
-        Self { item, codes: codes.to_vec(), n_traits, used, at, restraints, best: None, outcome: None }
+        Self {
+            item,
+            codes: codes.to_vec(),
+            n_traits,
+            used,
+            at,
+            restraints,
+            best: None,
+            outcome: None,
+        }
     }
 
     /// Adds the priors, and takes out what is held or plays no part.
@@ -97,7 +114,8 @@ impl Trial {
             sums.information[(place, place)] += prior.precision;
         }
         for place in 0..self.at.len() {
-            let is_idle = place >= self.used.len() + self.codes.len() - 1 && sums.information[(place, place)] == 0.0;
+            let is_idle = place >= self.used.len() + self.codes.len() - 1
+                && sums.information[(place, place)] == 0.0;
             if is_idle || self.is_held(place) {
                 sums.gradient[place] = 0.0;
                 sums.information.fill_row(place, 0.0);
@@ -114,7 +132,11 @@ impl Trial {
     /// Takes a Newton step if the last was uphill, and else halves that one.
     fn advance(&mut self, model: &dyn ItemModel, mut sums: Sums) {
         let objective = |at: &[f64], sums: &Sums| sums.log_likelihood() - self.restraints.cost(at);
-        if self.best.as_ref().is_some_and(|(at, best)| objective(&self.at, &sums) < objective(at, best)) {
+        if self
+            .best
+            .as_ref()
+            .is_some_and(|(at, best)| objective(&self.at, &sums) < objective(at, best))
+        {
             return self.halve();
         }
         self.restrain(&mut sums);
@@ -123,7 +145,9 @@ impl Trial {
         let mut step = sums.gradient.as_slice().to_vec();
         factor.solve(&mut step);
         let gain = inner(&step, sums.gradient.as_slice()) / 2.0;
-        let is_bounded = self.at[..self.used.len()].iter().all(|loading| loading.abs() < RUNAWAY);
+        let is_bounded = self.at[..self.used.len()]
+            .iter()
+            .all(|loading| loading.abs() < RUNAWAY);
         self.best = Some((self.at.clone(), sums));
         if !is_bounded || !gain.is_finite() {
             self.outcome = Some(false);
@@ -137,7 +161,8 @@ impl Trial {
             self.halve();
         }
         // Where the likelihood only creeps up to a limit, the steps gain nothing but stay long.
-        if gain < TOLERANCE && inner(&step[..self.used.len()], &step[..self.used.len()]) < TOLERANCE {
+        if gain < TOLERANCE && inner(&step[..self.used.len()], &step[..self.used.len()]) < TOLERANCE
+        {
             self.outcome = Some(true);
         }
     }
@@ -165,7 +190,13 @@ impl Trial {
         let converged = self.outcome == Some(true);
         let (loadings, mut intercepts) = self.expand(if converged { &self.at } else { best });
         let own_parameters = intercepts.split_off(self.codes.len() - 1);
-        let fit = RegressionFit { loadings, intercepts, own_parameters, log_likelihood: sums.log_likelihood(), converged };
+        let fit = RegressionFit {
+            loadings,
+            intercepts,
+            own_parameters,
+            log_likelihood: sums.log_likelihood(),
+            converged,
+        };
         Some((fit, &sums.by_category))
     }
 
@@ -173,12 +204,19 @@ impl Trial {
     pub fn standard_errors(&self, sandwich: bool) -> Option<(Vec<f64>, Vec<f64>)> {
         let (_, sums) = self.best.as_ref().filter(|_| self.outcome == Some(true))?;
         let inverse = sums.information.clone().cholesky()?.inverse();
-        let covariance = if sandwich { &inverse * &sums.spread * &inverse } else { inverse };
+        let covariance = if sandwich {
+            &inverse * &sums.spread * &inverse
+        } else {
+            inverse
+        };
         let mut errors = covariance.map_diagonal(f64::sqrt);
         for &(place, _) in &self.restraints.held {
             errors[place] = 0.0;
         }
-        errors.iter().all(|error| error.is_finite()).then(|| self.expand(errors.as_slice()))
+        errors
+            .iter()
+            .all(|error| error.is_finite())
+            .then(|| self.expand(errors.as_slice()))
     }
 }
 
@@ -190,13 +228,18 @@ pub(super) struct Likelihood<'a> {
 }
 
 impl Likelihood<'_> {
-    /// Brings each trial to its maximum. They share their passes over the persons, and are in order of their items.
+    /// Brings each trial to its maximum. They share their passes over the persons, and are in order
+    /// of their items.
     pub fn maximise(&self, trials: &mut [Trial], monitor: &Monitor) -> Result<()> {
-        let Some(first) = trials.first() else { return Ok(()) };
+        let Some(first) = trials.first() else {
+            return Ok(());
+        };
         let mut centres = Centres::new(self.responses.n_persons(), first.n_traits);
         for done in 0..MOST_PASSES {
-            let mut open: Vec<&mut Trial> =
-                trials.iter_mut().filter(|trial| trial.outcome.is_none()).collect();
+            let mut open: Vec<&mut Trial> = trials
+                .iter_mut()
+                .filter(|trial| trial.outcome.is_none())
+                .collect();
             if open.is_empty() {
                 break;
             }
@@ -211,16 +254,24 @@ impl Likelihood<'_> {
 
     fn pass(&self, trials: &[&mut Trial], centres: &mut Centres) -> Vec<Sums> {
         let responses = self.responses;
-        let first_trials: Vec<usize> =
-            (0..=responses.n_items()).map(|item| trials.partition_point(|trial| trial.item < item)).collect();
+        let first_trials: Vec<usize> = (0..=responses.n_items())
+            .map(|item| trials.partition_point(|trial| trial.item < item))
+            .collect();
         let places = |item: usize| first_trials[item]..first_trials[item + 1];
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let mut sums: Vec<Sums> = trials.iter().map(|trial| Sums::new(trial)).collect();
             let mut points = Points::default();
             let mut posterior = None;
             for (person, memory) in persons {
-                let weights = (responses.effective_weights()[person], responses.variance_weight(person));
-                if weights.0 == 0.0 || responses.answers(person).all(|(item, _)| places(item).is_empty()) {
+                let weights = (
+                    responses.effective_weights()[person],
+                    responses.variance_weight(person),
+                );
+                if weights.0 == 0.0
+                    || responses
+                        .answers(person)
+                        .all(|(item, _)| places(item).is_empty())
+                {
                     continue;
                 }
                 match self.persons {
@@ -237,7 +288,13 @@ impl Likelihood<'_> {
                 }
                 for (item, code) in responses.answers(person) {
                     for place in places(item) {
-                        points.add_answer(self.model, trials[place], code, weights, &mut sums[place]);
+                        points.add_answer(
+                            self.model,
+                            trials[place],
+                            code,
+                            weights,
+                            &mut sums[place],
+                        );
                     }
                 }
             }
@@ -279,7 +336,9 @@ impl Points {
         weights: (f64, f64),
         sums: &mut Sums,
     ) {
-        let Ok(category) = trial.codes.binary_search(&code) else { return };
+        let Ok(category) = trial.codes.binary_search(&code) else {
+            return;
+        };
         let (weight, variance_weight) = weights;
         sums.by_category[category] += weight * self.update(model, trial, category).ln();
         self.find_score(trial);
@@ -287,8 +346,16 @@ impl Points {
         add_scaled(sums.gradient.as_mut_slice(), weight, &self.score);
         let size = self.score.len();
         for (at, &score) in self.score.iter().enumerate() {
-            add_scaled(&mut sums.information.as_mut_slice()[at * size..], weight * score, &self.score);
-            add_scaled(&mut sums.spread.as_mut_slice()[at * size..], variance_weight * score, &self.score);
+            add_scaled(
+                &mut sums.information.as_mut_slice()[at * size..],
+                weight * score,
+                &self.score,
+            );
+            add_scaled(
+                &mut sums.spread.as_mut_slice()[at * size..],
+                variance_weight * score,
+                &self.score,
+            );
         }
     }
 
@@ -303,7 +370,13 @@ impl Points {
             self.columns.extend_from_slice(column);
             add_scaled(&mut self.eta, loading, column);
         }
-        model.terms(&self.eta, &trial.at[trial.used.len()..], category, Order::Second, &mut self.terms);
+        model.terms(
+            &self.eta,
+            &trial.at[trial.used.len()..],
+            category,
+            Order::Second,
+            &mut self.terms,
+        );
         self.updated.clear();
         self.updated.extend_from_slice(self.terms.log_probability());
         exponentiate(&mut self.updated);
@@ -320,18 +393,27 @@ impl Points {
         self.score.resize(trial.at.len(), 0.0);
         let (loadings, intercepts) = self.score.split_at_mut(trial.used.len());
         self.products.clear();
-        self.products.extend(self.updated.iter().zip(self.terms.slope(0)).map(|(mass, slope)| mass * slope));
+        self.products.extend(
+            self.updated
+                .iter()
+                .zip(self.terms.slope(0))
+                .map(|(mass, slope)| mass * slope),
+        );
         project(&self.columns, &self.products, loadings);
         for (m, v) in self.terms.span().zip(1..) {
             intercepts[m] = dot(&self.updated, self.terms.slope(v));
         }
     }
 
-    /// Adds minus the second derivatives of the probability over itself. With the score's square, that is the information.
+    /// Adds minus the second derivatives of the probability over itself. With the score's square,
+    /// that is the information.
     fn add_curvature(&mut self, trial: &Trial, weight: f64, information: &mut DMatrix<f64>) {
         let (terms, size, used) = (&self.terms, trial.at.len(), trial.used.len());
         let fill = |products: &mut Vec<f64>, v: usize, w: usize| {
-            let parts = terms.curvature(v, w).iter().zip(terms.slope(v).iter().zip(terms.slope(w)));
+            let parts = terms
+                .curvature(v, w)
+                .iter()
+                .zip(terms.slope(v).iter().zip(terms.slope(w)));
             products.clear();
             products.extend(
                 parts
@@ -340,7 +422,12 @@ impl Points {
             );
         };
         fill(&mut self.products, 0, 0);
-        gram(&self.columns, &self.products, information.as_mut_slice(), size);
+        gram(
+            &self.columns,
+            &self.products,
+            information.as_mut_slice(),
+            size,
+        );
         for (m, v) in terms.span().zip(1..) {
             fill(&mut self.products, v, 0);
             for (at, column) in self.columns.chunks_exact(self.masses.len()).enumerate() {

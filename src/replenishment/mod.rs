@@ -1,8 +1,8 @@
 //! Which traits new items measure, from answers by persons whose traits are known or scored.
 //!
 //! By default every pattern is tried, and BIC chooses. After tests from a bank, the estimates allow
-//! for the error in each person's traits. [`Search::Path`] is the published LPRM and
-//! LPRM-GR: an L1 path on MAP scores, a refit of each pattern on it, and a choice by BIC or weighted BIC.
+//! for the error in each person's traits. [`Search::Path`] is the published LPRM and LPRM-GR: an L1
+//! path on MAP scores, a refit of each pattern on it, and a choice by BIC or weighted BIC.
 //!
 //! ```
 //! use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
@@ -54,7 +54,8 @@ use crate::{Error, Parameters, Progress, Responses, Result, text};
 /// Which patterns of an item are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Search {
-    /// All of them with up to six traits. With more, the path's and then single changes to the best.
+    /// All of them with up to six traits. With more, the path's and then single changes to the
+    /// best.
     #[default]
     Auto,
     /// All of them, for up to 16 traits.
@@ -113,60 +114,92 @@ impl Replenisher {
 
     /// What chooses among them. The default is [`Bic`], with N the item's own respondents.
     pub fn criterion(self, criterion: impl Criterion + 'static) -> Self {
-        Self { criterion: Arc::new(criterion), ..self }
+        Self {
+            criterion: Arc::new(criterion),
+            ..self
+        }
     }
 
     /// The path's penalty. The default is [`L1`]. The path has 50 evenly spaced strengths.
     pub fn penalty(self, penalty: impl Penalty + 'static) -> Self {
-        Self { penalty: Arc::new(penalty), ..self }
+        Self {
+            penalty: Arc::new(penalty),
+            ..self
+        }
     }
 
     /// The path's optimizer. The default is [`CoordinateDescent`].
     pub fn optimizer(self, optimizer: impl Optimizer + 'static) -> Self {
-        Self { optimizer: Arc::new(optimizer), ..self }
+        Self {
+            optimizer: Arc::new(optimizer),
+            ..self
+        }
     }
 
     /// Whether only positive loadings are allowed. The default is `false`.
     pub fn non_negative(self, non_negative: bool) -> Self {
-        Self { non_negative, ..self }
+        Self {
+            non_negative,
+            ..self
+        }
     }
 
     /// Whether an item that runs against the others counts as calibrated.
     ///
     /// By default it is [`Reversed`](ItemStatus::Reversed), unless the test is keyed both ways: a
-    /// fifth of the bank's items are reversed, and at least three. With no bank, the new items show that.
+    /// fifth of the bank's items are reversed, and at least three. With no bank, the new items show
+    /// that.
     pub fn allow_reversed(self, allow_reversed: bool) -> Self {
-        Self { allow_reversed, ..self }
+        Self {
+            allow_reversed,
+            ..self
+        }
     }
 
-    /// The default is [`Calibration::Marginal`], but with [`Search::Path`] [`Calibration::MapScores`].
+    /// The default is [`Calibration::Marginal`], but with [`Search::Path`]
+    /// [`Calibration::MapScores`].
     pub fn calibration(self, calibration: Calibration) -> Self {
-        Self { calibration: Some(calibration), ..self }
+        Self {
+            calibration: Some(calibration),
+            ..self
+        }
     }
 
     /// Reports the items finished, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { monitor: Monitor::new(callback), ..self }
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(callback),
+            ..self
+        }
     }
 
-    /// From a log with answers to bank items and to new ones. Every item that the bank lacks is new.
+    /// From a log with answers to bank items and to new ones. Every item that the bank lacks is
+    /// new.
     ///
     /// See [`Calibration`]. Persons who answered no bank item are left out.
     ///
     /// # Errors
     ///
-    /// If the log has no new item, no answered bank item measures some trait, a code is unknown to the bank, or the callback cancels.
+    /// If the log has no new item, no answered bank item measures some trait, a code is unknown to
+    /// the bank, or the callback cancels.
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
         in_pool(|| {
             let (known, new) = divide(bank, responses)?;
             check_measured(bank, &known)?;
-            let usual =
-                if self.search == Search::Path { Calibration::MapScores } else { Calibration::Marginal };
+            let usual = if self.search == Search::Path {
+                Calibration::MapScores
+            } else {
+                Calibration::Marginal
+            };
             let (items, cohort) = match self.calibration.unwrap_or(usual) {
                 Calibration::Marginal => self.calibrate_marginally(bank, &known, &new)?,
-                Calibration::MapScores => {
-                    (self.calibrate(&self.scores(bank, Method::Map, &known)?, &new)?, None)
-                }
+                Calibration::MapScores => (
+                    self.calibrate(&self.scores(bank, Method::Map, &known)?, &new)?,
+                    None,
+                ),
             };
             Ok(Replenishment {
                 notes: known.notes().to_vec(),
@@ -176,13 +209,16 @@ impl Replenisher {
         })
     }
 
-    /// From each person's trait values, in a row for each row of `responses`, all of whose items are new.
+    /// From each person's trait values, in a row for each row of `responses`, all of whose items
+    /// are new.
     ///
-    /// The values are taken as exact. With scores from a bank, use [`run_on_bank`](Self::run_on_bank).
+    /// The values are taken as exact. With scores from a bank, use
+    /// [`run_on_bank`](Self::run_on_bank).
     ///
     /// # Errors
     ///
-    /// If the trait values do not suit the persons, a calibration was chosen, or the callback cancels.
+    /// If the trait values do not suit the persons, a calibration was chosen, or the callback
+    /// cancels.
     pub fn run(&self, traits: &DMatrix<f64>, responses: &Responses) -> Result<Replenishment> {
         check_option(
             self.calibration.is_none(),
@@ -191,8 +227,16 @@ impl Replenisher {
             self.calibration,
         )?;
         let items = self.calibrate(traits, responses)?;
-        let keying = Keying::of_batch(items.iter().filter_map(Examined::best_loadings), traits.ncols());
-        Ok(self.results(items, &keying, responses, text::numbered_traits(traits.ncols())))
+        let keying = Keying::of_batch(
+            items.iter().filter_map(Examined::best_loadings),
+            traits.ncols(),
+        );
+        Ok(self.results(
+            items,
+            &keying,
+            responses,
+            text::numbered_traits(traits.ncols()),
+        ))
     }
 
     fn calibrate(&self, traits: &DMatrix<f64>, new: &Responses) -> Result<Vec<Examined>> {
@@ -211,12 +255,23 @@ impl Replenisher {
         new: &Responses,
     ) -> Result<(Vec<Examined>, Option<Cohort>)> {
         let points = fine_points(bank.n_traits())?;
-        let cohort = cohort(bank, &*known.counted()?.translated(&bank.catalogue)?, &points, &self.monitor)?;
+        let cohort = cohort(
+            bank,
+            &*known.counted()?.translated(&bank.catalogue)?,
+            &points,
+            &self.monitor,
+        )?;
         let mut items = self.regress(&self.scores(&cohort, Method::Eap, known)?, new)?;
         let mut integrator = Integrator::new(&cohort, &points);
         integrator.recentre = false;
         self.refit(&mut items, new, Persons::Uncertain(&integrator, known))?;
-        Ok((items, Some(Cohort { mean: cohort.mean.as_slice().to_vec(), covariance: cohort.covariance })))
+        Ok((
+            items,
+            Some(Cohort {
+                mean: cohort.mean.as_slice().to_vec(),
+                covariance: cohort.covariance,
+            }),
+        ))
     }
 
     fn scores(&self, bank: &Parameters, method: Method, known: &Responses) -> Result<DMatrix<f64>> {
@@ -225,9 +280,18 @@ impl Replenisher {
         Ok(scorer.score(known)?.estimates())
     }
 
-    fn results(&self, items: Vec<Examined>, keying: &Keying, responses: &Responses, trait_names: Vec<String>) -> Replenishment {
+    fn results(
+        &self,
+        items: Vec<Examined>,
+        keying: &Keying,
+        responses: &Responses,
+        trait_names: Vec<String>,
+    ) -> Replenishment {
         Replenishment {
-            items: items.into_iter().map(|item| self.conclude(item, keying)).collect(),
+            items: items
+                .into_iter()
+                .map(|item| self.conclude(item, keying))
+                .collect(),
             notes: responses.notes().to_vec(),
             cohort: None,
             model: self.model.clone(),
@@ -236,26 +300,49 @@ impl Replenisher {
     }
 }
 
-/// The answers to the bank as its cells, and those to the new items. Persons with none of the first weigh nothing.
+/// The answers to the bank as its cells, and those to the new items. Persons with none of the first
+/// weigh nothing.
 fn divide(bank: &Parameters, responses: &Responses) -> Result<(Responses, Responses)> {
     let names = responses.items().iter().map(|item| item.name());
-    let (known, new): (Vec<&str>, Vec<&str>) = names.partition(|name| bank.item_index(name).is_ok());
+    let (known, new): (Vec<&str>, Vec<&str>) =
+        names.partition(|name| bank.item_index(name).is_ok());
     check_count("new items in the responses", new.len(), usize::MAX)?;
     check_count("bank items in the responses", known.len(), usize::MAX)?;
-    let known = responses.select_items(known)?.translated(&bank.catalogue)?.into_owned();
-    let weight = |(person, weight): (usize, &f64)| if known.row(person).is_empty() { 0.0 } else { *weight };
+    let known = responses
+        .select_items(known)?
+        .translated(&bank.catalogue)?
+        .into_owned();
+    let weight = |(person, weight): (usize, &f64)| {
+        if known.row(person).is_empty() {
+            0.0
+        } else {
+            *weight
+        }
+    };
     let weights: Vec<f64> = responses.weights().iter().enumerate().map(weight).collect();
-    check_count("answers to bank items", weights.iter().filter(|&&weight| weight > 0.0).count(), usize::MAX)?;
-    Ok((known, responses.select_items(new)?.weighted_like(responses, weights)))
+    check_count(
+        "answers to bank items",
+        weights.iter().filter(|&&weight| weight > 0.0).count(),
+        usize::MAX,
+    )?;
+    Ok((
+        known,
+        responses
+            .select_items(new)?
+            .weighted_like(responses, weights),
+    ))
 }
 
-/// Refuses a trait on which no answered bank item loads: new items' loadings on it would have no scale.
+/// Refuses a trait on which no answered bank item loads: new items' loadings on it would have no
+/// scale.
 fn check_measured(bank: &Parameters, known: &Responses) -> Result<()> {
     let mut is_answered = vec![false; bank.n_items()];
     for (item, _) in (0..known.n_persons()).flat_map(|person| known.answers(person)) {
         is_answered[item] = true;
     }
-    let is_measured = |k: usize| (0..bank.n_items()).any(|item| is_answered[item] && bank.loadings[(item, k)] != 0.0);
+    let is_measured = |k: usize| {
+        (0..bank.n_items()).any(|item| is_answered[item] && bank.loadings[(item, k)] != 0.0)
+    };
     match (0..bank.n_traits()).find(|&k| !is_measured(k)) {
         Some(k) => Err(Error::unidentified(format!(
             "nobody answered a bank item that measures {}, so new items have no scale on it",

@@ -59,7 +59,8 @@ pub struct RegressionFit {
     pub intercepts: Vec<f64>,
     /// The values of the model's [own parameters](ItemModel::own_parameters).
     pub own_parameters: Vec<f64>,
-    /// The log-likelihood given the traits, or in a marginal calibration given the answers to the bank.
+    /// The log-likelihood given the traits, or in a marginal calibration given the answers to the
+    /// bank.
     pub log_likelihood: f64,
     /// `false` if the traits separate the answers, so that the slopes have no finite estimate.
     pub converged: bool,
@@ -89,17 +90,25 @@ impl Regression {
     ///
     /// # Errors
     ///
-    /// If the trait values do not suit the persons, or the item is absent, constant or unfit for the model.
+    /// If the trait values do not suit the persons, or the item is absent, constant or unfit for
+    /// the model.
     pub fn new(
         model: impl ItemModel + 'static,
         traits: &DMatrix<f64>,
         responses: &Responses,
         item: usize,
     ) -> Result<Self> {
-        check_shape("rows of trait values, one for each person", responses.n_persons(), traits.nrows())?;
+        check_shape(
+            "rows of trait values, one for each person",
+            responses.n_persons(),
+            traits.nrows(),
+        )?;
         let name = responses.catalogue.get(item)?.name();
         if let Some(code) = responses.suspect_codes(model.is_ordered())[item] {
-            return Err(Error::StrayCode { item: name.to_owned(), code });
+            return Err(Error::StrayCode {
+                item: name.to_owned(),
+                code,
+            });
         }
         Self::assemble(
             Arc::new(model),
@@ -124,23 +133,52 @@ impl Regression {
             .zip(persons.iter().cloned())
             .filter(|(_, persons)| !persons.is_empty())
             .unzip();
-        let item = Item { name: name.clone(), codes, scale: scale.clone() };
+        let item = Item {
+            name: name.clone(),
+            codes,
+            scale: scale.clone(),
+        };
         if persons.len() < 2 {
-            return Err(Error::ConstantItems { items: vec![item.name] });
+            return Err(Error::ConstantItems {
+                items: vec![item.name],
+            });
         }
         check_categories(&*model, &item)?;
         let counts: Vec<f64> = persons
             .iter()
-            .map(|persons| persons.iter().map(|&person| responses.effective_weights()[person as usize]).sum())
+            .map(|persons| {
+                persons
+                    .iter()
+                    .map(|&person| responses.effective_weights()[person as usize])
+                    .sum()
+            })
             .collect();
-        let mut design =
-            Design::new(rows.nrows(), (0..rows.nrows()).collect(), &persons, responses.effective_weights());
+        let mut design = Design::new(
+            rows.nrows(),
+            (0..rows.nrows()).collect(),
+            &persons,
+            responses.effective_weights(),
+        );
         design.gather(rows.as_slice());
-        let shares: Vec<f64> = counts.iter().map(|count| count / counts.iter().sum::<f64>()).collect();
+        let shares: Vec<f64> = counts
+            .iter()
+            .map(|count| count / counts.iter().sum::<f64>())
+            .collect();
         let traits = rows.nrows();
-        let null = design.evaluate(&*model, [vec![0.0; traits], start_constants(&*model, &shares)].concat());
+        let null = design.evaluate(
+            &*model,
+            [vec![0.0; traits], start_constants(&*model, &shares)].concat(),
+        );
         let restraints = Restraints::of_model(&*model, counts.len(), traits + counts.len() - 1);
-        Ok(Self { model, design, traits, restraints, item, counts, null })
+        Ok(Self {
+            model,
+            design,
+            traits,
+            restraints,
+            item,
+            counts,
+            null,
+        })
     }
 
     /// The number of traits.
@@ -161,7 +199,10 @@ impl Regression {
     pub fn fit(&self, pattern: &[bool]) -> Result<RegressionFit> {
         check_shape("entries of the pattern", self.n_traits(), pattern.len())?;
         let loading = self.model.fixed_slope().map_or(Entry::Free, Entry::Fixed);
-        let entries: Vec<Entry> = pattern.iter().map(|&used| if used { loading } else { Entry::free_if(false) }).collect();
+        let entries: Vec<Entry> = pattern
+            .iter()
+            .map(|&used| if used { loading } else { Entry::free_if(false) })
+            .collect();
         if self.model.fixed_slope().is_none() {
             return Ok(self.solve(&entries, None, &mut self.null.clone()));
         }
@@ -172,14 +213,26 @@ impl Regression {
                 *value = *slope;
             }
         }
-        Ok(self.solve(&entries, None, &mut self.design.evaluate(&*self.model, start)))
+        Ok(self.solve(
+            &entries,
+            None,
+            &mut self.design.evaluate(&*self.model, start),
+        ))
     }
 
     /// The least strength at which the penalty gives its sparsest fit. For L1 that is the largest
     /// absolute gradient of the mean log-likelihood with no loadings.
     pub fn max_strength(&self, penalty: &dyn Penalty) -> f64 {
-        let quadratic = self.null.local.restrained(&self.restraints).profile(&vec![Entry::Penalised; self.n_traits()], 0.0).quadratic();
-        quadratic.sparse_end(self.adapted(penalty).as_deref().unwrap_or(penalty)).1 / self.n_persons()
+        let quadratic = self
+            .null
+            .local
+            .restrained(&self.restraints)
+            .profile(&vec![Entry::Penalised; self.n_traits()], 0.0)
+            .quadratic();
+        quadratic
+            .sparse_end(self.adapted(penalty).as_deref().unwrap_or(penalty))
+            .1
+            / self.n_persons()
     }
 
     /// Minimises the mean negative log-likelihood plus strength times the penalty, at each strength
@@ -194,18 +247,26 @@ impl Regression {
         optimizer: &dyn Optimizer,
         strengths: &[f64],
     ) -> Result<Vec<RegressionFit>> {
-        let (entries, adapted, mut state) =
-            (vec![Entry::Penalised; self.n_traits()], self.adapted(penalty), self.null.clone());
+        let (entries, adapted, mut state) = (
+            vec![Entry::Penalised; self.n_traits()],
+            self.adapted(penalty),
+            self.null.clone(),
+        );
         let solve = |&strength: &f64| {
             check_strength(strength)?;
-            let shrinkage =
-                Shrinkage::new(adapted.as_deref().unwrap_or(penalty), optimizer, strength, self.n_persons());
+            let shrinkage = Shrinkage::new(
+                adapted.as_deref().unwrap_or(penalty),
+                optimizer,
+                strength,
+                self.n_persons(),
+            );
             Ok(self.solve(&entries, Some(shrinkage), &mut state))
         };
         strengths.iter().map(solve).collect()
     }
 
-    /// The standard errors of a fit's loadings, and of its intercepts followed by any own parameters.
+    /// The standard errors of a fit's loadings, and of its intercepts followed by any own
+    /// parameters.
     ///
     /// They take the pattern and the trait values as given. They are `None` if the traits in the
     /// pattern are collinear. Sampling weights count by their effective size here, and only a
@@ -216,7 +277,10 @@ impl Regression {
         let is_estimated = |place: usize| match fit.loadings.get(place) {
             Some(&loading) => loading != 0.0 && self.model.fixed_slope().is_none(),
             // With no loading, a nominal item's scores play no part.
-            None => place < traits + fit.intercepts.len() || local.curvature[place * size + place] != 0.0,
+            None => {
+                place < traits + fit.intercepts.len()
+                    || local.curvature[place * size + place] != 0.0
+            }
         };
         let used: Vec<usize> = (0..size).filter(|&place| is_estimated(place)).collect();
         let mut factor = Factor::new(used.len());
@@ -244,8 +308,16 @@ impl Regression {
     /// The same, given each category's part of the log-likelihood.
     pub(super) fn evidence_with(&self, fit: &RegressionFit, parts: &[f64]) -> Evidence {
         let n_selected = fit.loadings.iter().filter(|&&a| a != 0.0).count();
-        let n_slopes = if self.model.fixed_slope().is_some() { 0 } else { n_selected };
-        let mut evidence = Evidence::new(fit.log_likelihood, n_slopes + fit.constants().len(), self.n_persons());
+        let n_slopes = if self.model.fixed_slope().is_some() {
+            0
+        } else {
+            n_selected
+        };
+        let mut evidence = Evidence::new(
+            fit.log_likelihood,
+            n_slopes + fit.constants().len(),
+            self.n_persons(),
+        );
         let shares = self.counts.iter().map(|count| count / self.n_persons());
         evidence.categories = shares.zip(parts.iter().copied()).collect();
         evidence.n_candidates = self.n_traits();
@@ -265,12 +337,27 @@ impl Regression {
         penalty.adapted(&self.fit(&vec![true; self.n_traits()]).ok()?.loadings)
     }
 
-    fn solve(&self, entries: &[Entry], shrinkage: Option<Shrinkage>, state: &mut Evaluation) -> RegressionFit {
-        let rules = Rules { shrinkage, restraints: &self.restraints, ..Rules::new(entries) };
+    fn solve(
+        &self,
+        entries: &[Entry],
+        shrinkage: Option<Shrinkage>,
+        state: &mut Evaluation,
+    ) -> RegressionFit {
+        let rules = Rules {
+            shrinkage,
+            restraints: &self.restraints,
+            ..Rules::new(entries)
+        };
         let (mut loadings, converged) = self.design.solve(&*self.model, rules, state, TOLERANCE);
         let log_likelihood = state.log_likelihood(&loadings);
         let mut intercepts = loadings.split_off(self.n_traits());
         let own_parameters = intercepts.split_off(self.counts.len() - 1);
-        RegressionFit { loadings, intercepts, own_parameters, log_likelihood, converged }
+        RegressionFit {
+            loadings,
+            intercepts,
+            own_parameters,
+            log_likelihood,
+            converged,
+        }
     }
 }

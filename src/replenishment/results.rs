@@ -119,12 +119,18 @@ impl Replenishment {
             .filter(|item| item.status == ItemStatus::Calibrated)
             .filter_map(|item| item.best.as_ref())
             .collect();
-        let Some(first) = ready.first() else { return Ok(bank.clone()) };
-        let catalogue = Arc::new(Catalogue::new(ready.iter().map(|best| best.item.clone()).collect())?);
+        let Some(first) = ready.first() else {
+            return Ok(bank.clone());
+        };
+        let catalogue = Arc::new(Catalogue::new(
+            ready.iter().map(|best| best.item.clone()).collect(),
+        )?);
         let loadings = DMatrix::from_row_iterator(
             ready.len(),
             first.fit.loadings.len(),
-            ready.iter().flat_map(|best| best.fit.loadings.iter().copied()),
+            ready
+                .iter()
+                .flat_map(|best| best.fit.loadings.iter().copied()),
         );
         bank.with_items_of(&Parameters::assemble(
             vec![self.model.clone(); ready.len()].into(),
@@ -138,10 +144,19 @@ impl Replenishment {
 impl NewItem {
     /// The traits of the second best pattern, and how far it is behind.
     fn runner_up_text(&self, trait_names: &[String]) -> String {
-        let Some((best, second)) = self.best.as_ref().zip(self.runner_up.as_ref()) else { return String::new() };
-        let used = trait_names.iter().zip(second.fit.pattern()).filter(|(_, used)| *used);
+        let Some((best, second)) = self.best.as_ref().zip(self.runner_up.as_ref()) else {
+            return String::new();
+        };
+        let used = trait_names
+            .iter()
+            .zip(second.fit.pattern())
+            .filter(|(_, used)| *used);
         let names: Vec<String> = used.map(|(name, _)| text::one_line(name)).collect();
-        let pattern = if names.is_empty() { "none".to_owned() } else { names.join(" ") };
+        let pattern = if names.is_empty() {
+            "none".to_owned()
+        } else {
+            names.join(" ")
+        };
         format!("{pattern} ({:.1})", second.criterion - best.criterion)
     }
 }
@@ -152,16 +167,33 @@ impl fmt::Display for Replenishment {
         let columns = TraitColumns::new(&self.trait_names);
         let headings = columns.headings();
         let span = headings.chars().count();
-        writeln!(f, "{:width$}{:>8}{headings}  {:<22}status", "item", "n", "runner-up (behind by)")?;
+        writeln!(
+            f,
+            "{:width$}{:>8}{headings}  {:<22}status",
+            "item", "n", "runner-up (behind by)"
+        )?;
         for item in &self.items {
             let name = text::one_line(&item.name);
-            let loadings = columns.row(item.best.iter().flat_map(|best| &best.fit.loadings).copied());
+            let loadings = columns.row(
+                item.best
+                    .iter()
+                    .flat_map(|best| &best.fit.loadings)
+                    .copied(),
+            );
             let runner_up = item.runner_up_text(&self.trait_names);
-            writeln!(f, "{name:width$}{:8.0}{loadings:span$}  {runner_up:<21} {}", item.respondents, item.status)?;
+            writeln!(
+                f,
+                "{name:width$}{:8.0}{loadings:span$}  {runner_up:<21} {}",
+                item.respondents, item.status
+            )?;
         }
         if let Some(Cohort { mean, covariance }) = &self.cohort {
             let sd = covariance.map_diagonal(f64::sqrt);
-            writeln!(f, "The cohort has the mean {mean:.2?} and the SD {:.2?}.", sd.as_slice())?;
+            writeln!(
+                f,
+                "The cohort has the mean {mean:.2?} and the SD {:.2?}.",
+                sd.as_slice()
+            )?;
         }
         text::write_notes(f, &self.notes)
     }

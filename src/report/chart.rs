@@ -36,11 +36,17 @@ impl Axis {
     fn new(values: impl Iterator<Item = f64>, pixels: (f64, f64)) -> Self {
         let (low, high) = values
             .filter(|value| value.is_finite())
-            .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| (low.min(value), high.max(value)));
+            .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
+                (low.min(value), high.max(value))
+            });
         let low = if low.is_finite() { low } else { 0.0 };
         Self {
             low,
-            high: if high - low > 1e-6 * (1.0 + low.abs()) { high } else { low + 1.0 + low.abs() * 1e-3 },
+            high: if high - low > 1e-6 * (1.0 + low.abs()) {
+                high
+            } else {
+                low + 1.0 + low.abs() * 1e-3
+            },
             pixels,
         }
     }
@@ -55,13 +61,22 @@ impl Axis {
     fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let rough = (self.high - self.low) * 45.0 / (self.pixels.1 - self.pixels.0).abs();
         let power = 10f64.powf(rough.log10().floor());
-        let step =
-            power * [1.0, 2.0, 5.0].into_iter().find(|&multiple| multiple * power >= rough).unwrap_or(10.0);
+        let step = power
+            * [1.0, 2.0, 5.0]
+                .into_iter()
+                .find(|&multiple| multiple * power >= rough)
+                .unwrap_or(10.0);
         let digits = (-step.log10().floor()).max(0.0) as usize;
-        let (first, last) =
-            ((self.low / step - 1e-9).ceil() as i64, (self.high / step + 1e-9).floor() as i64);
-        (first..=last)
-            .map(move |tick| (self.place(tick as f64 * step), format!("{:.digits$}", tick as f64 * step)))
+        let (first, last) = (
+            (self.low / step - 1e-9).ceil() as i64,
+            (self.high / step + 1e-9).floor() as i64,
+        );
+        (first..=last).map(move |tick| {
+            (
+                self.place(tick as f64 * step),
+                format!("{:.digits$}", tick as f64 * step),
+            )
+        })
     }
 }
 
@@ -71,17 +86,33 @@ const LETTER: f64 = 6.0;
 
 impl Chart {
     pub fn to_svg(&self) -> String {
-        let (width, height, left) = if self.small { (232.0, 170.0, 30.0) } else { (480.0, 300.0, 56.0) };
+        let (width, height, left) = if self.small {
+            (232.0, 170.0, 30.0)
+        } else {
+            (480.0, 300.0, 56.0)
+        };
         let rows = if self.small { 10 } else { 16 };
         let columns = self.legend.len().div_ceil(rows) as f64;
-        let letters = self.legend.iter().map(|name| name.chars().count()).fold(4, usize::max).min(MOST_LETTERS);
+        let letters = self
+            .legend
+            .iter()
+            .map(|name| name.chars().count())
+            .fold(4, usize::max)
+            .min(MOST_LETTERS);
         let column_width = 40.0 + LETTER * (letters - 4) as f64;
-        let (top, bottom, right) =
-            (26.0, height - 36.0, width - 10.0 - if columns > 0.0 { 36.0 } else { 0.0 });
+        let (top, bottom, right) = (
+            26.0,
+            height - 36.0,
+            width - 10.0 - if columns > 0.0 { 36.0 } else { 0.0 },
+        );
         let points = || self.series.iter().flat_map(|series| &series.points);
         let x = Axis::new(points().map(|point| point.0), (left, right));
-        let y =
-            Axis::new(points().map(|point| point.1).chain(self.y_includes.iter().copied()), (bottom, top));
+        let y = Axis::new(
+            points()
+                .map(|point| point.1)
+                .chain(self.y_includes.iter().copied()),
+            (bottom, top),
+        );
 
         let mut body = label(
             left,
@@ -99,7 +130,13 @@ impl Chart {
                 + &label(at, bottom + 16.0, "middle", "", &text));
         }
         body += &line((left, bottom), (right, bottom), "stroke=\"#888\"");
-        body += &label((left + right) / 2.0, height - 5.0, "middle", " fill=\"#555\"", self.x_label);
+        body += &label(
+            (left + right) / 2.0,
+            height - 5.0,
+            "middle",
+            " fill=\"#555\"",
+            self.x_label,
+        );
         if !self.small {
             body += &label(
                 -(top + bottom) / 2.0,
@@ -117,7 +154,12 @@ impl Chart {
             );
         }
         let thickness = if self.series.len() > 40 { 1.0 } else { 1.7 };
-        for Series { name, colour: index, points } in &self.series {
+        for Series {
+            name,
+            colour: index,
+            points,
+        } in &self.series
+        {
             let points: Vec<String> = points
                 .iter()
                 .map(|point| format!("{:.1},{:.1}", x.place(point.0), y.place(point.1)))
@@ -139,8 +181,19 @@ impl Chart {
                 (at_x + 10.0, at_y),
                 &format!("stroke=\"{}\" stroke-width=\"3\"", colour(index)),
             );
-            body += &label(at_x + 13.0, at_y + 4.0, "start", "", &shortened(name, letters));
+            body += &label(
+                at_x + 13.0,
+                at_y + 4.0,
+                "start",
+                "",
+                &shortened(name, letters),
+            );
         }
-        svg(width + (column_width * columns - 40.0).max(0.0), height, &self.title, &body)
+        svg(
+            width + (column_width * columns - 40.0).max(0.0),
+            height,
+            &self.title,
+            &body,
+        )
     }
 }

@@ -6,7 +6,8 @@ use crate::text::numbered_traits;
 
 /// A name or id that a spreadsheet will not take for a formula. Plain numbers are left alone.
 pub(super) fn text(text: &str) -> String {
-    let formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
         format!("'{text}")
     } else {
@@ -19,20 +20,29 @@ pub(super) fn numbered(prefix: &str, count: usize) -> impl Iterator<Item = Strin
 }
 
 pub(super) fn write(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> String {
-    // A spreadsheet that splits at semicolons would otherwise find a formula in the middle of a name.
-    let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    // A spreadsheet that splits at semicolons would otherwise find a formula in the middle of a
+    // name.
+    let mut writer = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::NonNumeric)
+        .from_writer(Vec::new());
     std::iter::once(header)
         .chain(rows)
         .try_for_each(|row| writer.write_record(row))
         .expect("rows of one length go into memory");
-    String::from_utf8(writer.into_inner().expect("memory takes every write")).expect("the cells are text")
+    String::from_utf8(writer.into_inner().expect("memory takes every write"))
+        .expect("the cells are text")
 }
 
 /// An item's name, slopes and intercepts, with blanks for the intercepts that it does not have.
 fn item_row(parameters: &Parameters, item: usize, thresholds: usize) -> Vec<String> {
     let mut cells = vec![text(parameters.items()[item].name())];
-    cells.extend(parameters.item_loadings(item).iter().chain(&parameters.intercepts()[item]).map(f64::to_string));
+    cells.extend(
+        parameters
+            .item_loadings(item)
+            .iter()
+            .chain(&parameters.intercepts()[item])
+            .map(f64::to_string),
+    );
     cells.resize(1 + parameters.n_traits() + thresholds, String::new());
     cells
 }
@@ -42,7 +52,10 @@ fn trait_headings(prefix: &str, names: &[String]) -> Vec<String> {
     if names == numbered_traits(names.len()) {
         return numbered(prefix, names.len()).collect();
     }
-    names.iter().map(|name| format!("{prefix}_{name}")).collect()
+    names
+        .iter()
+        .map(|name| format!("{prefix}_{name}"))
+        .collect()
 }
 
 /// Named values of each item, as columns in the order in which their names first appear.
@@ -64,13 +77,26 @@ impl Columns {
 
     /// An item's cells, with `gap` for the values that it does not have.
     pub fn cells(&self, item: usize, gap: &str) -> Vec<String> {
-        let value = |wanted: &String| self.rows[item].iter().find(|(name, _)| name == wanted).map(|(_, value)| value);
-        self.names.iter().map(|name| value(name).map_or(gap.to_owned(), f64::to_string)).collect()
+        let value = |wanted: &String| {
+            self.rows[item]
+                .iter()
+                .find(|(name, _)| name == wanted)
+                .map(|(_, value)| value)
+        };
+        self.names
+            .iter()
+            .map(|name| value(name).map_or(gap.to_owned(), f64::to_string))
+            .collect()
     }
 }
 
 fn most_thresholds(parameters: &Parameters) -> usize {
-    parameters.intercepts().iter().map(Vec::len).max().unwrap_or(0)
+    parameters
+        .intercepts()
+        .iter()
+        .map(Vec::len)
+        .max()
+        .unwrap_or(0)
 }
 
 /// A row for each item: its slopes and intercepts, the codes that each intercept separates, its
@@ -79,11 +105,24 @@ fn most_thresholds(parameters: &Parameters) -> usize {
 /// Unless all items are graded or M2PL ones, their models and own parameters follow.
 pub fn parameters_csv(parameters: &Parameters) -> String {
     let (names, thresholds) = (parameters.trait_names(), most_thresholds(parameters));
-    let (standardised, communalities, clusters) =
-        (parameters.standardised_loadings(), parameters.communalities(), parameters.clusters());
-    let own = Columns::new((0..parameters.n_items()).map(|item| parameters.readable_own(item)).collect());
+    let (standardised, communalities, clusters) = (
+        parameters.standardised_loadings(),
+        parameters.communalities(),
+        parameters.clusters(),
+    );
+    let own = Columns::new(
+        (0..parameters.n_items())
+            .map(|item| parameters.readable_own(item))
+            .collect(),
+    );
     let has_models = !parameters.is_cumulative_logit();
-    let main_trait = |k: usize| if parameters.trait_names.is_some() { text(&names[k]) } else { (k + 1).to_string() };
+    let main_trait = |k: usize| {
+        if parameters.trait_names.is_some() {
+            text(&names[k])
+        } else {
+            (k + 1).to_string()
+        }
+    };
 
     let mut header = vec!["item".to_owned()];
     header.extend(trait_headings("slope", &names));
@@ -97,7 +136,13 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
         let mut cells = item_row(parameters, item, thresholds);
         cells.push(text(&parameters.items()[item].threshold_labels().join(" ")));
         cells.push(clusters[item].map_or(String::new(), main_trait));
-        cells.extend(standardised.row(item).iter().chain([&communalities[item]]).map(f64::to_string));
+        cells.extend(
+            standardised
+                .row(item)
+                .iter()
+                .chain([&communalities[item]])
+                .map(f64::to_string),
+        );
         cells.extend(has_models.then(|| text(parameters.models[item].name())));
         cells.extend(own.cells(item, ""));
         cells
@@ -113,10 +158,27 @@ pub fn scores_csv(scores: &Scores) -> String {
     header.extend(trait_headings("SE", scores.trait_names()));
     header.push("status".to_owned());
     let row = |(person, status): (usize, &ScoreStatus)| {
-        let mut cells = vec![scores.ids().map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person]))];
+        let mut cells = vec![
+            scores
+                .ids()
+                .map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person])),
+        ];
         let errors = (0..scores.n_traits()).map(|k| scores.variance(person, k).sqrt());
-        let number = |value: f64| if status.has_estimate() { value.to_string() } else { String::new() };
-        cells.extend(scores.estimate(person).iter().copied().chain(errors).map(number));
+        let number = |value: f64| {
+            if status.has_estimate() {
+                value.to_string()
+            } else {
+                String::new()
+            }
+        };
+        cells.extend(
+            scores
+                .estimate(person)
+                .iter()
+                .copied()
+                .chain(errors)
+                .map(number),
+        );
         cells.push(status.to_string());
         cells
     };

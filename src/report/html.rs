@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use super::markup::escape;
 use super::{
-    criterion_curve, heat_map, information_curves, item_curves, item_information_curve, penalty_path,
+    criterion_curve, heat_map, information_curves, item_curves, item_information_curve,
+    penalty_path,
 };
 use crate::diagnostics::{Diagnostics, ItemFit};
 use crate::estimation::TraitCounts;
@@ -30,10 +31,14 @@ fn table(
     headings: impl IntoIterator<Item = impl AsRef<str>>,
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> String {
-    let headings: String =
-        headings.into_iter().map(|heading| format!("<th>{}</th>", heading.as_ref())).collect();
-    let rows: String =
-        rows.into_iter().map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>"))).collect();
+    let headings: String = headings
+        .into_iter()
+        .map(|heading| format!("<th>{}</th>", heading.as_ref()))
+        .collect();
+    let rows: String = rows
+        .into_iter()
+        .map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>")))
+        .collect();
     format!("<div class=\"wide\"><table>\n<tr>{headings}</tr>\n{rows}</table></div>\n")
 }
 
@@ -42,16 +47,18 @@ fn section(title: &str, explanation: &str, content: &str) -> String {
 }
 
 fn plots(pictures: impl IntoIterator<Item = String>) -> String {
-    format!("<div class=\"plots\">\n{}</div>\n", pictures.into_iter().collect::<String>())
+    format!(
+        "<div class=\"plots\">\n{}</div>\n",
+        pictures.into_iter().collect::<String>()
+    )
 }
 
 /// Turns a refusal of something too large or too degenerate into its explanation.
 fn available<T>(result: Result<T>) -> Result<std::result::Result<T, String>> {
     match result {
         Err(Error::Cancelled) => Err(Error::Cancelled),
-        result => {
-            Ok(result.map_err(|error| format!("<p>Not available: {}.</p>\n", escape(&error.to_string()))))
-        }
+        result => Ok(result
+            .map_err(|error| format!("<p>Not available: {}.</p>\n", escape(&error.to_string())))),
     }
 }
 
@@ -69,22 +76,38 @@ impl<'a> Report<'a> {
 
     /// The page's title.
     pub fn title(self, title: impl Into<String>) -> Self {
-        Self { title: title.into(), ..self }
+        Self {
+            title: title.into(),
+            ..self
+        }
     }
 
-    /// Adds fit indices, residual correlations, item fit and reliability, from the fitted responses.
+    /// Adds fit indices, residual correlations, item fit and reliability, from the fitted
+    /// responses.
     pub fn responses(self, responses: &'a Responses) -> Self {
-        Self { responses: Some(responses), ..self }
+        Self {
+            responses: Some(responses),
+            ..self
+        }
     }
 
     /// Adds the table by which the number of traits was chosen.
     pub fn trait_counts(self, trait_counts: &'a TraitCounts) -> Self {
-        Self { trait_counts: Some(trait_counts), ..self }
+        Self {
+            trait_counts: Some(trait_counts),
+            ..self
+        }
     }
 
     /// Reports the progress of the diagnostics, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { monitor: Monitor::new(callback), ..self }
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(callback),
+            ..self
+        }
     }
 
     /// The page.
@@ -94,20 +117,31 @@ impl<'a> Report<'a> {
     /// If the responses do not suit the fit, or the callback cancels.
     pub fn to_html(&self) -> Result<String> {
         let (fit, title, parameters) = (self.fit, escape(&self.title), self.fit.parameters());
-        let mut diagnostics = self.responses.map(|responses| Diagnostics::new(fit, responses)).transpose()?;
-        diagnostics.iter_mut().for_each(|diagnostics| diagnostics.monitor = self.monitor.clone());
+        let mut diagnostics = self
+            .responses
+            .map(|responses| Diagnostics::new(fit, responses))
+            .transpose()?;
+        diagnostics
+            .iter_mut()
+            .for_each(|diagnostics| diagnostics.monitor = self.monitor.clone());
 
         let mut body = format!(
             "<h1>{title}</h1>\n<p>{}</p>\n",
-            fit.headline().iter().map(|line| escape(line)).collect::<Vec<_>>().join("<br>")
+            fit.headline()
+                .iter()
+                .map(|line| escape(line))
+                .collect::<Vec<_>>()
+                .join("<br>")
         );
         if !fit.notes().is_empty() {
-            let notes: String =
-                fit.notes().iter().map(|note| format!("<li>{}</li>\n", escape(&note.to_string()))).collect();
+            let notes: String = fit
+                .notes()
+                .iter()
+                .map(|note| format!("<li>{}</li>\n", escape(&note.to_string())))
+                .collect();
             body += &format!("<ul class=\"notes\">\n{notes}</ul>\n");
         }
-        let explanation =
-            "Standardised loadings, with the items grouped by their main trait. A blank is exactly zero.";
+        let explanation = "Standardised loadings, with the items grouped by their main trait. A blank is exactly zero.";
         body += &section(
             "Which item measures which trait",
             explanation,
@@ -117,7 +151,12 @@ impl<'a> Report<'a> {
         if let Some(diagnostics) = &diagnostics {
             body += &self.overall_fit(diagnostics)?;
         }
-        body += &self.parameters(diagnostics.as_ref().map(Diagnostics::item_fit).transpose()?);
+        body += &self.parameters(
+            diagnostics
+                .as_ref()
+                .map(Diagnostics::item_fit)
+                .transpose()?,
+        );
         body += &self.search();
         body += &self.curves()?;
         Ok(format!(
@@ -133,7 +172,12 @@ impl<'a> Report<'a> {
     }
 
     fn trait_names(&self) -> Vec<String> {
-        self.fit.parameters().trait_names().iter().map(|name| escape(name)).collect()
+        self.fit
+            .parameters()
+            .trait_names()
+            .iter()
+            .map(|name| escape(name))
+            .collect()
     }
 
     fn traits(&self) -> Result<String> {
@@ -145,11 +189,20 @@ impl<'a> Report<'a> {
             .transpose()?
             .map(|scores| scores.reliability());
         let row = |k: usize| {
-            let members = clusters.iter().filter(|&&cluster| cluster == Some(k)).count();
-            let reliability =
-                reliability.as_ref().map(|all| all[k].map_or(String::new(), |value| format!("{value:.2}")));
-            let correlations = (0..correlation.ncols())
-                .map(|l| if l <= k { format!("{:.2}", correlation[(k, l)]) } else { String::new() });
+            let members = clusters
+                .iter()
+                .filter(|&&cluster| cluster == Some(k))
+                .count();
+            let reliability = reliability
+                .as_ref()
+                .map(|all| all[k].map_or(String::new(), |value| format!("{value:.2}")));
+            let correlations = (0..correlation.ncols()).map(|l| {
+                if l <= k {
+                    format!("{:.2}", correlation[(k, l)])
+                } else {
+                    String::new()
+                }
+            });
             [names[k].clone(), members.to_string()]
                 .into_iter()
                 .chain(reliability)
@@ -173,11 +226,18 @@ impl<'a> Report<'a> {
 
     fn overall_fit(&self, diagnostics: &Diagnostics) -> Result<String> {
         let test = available(diagnostics.test())?;
-        let gaps = if matches!(test, Ok(None)) { diagnostics.selective_gaps()? } else { None };
+        let gaps = if matches!(test, Ok(None)) {
+            diagnostics.selective_gaps()?
+        } else {
+            None
+        };
         let test = test.map(|test| match test {
             None => match gaps {
                 Some(note) => {
-                    format!("<p>The overall test is not available. {}</p>\n", escape(&note.to_string()))
+                    format!(
+                        "<p>The overall test is not available. {}</p>\n",
+                        escape(&note.to_string())
+                    )
                 }
                 None => "<p>The model leaves no degrees of freedom to test.</p>\n".to_owned(),
             },
@@ -195,40 +255,66 @@ impl<'a> Report<'a> {
         });
         let pairs = available(diagnostics.residual_correlations())?.map(|residuals| {
             let row = |(first, second, residual)| {
-                vec![format!("{} and {}", self.name(first), self.name(second)), format!("{residual:.3}")]
+                vec![
+                    format!("{} and {}", self.name(first), self.name(second)),
+                    format!("{residual:.3}"),
+                ]
             };
-            let overall = residuals
-                .srmsr()
-                .map(|srmsr| vec!["Root mean square of all pairs".to_owned(), format!("{srmsr:.3}")]);
+            let overall = residuals.srmsr().map(|srmsr| {
+                vec![
+                    "Root mean square of all pairs".to_owned(),
+                    format!("{srmsr:.3}"),
+                ]
+            });
             table(
                 ["Largest residual correlations", "Residual"],
-                residuals.largest().into_iter().take(8).map(row).chain(overall),
+                residuals
+                    .largest()
+                    .into_iter()
+                    .take(8)
+                    .map(row)
+                    .chain(overall),
             )
         });
-        let explanation =
-            "RMSEA and SRMSR below about 0.05, and CFI and TLI above 0.95, are usually called a close fit.";
+        let explanation = "RMSEA and SRMSR below about 0.05, and CFI and TLI above 0.95, are usually called a close fit.";
         Ok(section(
             "Fit",
             explanation,
-            &[test, pairs].map(|part| part.unwrap_or_else(|reason| reason)).join("<br>\n"),
+            &[test, pairs]
+                .map(|part| part.unwrap_or_else(|reason| reason))
+                .join("<br>\n"),
         ))
     }
 
     fn parameters(&self, item_fit: Option<Vec<Option<ItemFit>>>) -> String {
         let parameters = self.fit.parameters();
-        let (communalities, discriminations) = (parameters.communalities(), parameters.discriminations());
-        let thresholds = parameters.intercepts().iter().map(Vec::len).max().unwrap_or(0);
+        let (communalities, discriminations) =
+            (parameters.communalities(), parameters.discriminations());
+        let thresholds = parameters
+            .intercepts()
+            .iter()
+            .map(Vec::len)
+            .max()
+            .unwrap_or(0);
         // With many traits, a column for each would be nearly all blank and far too wide.
         let listed = parameters.n_traits() > 8;
         let names = self.trait_names();
-        let remarks: Vec<String> = (0..parameters.n_items()).map(|item| escape(parameters.remarks(item).trim())).collect();
+        let remarks: Vec<String> = (0..parameters.n_items())
+            .map(|item| escape(parameters.remarks(item).trim()))
+            .collect();
         let has_remarks = remarks.iter().any(|remark| !remark.is_empty());
         let row = |item: usize| {
             let slopes = parameters
                 .loadings()
                 .row(item)
                 .into_iter()
-                .map(|&a| if a == 0.0 { String::new() } else { format!("{a:.2}") })
+                .map(|&a| {
+                    if a == 0.0 {
+                        String::new()
+                    } else {
+                        format!("{a:.2}")
+                    }
+                })
                 .collect::<Vec<_>>();
             let list = || {
                 names
@@ -245,11 +331,15 @@ impl<'a> Report<'a> {
             let intercept = |m: usize| {
                 parameters.intercepts()[item]
                     .get(m)
-                    .map_or(String::new(), |b| format!("<span title=\"{}\">{b:.2}</span>", labels[m]))
+                    .map_or(String::new(), |b| {
+                        format!("<span title=\"{}\">{b:.2}</span>", labels[m])
+                    })
             };
             cells.extend((0..thresholds).map(intercept));
             cells.extend(has_remarks.then(|| remarks[item].clone()));
-            cells.extend([discriminations[item], communalities[item]].map(|value| format!("{value:.2}")));
+            cells.extend(
+                [discriminations[item], communalities[item]].map(|value| format!("{value:.2}")),
+            );
             cells.extend(item_fit.iter().flat_map(|all| {
                 all[item].map_or([String::new(), String::new()], |fit| {
                     [fit.rmsd, fit.p_value].map(|value| format!("{value:.3}"))
@@ -266,11 +356,18 @@ impl<'a> Report<'a> {
         headings.extend((1..=thresholds).map(|m| format!("d{m}")));
         headings.extend(has_remarks.then(|| "Model".to_owned()));
         headings.extend(
-            ["MDISC", "h²"].into_iter().chain(item_fit.iter().flat_map(|_| ["RMSD", "p"])).map(str::to_owned),
+            ["MDISC", "h²"]
+                .into_iter()
+                .chain(item_fit.iter().flat_map(|_| ["RMSD", "p"]))
+                .map(str::to_owned),
         );
         let explanation = "Slopes (a) and intercepts (d) on the logit scale, multidimensional discrimination and communality. \
                            RMSD and p compare an item's answers with its curve.";
-        section("Parameters", explanation, &table(headings, parameters.grouped_items().into_iter().map(row)))
+        section(
+            "Parameters",
+            explanation,
+            &table(headings, parameters.grouped_items().into_iter().map(row)),
+        )
     }
 
     fn trait_counts_section(counts: &TraitCounts) -> String {
@@ -281,7 +378,11 @@ impl<'a> Report<'a> {
             content += "<h3>How the narrow traits group into the broad ones</h3>\n";
         }
         for (depth, line) in tree {
-            content += &format!("<div style=\"margin-left: {}em\">{}</div>\n", 2 * depth, escape(&line));
+            content += &format!(
+                "<div style=\"margin-left: {}em\">{}</div>\n",
+                2 * depth,
+                escape(&line)
+            );
         }
         let explanation = if counts.rows.iter().any(|row| row.clarity.is_some()) {
             "The clearest level is best. The rest are second opinions: parallel analysis keeps the eigenvalues \
@@ -293,7 +394,10 @@ impl<'a> Report<'a> {
     }
 
     fn search(&self) -> String {
-        let mut content = self.trait_counts.map(Self::trait_counts_section).unwrap_or_default();
+        let mut content = self
+            .trait_counts
+            .map(Self::trait_counts_section)
+            .unwrap_or_default();
         if let Some(pictures) = penalty_path(self.fit).zip(criterion_curve(self.fit)) {
             let strength = match self.fit.penalty() {
                 Some(penalty) => format!("The penalty is {}.", escape(penalty)),
@@ -302,15 +406,22 @@ impl<'a> Report<'a> {
             let explanation = format!(
                 "Denser solutions lie to the left, and sparser ones to the right. The dashed line marks the best on the path. {strength}"
             );
-            content +=
-                &section("Sparser and denser solutions", &explanation, &plots(<[String; 2]>::from(pictures)));
+            content += &section(
+                "Sparser and denser solutions",
+                &explanation,
+                &plots(<[String; 2]>::from(pictures)),
+            );
         }
         content
     }
 
     fn curves(&self) -> Result<String> {
         let parameters = self.fit.parameters();
-        let shown: Vec<usize> = parameters.grouped_items().into_iter().take(MOST_CURVES).collect();
+        let shown: Vec<usize> = parameters
+            .grouped_items()
+            .into_iter()
+            .take(MOST_CURVES)
+            .collect();
         let mut content = plots([information_curves(parameters)]);
         let which = if shown.len() < parameters.n_items() {
             format!("the first {MOST_CURVES} items")
@@ -322,8 +433,12 @@ impl<'a> Report<'a> {
             ("Information curves", item_information_curve, false),
         ];
         for (title, draw, open) in kinds {
-            let pictures =
-                plots(shown.iter().map(|&item| draw(parameters, item)).collect::<Result<Vec<_>>>()?);
+            let pictures = plots(
+                shown
+                    .iter()
+                    .map(|&item| draw(parameters, item))
+                    .collect::<Result<Vec<_>>>()?,
+            );
             content += &format!(
                 "<details{}><summary>{title} of {which}</summary>\n{pictures}</details>\n",
                 if open { " open" } else { "" }

@@ -1,8 +1,11 @@
 //! What SVG and HTML share.
 
-/// Colours that stay apart under the common kinds of colour blindness (Okabe and Ito's), and two more.
-const PALETTE: [&str; 9] =
-    ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294", "#8c6d31"];
+/// Colours that stay apart under the common kinds of colour blindness (Okabe and Ito's), and two
+/// more.
+const PALETTE: [&str; 9] = [
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294",
+    "#8c6d31",
+];
 
 pub(super) fn colour(index: usize) -> &'static str {
     PALETTE[index % PALETTE.len()]
@@ -47,9 +50,14 @@ pub(super) fn svg(width: f64, height: f64, title: &str, body: &str) -> String {
 
 /// A label. `content` is already escaped.
 pub(super) fn label(x: f64, y: f64, anchor: &str, attributes: &str, content: &str) -> String {
-    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\"{attributes}>{content}</text>\n")
+    format!(
+        "<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\"{attributes}>{content}</text>\n"
+    )
 }
 
 pub(super) fn line(from: (f64, f64), to: (f64, f64), attributes: &str) -> String {
-    format!("<path d=\"M{:.1} {:.1}L{:.1} {:.1}\" {attributes}/>\n", from.0, from.1, to.0, to.1)
+    format!(
+        "<path d=\"M{:.1} {:.1}L{:.1} {:.1}\" {attributes}/>\n",
+        from.0, from.1, to.0, to.1
+    )
 }

@@ -27,11 +27,21 @@ use crate::models::{Formula, logistic};
 /// ```
 pub fn mirt_csv(parameters: &Parameters) -> String {
     let items = parameters.items();
-    let mut values = Columns::new((0..items.len()).map(|item| values(parameters, item)).collect());
+    let mut values = Columns::new(
+        (0..items.len())
+            .map(|item| values(parameters, item))
+            .collect(),
+    );
     // Binary items' intercepts come last.
     values.names.sort_by_key(|name| name == "d");
     let has_types = !parameters.is_cumulative_logit();
-    let has_codes = items.iter().any(|item| !item.codes().iter().copied().eq(0..item.codes().len() as i32));
+    let has_codes = items.iter().any(|item| {
+        !item
+            .codes()
+            .iter()
+            .copied()
+            .eq(0..item.codes().len() as i32)
+    });
     let distribution = distribution(parameters);
     let trait_names = parameters.trait_names.as_deref().unwrap_or_default();
 
@@ -61,15 +71,21 @@ fn item_type(parameters: &Parameters, item: usize) -> &'static str {
         Formula::Other => model.name(),
         _ if parameters.n_categories(item) == 2 => "2PL",
         Formula::CumulativeLogit => "graded",
-        Formula::Softmax { has_free_scores: false } => "gpcm",
-        Formula::Softmax { has_free_scores: true } => "nominal",
+        Formula::Softmax {
+            has_free_scores: false,
+        } => "gpcm",
+        Formula::Softmax {
+            has_free_scores: true,
+        } => "nominal",
     }
 }
 
 /// An item's parameters under mirt's names.
 fn values(parameters: &Parameters, item: usize) -> Vec<(String, f64)> {
     let (intercepts, own) = (&parameters.intercepts()[item], &parameters.own[item]);
-    let mut values: Vec<_> = numbered("a", parameters.n_traits()).zip(parameters.item_loadings(item)).collect();
+    let mut values: Vec<_> = numbered("a", parameters.n_traits())
+        .zip(parameters.item_loadings(item))
+        .collect();
     if let [intercept] = intercepts[..] {
         values.push(("d".to_owned(), intercept));
     } else {
@@ -78,7 +94,12 @@ fn values(parameters: &Parameters, item: usize) -> Vec<(String, f64)> {
     match parameters.models[item].formula() {
         Formula::Guessing => values.push(("g".to_owned(), logistic(own[0]))),
         Formula::Softmax { .. } if intercepts.len() > 1 => {
-            let score = |m: usize| m.checked_sub(1).and_then(|at| own.get(at)).copied().unwrap_or(m as f64);
+            let score = |m: usize| {
+                m.checked_sub(1)
+                    .and_then(|at| own.get(at))
+                    .copied()
+                    .unwrap_or(m as f64)
+            };
             values.extend((0..=intercepts.len()).map(|m| (format!("ak{m}"), score(m))));
             values.push(("d0".to_owned(), 0.0));
         }
@@ -87,15 +108,20 @@ fn values(parameters: &Parameters, item: usize) -> Vec<(String, f64)> {
     values
 }
 
-/// The traits' means and the lower triangle of their covariance by columns, unless they are mirt's defaults.
+/// The traits' means and the lower triangle of their covariance by columns, unless they are mirt's
+/// defaults.
 fn distribution(parameters: &Parameters) -> Vec<(String, f64)> {
     let (mean, covariance) = (parameters.mean(), parameters.covariance());
     if mean.amax() == 0.0 && covariance.is_identity(0.0) {
         return Vec::new();
     }
-    let mut entries: Vec<(String, f64)> = numbered("MEAN_", mean.len()).zip(mean.iter().copied()).collect();
+    let mut entries: Vec<(String, f64)> = numbered("MEAN_", mean.len())
+        .zip(mean.iter().copied())
+        .collect();
     for l in 0..mean.len() {
-        entries.extend((l..mean.len()).map(|k| (format!("COV_{}_{}", k + 1, l + 1), covariance[(k, l)])));
+        entries.extend(
+            (l..mean.len()).map(|k| (format!("COV_{}_{}", k + 1, l + 1), covariance[(k, l)])),
+        );
     }
     entries
 }

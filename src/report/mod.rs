@@ -25,7 +25,9 @@ mod plots;
 
 #[cfg(feature = "csv")]
 pub use export::{parameters_csv, scores_csv};
-pub use mirt::mirt_csv;
 pub use heat_map::heat_map;
 pub use html::Report;
-pub use plots::{criterion_curve, information_curves, item_curves, item_information_curve, penalty_path};
+pub use mirt::mirt_csv;
+pub use plots::{
+    criterion_curve, information_curves, item_curves, item_information_curve, penalty_path,
+};

@@ -2,15 +2,19 @@
 
 use nalgebra::DMatrix;
 
-/// The column for each row of a square matrix that gives the least total cost: the Hungarian method.
+/// The column for each row of a square matrix that gives the least total cost: the Hungarian
+/// method.
 pub(crate) fn assign(cost: &DMatrix<f64>) -> Vec<usize> {
     let size = cost.nrows();
     // Column `size` is where each new row enters.
     let (mut row_price, mut column_price, mut owner) =
         (vec![0.0; size], vec![0.0; size + 1], vec![None; size + 1]);
     for row in 0..size {
-        let (mut slack, mut came_from, mut visited) =
-            (vec![f64::INFINITY; size], vec![size; size], vec![false; size + 1]);
+        let (mut slack, mut came_from, mut visited) = (
+            vec![f64::INFINITY; size],
+            vec![size; size],
+            vec![false; size + 1],
+        );
         let mut column = size;
         owner[size] = Some(row);
         while let Some(row) = owner[column] {
@@ -41,11 +45,18 @@ pub(crate) fn assign(cost: &DMatrix<f64>) -> Vec<usize> {
             column = came_from[column];
         }
     }
-    (0..size).map(|row| owner.iter().position(|&owner| owner == Some(row)).unwrap_or(row)).collect()
+    (0..size)
+        .map(|row| {
+            owner
+                .iter()
+                .position(|&owner| owner == Some(row))
+                .unwrap_or(row)
+        })
+        .collect()
 }
 
-/// For each column of `target`, the column of `loadings` that goes there and whether it is reversed.
-/// This signed permutation has the least squared error.
+/// For each column of `target`, the column of `loadings` that goes there and whether it is
+/// reversed. This signed permutation has the least squared error.
 pub(crate) fn best_axes(loadings: &DMatrix<f64>, target: &DMatrix<f64>) -> Vec<(usize, bool)> {
     let products = target.tr_mul(loadings);
     assign(&-products.abs())
@@ -55,12 +66,16 @@ pub(crate) fn best_axes(loadings: &DMatrix<f64>, target: &DMatrix<f64>) -> Vec<(
         .collect()
 }
 
-/// The adjusted Rand index of two groupings: 1 if they are the same, and about 0 if they are unrelated.
+/// The adjusted Rand index of two groupings: 1 if they are the same, and about 0 if they are
+/// unrelated.
 pub(crate) fn adjusted_rand<A: Ord, B: Ord>(first: &[A], second: &[B]) -> f64 {
     fn pairs_alike<T: Ord>(labels: impl Iterator<Item = T>) -> f64 {
         let mut labels: Vec<T> = labels.collect();
         labels.sort_unstable();
-        labels.chunk_by(|a, b| a == b).map(|group| (group.len() * (group.len() - 1) / 2) as f64).sum()
+        labels
+            .chunk_by(|a, b| a == b)
+            .map(|group| (group.len() * (group.len() - 1) / 2) as f64)
+            .sum()
     }
     let (in_first, in_second) = (pairs_alike(first.iter()), pairs_alike(second.iter()));
     let in_both = pairs_alike(first.iter().zip(second));

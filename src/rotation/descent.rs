@@ -35,7 +35,9 @@ impl Axes {
         oblique: bool,
     ) -> Option<Self> {
         let transform = if oblique {
-            directions.column_iter_mut().for_each(|mut column| column /= column.norm());
+            directions
+                .column_iter_mut()
+                .for_each(|mut column| column /= column.norm());
             let inverse_correlation = definite_inverse(&(directions.transpose() * &directions)).0;
             Some(&directions * inverse_correlation)
                 .filter(|inverse| inverse.iter().all(|value| value.abs() < 1e3))?
@@ -47,13 +49,21 @@ impl Axes {
         let mut gradient = loadings.transpose() * slopes;
         if oblique {
             gradient = -(&transform * gradient.transpose() * &transform);
-            for (mut column, direction) in gradient.column_iter_mut().zip(directions.column_iter()) {
+            for (mut column, direction) in gradient.column_iter_mut().zip(directions.column_iter())
+            {
                 column.axpy(-column.dot(&direction), &direction, 1.0);
             }
         } else {
             gradient -= &directions * directions.tr_mul(&gradient).symmetric_part();
         }
-        Some(Self { directions, oblique, transform, value, gradient, converged: false })
+        Some(Self {
+            directions,
+            oblique,
+            transform,
+            value,
+            gradient,
+            converged: false,
+        })
     }
 
     pub fn correlation(&self) -> DMatrix<f64> {
@@ -80,7 +90,9 @@ pub(crate) fn descend(
 ) -> Axes {
     let near = |directions| Axes::near(directions, loadings, simplicity, oblique);
     let identity = DMatrix::identity(start.nrows(), start.nrows());
-    let mut axes = near(start).or_else(|| near(identity)).expect("the identity is not degenerate");
+    let mut axes = near(start)
+        .or_else(|| near(identity))
+        .expect("the identity is not degenerate");
     let mut step = 0.1 / axes.gradient.norm().max(1e-12);
     for _ in 0..2000 {
         let slope = axes.gradient.norm_squared();
@@ -90,15 +102,23 @@ pub(crate) fn descend(
         }
         let lower = (0..30).find_map(|halvings| {
             let step = step * 0.5f64.powi(halvings);
-            near(&axes.directions - &axes.gradient * step)
-                .filter(|tried| tried.value <= axes.value - 1e-4 * step * slope + 1e-15 * axes.value.abs())
+            near(&axes.directions - &axes.gradient * step).filter(|tried| {
+                tried.value <= axes.value - 1e-4 * step * slope + 1e-15 * axes.value.abs()
+            })
         });
         let Some(lower) = lower else { break };
         // Barzilai and Borwein's step: the curvature along the last move.
-        let (moved, turned) = (&lower.directions - &axes.directions, &lower.gradient - &axes.gradient);
+        let (moved, turned) = (
+            &lower.directions - &axes.directions,
+            &lower.gradient - &axes.gradient,
+        );
         let bend = moved.dot(&turned);
-        step = if bend > 0.0 { bend / turned.norm_squared() } else { 2.0 * step }
-            .min(0.5 / lower.gradient.norm());
+        step = if bend > 0.0 {
+            bend / turned.norm_squared()
+        } else {
+            2.0 * step
+        }
+        .min(0.5 / lower.gradient.norm());
         axes = lower;
     }
     axes
@@ -107,8 +127,15 @@ pub(crate) fn descend(
 /// The present axes for start 0, and else random orthogonal ones.
 pub(crate) fn numbered_start(size: usize, seed: u64, start: usize) -> DMatrix<f64> {
     let mut rng = stream(seed, start as u64);
-    let random = || nearest_orthogonal(&DMatrix::from_fn(size, size, |_, _| rng.sample(StandardNormal)));
-    (start > 0).then(random).flatten().unwrap_or_else(|| DMatrix::identity(size, size))
+    let random = || {
+        nearest_orthogonal(&DMatrix::from_fn(size, size, |_, _| {
+            rng.sample(StandardNormal)
+        }))
+    };
+    (start > 0)
+        .then(random)
+        .flatten()
+        .unwrap_or_else(|| DMatrix::identity(size, size))
 }
 
 /// The best descent from the present axes and from random orthogonal ones.
@@ -121,7 +148,13 @@ pub(crate) fn best_of_starts(
     tolerance: f64,
 ) -> Axes {
     let run = |start| {
-        descend(loadings, simplicity, oblique, numbered_start(loadings.ncols(), seed, start), tolerance)
+        descend(
+            loadings,
+            simplicity,
+            oblique,
+            numbered_start(loadings.ncols(), seed, start),
+            tolerance,
+        )
     };
     (0..starts.max(1))
         .into_par_iter()

@@ -28,7 +28,8 @@ use crate::{Parameters, Result, limits};
 /// The loadings on which a rotation's criterion is computed. No Kaiser normalisation is applied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Scale {
-    /// [Standardised loadings](Parameters::standardised_loadings), as in R mirt and factor analysis.
+    /// [Standardised loadings](Parameters::standardised_loadings), as in R mirt and factor
+    /// analysis.
     #[default]
     Standardised,
     /// The slopes themselves, which gives steep items more say.
@@ -62,15 +63,23 @@ pub struct Rotated {
 
 impl Rotation {
     fn new(simplicity: Simplicity, oblique: bool) -> Self {
-        Self { simplicity, oblique, scale: Scale::default(), starts: 20, seed: 0 }
+        Self {
+            simplicity,
+            oblique,
+            scale: Scale::default(),
+            starts: 20,
+            seed: 0,
+        }
     }
 
-    /// Orthogonal varimax: minus a quarter of the squared deviations of squared loadings within traits.
+    /// Orthogonal varimax: minus a quarter of the squared deviations of squared loadings within
+    /// traits.
     pub fn varimax() -> Self {
         Self::new(Simplicity::Varimax, false)
     }
 
-    /// Oblique oblimin with gamma 0, or quartimin: half the sum over pairs of traits of a_k^2 a_l^2.
+    /// Oblique oblimin with gamma 0, or quartimin: half the sum over pairs of traits of a_k^2
+    /// a_l^2.
     pub fn oblimin() -> Self {
         Self::oblimin_with(0.0)
     }
@@ -92,7 +101,10 @@ impl Rotation {
 
     /// Keeps the traits uncorrelated.
     pub fn orthogonal(self) -> Self {
-        Self { oblique: false, ..self }
+        Self {
+            oblique: false,
+            ..self
+        }
     }
 
     /// The scale of the criterion. The default is [`Scale::Standardised`].
@@ -119,9 +131,12 @@ impl Rotation {
         check_count("starts", self.starts, limits::REPEATS)?;
         match self.simplicity {
             Simplicity::Geomin(delta) => check_positive("geomin's delta", delta)?,
-            Simplicity::Oblimin(gamma) => {
-                check_option((-10.0..=0.8).contains(&gamma), "oblimin's gamma", "from -10 to 0.8", gamma)?
-            }
+            Simplicity::Oblimin(gamma) => check_option(
+                (-10.0..=0.8).contains(&gamma),
+                "oblimin's gamma",
+                "from -10 to 0.8",
+                gamma,
+            )?,
             _ => {}
         }
         let mut rotated = parameters.whitened();
@@ -130,7 +145,14 @@ impl Rotation {
         } else {
             rotated.standardised_loadings()
         };
-        let best = best_of_starts(&loadings, &self.simplicity, self.oblique, self.starts, self.seed, 1e-7);
+        let best = best_of_starts(
+            &loadings,
+            &self.simplicity,
+            self.oblique,
+            self.starts,
+            self.seed,
+            1e-7,
+        );
         rotated.trait_names = None;
         rotated.loadings *= &best.transform;
         rotated.covariance = best.correlation();

@@ -51,13 +51,21 @@ impl<F: Real> Centring<F> {
 
     pub fn start_at_prior(&mut self, model: &Prepared) {
         self.mean.copy_from_slice(model.parameters.mean.as_slice());
-        self.covariance.copy_from_slice(model.parameters.covariance.as_slice());
+        self.covariance
+            .copy_from_slice(model.parameters.covariance.as_slice());
     }
 
-    /// Steps until one is shorter than `tolerance`, in squared standard errors. Says if that happened.
+    /// Steps until one is shorter than `tolerance`, in squared standard errors. Says if that
+    /// happened.
     ///
     /// Nodes need only the root, so for `Target::Centre` the covariance is left a step behind.
-    pub fn converge(&mut self, model: &Prepared, cells: &[u32], target: Target, tolerance: f64) -> bool {
+    pub fn converge(
+        &mut self,
+        model: &Prepared,
+        cells: &[u32],
+        target: Target,
+        tolerance: f64,
+    ) -> bool {
         let converged = (0..100).any(|_| {
             self.differentiate(model, cells, target);
             let length = self.advance(model, cells);
@@ -74,7 +82,8 @@ impl<F: Real> Centring<F> {
         converged
     }
 
-    /// Takes the centre from `memory`, which is zero at first, or empty. Unless that is `stale`, it will do.
+    /// Takes the centre from `memory`, which is zero at first, or empty. Unless that is `stale`, it
+    /// will do.
     pub fn recall(&mut self, model: &Prepared, cells: &[u32], memory: &mut [f32], stale: bool) {
         let size = self.mean.len();
         let triangle = || (0..size).flat_map(|k| k * size + k..(k + 1) * size);
@@ -93,7 +102,11 @@ impl<F: Real> Centring<F> {
             self.start_at_prior(model);
             self.find_centre(model, cells);
         }
-        let values = self.mean.iter().copied().chain(triangle().map(|at| self.root[at]));
+        let values = self
+            .mean
+            .iter()
+            .copied()
+            .chain(triangle().map(|at| self.root[at]));
         for (kept, value) in memory.iter_mut().zip(values) {
             *kept = value as f32;
         }
@@ -121,7 +134,8 @@ impl<F: Real> Centring<F> {
 
     /// Finds the gradient and factors the curvature.
     pub fn differentiate(&mut self, model: &Prepared, cells: &[u32], target: Target) {
-        // A model with guessing can curve the wrong way. That counts only as long as the whole does not.
+        // A model with guessing can curve the wrong way. That counts only as long as the whole does
+        // not.
         self.singular = !self.differentiate_with(model, cells, target, f64::NEG_INFINITY)
             && (model.is_logit || !self.differentiate_with(model, cells, target, 0.0));
         if self.singular {
@@ -130,7 +144,13 @@ impl<F: Real> Centring<F> {
     }
 
     /// With no answer's curvature below `least`. Says if the whole is positive definite.
-    fn differentiate_with(&mut self, model: &Prepared, cells: &[u32], target: Target, least: f64) -> bool {
+    fn differentiate_with(
+        &mut self,
+        model: &Prepared,
+        cells: &[u32],
+        target: Target,
+        least: f64,
+    ) -> bool {
         if target == Target::Maximum {
             self.gradient.fill(0.0);
             self.precision.fill(0.0);
@@ -151,21 +171,36 @@ impl<F: Real> Centring<F> {
         let (loadings, size) = (model.cell(cell).1, self.mean.len());
         let eta = sparse_eta(loadings, &self.mean);
         let (slope, curvature) = if target == Target::Centre {
-            let variance: f64 = loadings.iter().map(|&(k, a)| a * sparse_eta(loadings, &self.covariance[k * size..])).sum();
+            let variance: f64 = loadings
+                .iter()
+                .map(|&(k, a)| a * sparse_eta(loadings, &self.covariance[k * size..]))
+                .sum();
             let (slope, curvature) = model.smoothed_derivatives(cell, eta, variance.abs().sqrt());
             (slope, curvature.max(0.0))
         } else {
             let (_, slope, curvature) = model.eta_derivatives(cell, eta);
             (slope, curvature.max(least))
         };
-        add_response(loadings, slope, curvature, &mut self.gradient, &mut self.precision);
+        add_response(
+            loadings,
+            slope,
+            curvature,
+            &mut self.gradient,
+            &mut self.precision,
+        );
     }
 
     fn add_logit_responses(&mut self, model: &Prepared, cells: &[u32], smooth: bool) {
         let size = self.mean.len();
-        self.rows.resize(cells.len().div_ceil(F::LANES), Default::default());
+        self.rows
+            .resize(cells.len().div_ceil(F::LANES), Default::default());
         for (cells, [upper, lower, spread]) in cells.chunks(F::LANES).zip(&mut self.rows) {
-            let lanes = upper.0.as_mut().iter_mut().zip(lower.0.as_mut()).zip(spread.0.as_mut());
+            let lanes = upper
+                .0
+                .as_mut()
+                .iter_mut()
+                .zip(lower.0.as_mut())
+                .zip(spread.0.as_mut());
             for (&cell, ((upper, lower), spread)) in cells.iter().zip(lanes) {
                 let (cell, loadings) = model.cell(cell);
                 let (mut eta, mut variance) = (0.0, 0.0);
@@ -176,13 +211,19 @@ impl<F: Real> Centring<F> {
                         variance += a * (a * row[k] + 2.0 * sparse_eta(&loadings[..at], row));
                     }
                 }
-                (*upper, *lower, *spread) =
-                    (F::of(eta + cell.upper), F::of(eta + cell.lower), F::of(variance.abs()));
+                (*upper, *lower, *spread) = (
+                    F::of(eta + cell.upper),
+                    F::of(eta + cell.lower),
+                    F::of(variance.abs()),
+                );
             }
         }
         smoothed_terms(&mut self.rows);
         for (cells, [slopes, curvatures, _]) in cells.chunks(F::LANES).zip(&self.rows) {
-            for ((&cell, slope), curvature) in cells.iter().zip(slopes.0.as_ref()).zip(curvatures.0.as_ref())
+            for ((&cell, slope), curvature) in cells
+                .iter()
+                .zip(slopes.0.as_ref())
+                .zip(curvatures.0.as_ref())
             {
                 add_response(
                     model.cell(cell).1,
@@ -206,7 +247,11 @@ impl<F: Real> Centring<F> {
         self.factor.backward(step);
         let mut share = 1.0;
         if inner(step, step) * model.steepest.powi(2) > SAFE * SAFE {
-            let reach = largest(cells.iter().map(|&cell| sparse_eta(model.cell(cell).1, step)));
+            let reach = largest(
+                cells
+                    .iter()
+                    .map(|&cell| sparse_eta(model.cell(cell).1, step)),
+            );
             if reach > SAFE {
                 share = SAFE.max(reach.ln_1p()) / reach;
             }

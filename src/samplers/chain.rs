@@ -13,7 +13,8 @@ const SMALLEST_BLOCK: usize = 100;
 
 /// A step that moves each person's traits, and leaves their posterior as it is.
 ///
-/// A [`Sampler`](super::Sampler) returns one from [`chain`](super::Sampler::chain). `docs/extending.md` has an example.
+/// A [`Sampler`](super::Sampler) returns one from [`chain`](super::Sampler::chain).
+/// `docs/extending.md` has an example.
 pub trait Chain: Debug + Send + Sync {
     /// Moves the traits of some persons. All its randomness has to come from `seed`.
     fn advance(&self, persons: &mut dyn Iterator<Item = (Person<'_>, &mut [f64])>, seed: u64);
@@ -48,7 +49,9 @@ impl<'a> Person<'a> {
 
     /// The answers, as (item index, category).
     pub fn answers(self) -> impl Iterator<Item = (usize, usize)> {
-        self.cells.iter().map(move |&cell| self.parameters().catalogue.locate(cell))
+        self.cells
+            .iter()
+            .map(move |&cell| self.parameters().catalogue.locate(cell))
     }
 
     /// The log of the posterior's density at these trait values, up to a constant.
@@ -58,14 +61,27 @@ impl<'a> Person<'a> {
     /// If there are fewer values than traits.
     pub fn log_posterior(self, traits: &[f64]) -> f64 {
         let parameters = self.parameters();
-        let white = |row: &[f64]| inner(row, &traits[..row.len()]) - inner(row, parameters.mean.as_slice());
-        let squares: f64 = self.model.whitener.chunks_exact(parameters.n_traits()).map(|row| white(row).powi(2)).sum();
-        let log_p = |(item, category)| parameters.log_probability(item, sparse_eta(self.model.loadings(item), traits), category);
+        let white =
+            |row: &[f64]| inner(row, &traits[..row.len()]) - inner(row, parameters.mean.as_slice());
+        let squares: f64 = self
+            .model
+            .whitener
+            .chunks_exact(parameters.n_traits())
+            .map(|row| white(row).powi(2))
+            .sum();
+        let log_p = |(item, category)| {
+            parameters.log_probability(
+                item,
+                sparse_eta(self.model.loadings(item), traits),
+                category,
+            )
+        };
         self.answers().map(log_p).sum::<f64>() - squares / 2.0
     }
 }
 
-/// How long a chain runs. By default it picks its own burn-in, and runs until the estimate is precise enough.
+/// How long a chain runs. By default it picks its own burn-in, and runs until the estimate is
+/// precise enough.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Schedule {
@@ -76,7 +92,11 @@ pub struct Schedule {
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { burn_in: None, window: None, precision: 0.2 }
+        Self {
+            burn_in: None,
+            window: None,
+            precision: 0.2,
+        }
     }
 }
 
@@ -85,28 +105,42 @@ impl Schedule {
 
     /// Discards exactly this many iterates.
     pub fn burn_in(self, iterations: usize) -> Self {
-        Self { burn_in: Some(iterations), ..self }
+        Self {
+            burn_in: Some(iterations),
+            ..self
+        }
     }
 
-    /// Keeps exactly this many iterates, at least 5. An even number is raised by one, so that a median can be zero.
+    /// Keeps exactly this many iterates, at least 5. An even number is raised by one, so that a
+    /// median can be zero.
     pub fn window(self, iterations: usize) -> Self {
-        Self { window: Some(iterations | 1), ..self }
+        Self {
+            window: Some(iterations | 1),
+            ..self
+        }
     }
 
     /// The Monte Carlo error at which to stop, as a share of the iterates' own standard deviation,
     /// and on average over the parameters. The default is 0.2.
     pub fn precision(self, share: f64) -> Self {
-        Self { precision: share, ..self }
+        Self {
+            precision: share,
+            ..self
+        }
     }
 
     /// The iterations that were asked for.
     pub(crate) fn asked(self) -> usize {
-        self.burn_in.unwrap_or(0).saturating_add(self.window.unwrap_or(0))
+        self.burn_in
+            .unwrap_or(0)
+            .saturating_add(self.window.unwrap_or(0))
     }
 
     pub(crate) fn check(self) -> Result<()> {
         check_share("the chain's precision", self.precision)?;
-        let is_long_enough = self.window.is_none_or(|window| window >= Self::SHORTEST_WINDOW);
+        let is_long_enough = self
+            .window
+            .is_none_or(|window| window >= Self::SHORTEST_WINDOW);
         check_option(is_long_enough, "the window", "at least 5", self.window)?;
         check_limit("iterations", self.asked(), limits::REPEATS)
     }
@@ -123,18 +157,39 @@ pub(crate) struct Draws {
 
 impl Draws {
     pub fn new(persons: usize, traits: usize, seed: u64) -> Self {
-        Self { traits: vec![0.0; persons * traits], seed, sweeps: 0 }
+        Self {
+            traits: vec![0.0; persons * traits],
+            seed,
+            sweeps: 0,
+        }
     }
 
     /// Moves every person once. A chain that leaves a draw huge or not finite is refused.
-    pub fn sweep(&mut self, chain: &dyn Chain, model: &Prepared, responses: &Responses) -> Result<()> {
+    pub fn sweep(
+        &mut self,
+        chain: &dyn Chain,
+        model: &Prepared,
+        responses: &Responses,
+    ) -> Result<()> {
         self.sweeps += 1;
         let seed = mix(self.seed, self.sweeps);
         let block = |persons: Range<usize>, traits: &mut [f64]| {
-            let people = persons.clone().map(|person| Person { model, cells: responses.row(person) });
-            chain.advance(&mut people.zip(traits.chunks_exact_mut(model.parameters.n_traits())), mix(seed, persons.start as u64));
+            let people = persons.clone().map(|person| Person {
+                model,
+                cells: responses.row(person),
+            });
+            chain.advance(
+                &mut people.zip(traits.chunks_exact_mut(model.parameters.n_traits())),
+                mix(seed, persons.start as u64),
+            );
         };
-        fold_blocks(responses.n_persons(), SMALLEST_BLOCK, &mut self.traits, &block, &|(), ()| ());
+        fold_blocks(
+            responses.n_persons(),
+            SMALLEST_BLOCK,
+            &mut self.traits,
+            &block,
+            &|(), ()| (),
+        );
         crate::models::check_trait_values(&self.traits)
     }
 }

@@ -9,7 +9,8 @@ use crate::{Parameters, Result};
 const FITTING: [[usize; 4]; 2] = [[8, 16, 32, 64], [4, 8, 14, 24]];
 /// Beside those on the general traits, the orders on each specific one.
 const SPECIFIC: [usize; 4] = [4, 7, 11, 20];
-/// Ever finer rules for a likelihood. Past `FINEST_HERMITE` they are even grids, which can follow a step.
+/// Ever finer rules for a likelihood. Past `FINEST_HERMITE` they are even grids, which can follow a
+/// step.
 const LIKELIHOOD: [[usize; 5]; 2] = [[16, 32, 121, 361, 1441], [7, 11, 17, 81, 201]];
 const FINEST_HERMITE: usize = 32;
 /// The random points for a likelihood start at this many, and double.
@@ -34,14 +35,20 @@ pub struct Auto;
 impl<M: ?Sized> Sampler<M> for Auto {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
         match FITTING.get(traits.wrapping_sub(1)) {
-            Some(orders) => orders.get(level).map(|&order| GaussHermite::new(order).rule(traits)).transpose(),
+            Some(orders) => orders
+                .get(level)
+                .map(|&order| GaussHermite::new(order).rule(traits))
+                .transpose(),
             None => Sampler::<M>::points(&Importance::default(), traits, level),
         }
     }
 }
 
 pub(crate) fn for_tiers(tiers: &Tiers, level: usize) -> Result<Option<Points>> {
-    let Some((&general, &specific)) = FITTING[tiers.general.len() - 1].get(level).zip(SPECIFIC.get(level)) else {
+    let Some((&general, &specific)) = FITTING[tiers.general.len() - 1]
+        .get(level)
+        .zip(SPECIFIC.get(level))
+    else {
         return Ok(None);
     };
     let points = Points::quasi_random(tiers.general.len() + tiers.specific.len(), VARIANCE_POINTS)?;
@@ -49,10 +56,18 @@ pub(crate) fn for_tiers(tiers: &Tiers, level: usize) -> Result<Option<Points>> {
 }
 
 /// A rule for the likelihood at this fineness, if there is one.
-pub(super) fn rule_for_likelihood(parameters: &Parameters, fineness: usize) -> Result<Option<Points>> {
+pub(super) fn rule_for_likelihood(
+    parameters: &Parameters,
+    fineness: usize,
+) -> Result<Option<Points>> {
     let traits = parameters.n_traits();
-    match LIKELIHOOD.get(traits - 1).map(|orders| orders.get(fineness)) {
-        Some(Some(&order)) if order <= FINEST_HERMITE => GaussHermite::new(order).rule(traits).map(Some),
+    match LIKELIHOOD
+        .get(traits - 1)
+        .map(|orders| orders.get(fineness))
+    {
+        Some(Some(&order)) if order <= FINEST_HERMITE => {
+            GaussHermite::new(order).rule(traits).map(Some)
+        }
         Some(order) => order.map(|&order| adaptive_grid(order, traits)).transpose(),
         None => Tiers::of(parameters).map_or(Ok(None), |tiers| for_tiers(&tiers, fineness + 1)),
     }
@@ -82,7 +97,10 @@ pub(crate) fn for_scores(parameters: &Parameters) -> Result<Option<Points>> {
     let traits = parameters.n_traits();
     match Tiers::of(parameters) {
         Some(tiers) => for_tiers(&tiers, TIERED_SCORES_LEVEL),
-        None => SCORES.get(traits - 1).map(|&order| GaussHermite::new(order).rule(traits)).transpose(),
+        None => SCORES
+            .get(traits - 1)
+            .map(|&order| GaussHermite::new(order).rule(traits))
+            .transpose(),
     }
 }
 
@@ -100,6 +118,12 @@ pub(crate) fn for_population(traits: usize) -> (nalgebra::DMatrix<f64>, Vec<f64>
     if let Some(&order) = ORDERS.get(traits - 1) {
         return hermite_product(order, traits);
     }
-    let uniform = |point: usize, k: usize| f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + NUDGE;
-    (nalgebra::DMatrix::from_fn(POINTS, traits, |point, k| Normal::standard().inverse_cdf(uniform(point, k))), vec![1.0; POINTS])
+    let uniform =
+        |point: usize, k: usize| f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + NUDGE;
+    (
+        nalgebra::DMatrix::from_fn(POINTS, traits, |point, k| {
+            Normal::standard().inverse_cdf(uniform(point, k))
+        }),
+        vec![1.0; POINTS],
+    )
 }

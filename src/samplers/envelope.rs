@@ -67,7 +67,11 @@ impl Envelope {
         let (mut low, mut high) = (0.01, 0.2);
         for _ in 0..45 {
             let third = (high - low) / 3.0;
-            if height(low + third) < height(high - third) { low += third } else { high -= third }
+            if height(low + third) < height(high - third) {
+                low += third
+            } else {
+                high -= third
+            }
         }
         // Going outward from the mode, a strip is as high as its inner edge, and a hair more.
         let strip = |inner: f64, direction: f64| {
@@ -90,7 +94,12 @@ impl Envelope {
             if height(edge) <= area * tail_rate {
                 // The second entry only closes the tail's strip.
                 strips.extend([(edge, 0.0); 2]);
-                return Self { rate, area, strips, tail_rate };
+                return Self {
+                    rate,
+                    area,
+                    strips,
+                    tail_rate,
+                };
             }
         }
     }
@@ -99,7 +108,10 @@ impl Envelope {
     #[inline(always)]
     pub fn attempt(&self, tilt: f64, bits: u64, uniform: f64) -> Option<f64> {
         let product = u128::from(bits) * (self.strips.len() as u128 - 1);
-        let (strip, position) = ((product >> 64) as usize, super::polya_gamma::unit(product as u64));
+        let (strip, position) = (
+            (product >> 64) as usize,
+            super::polya_gamma::unit(product as u64),
+        );
         let ((left, share), right) = (self.strips[strip], self.strips[strip + 1].0);
         let (x, rate) = (left + position * (right - left), tilt * tilt / 2.0);
         // 1 - t is below the tilting factor e^-t, which settles nine tries in ten.
@@ -126,7 +138,10 @@ impl Envelope {
             }
             (x, self.area / (right - left))
         } else {
-            (left - (1.0 - position).ln() / self.tail_rate, self.area * self.tail_rate * (1.0 - position))
+            (
+                left - (1.0 - position).ln() / self.tail_rate,
+                self.area * self.tail_rate * (1.0 - position),
+            )
         };
         (uniform * height < density(x, rate)).then_some(x)
     }

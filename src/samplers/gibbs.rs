@@ -82,9 +82,17 @@ impl Chain for Gibbs {
     }
 
     fn check(&self, items: &Parameters) -> Result<()> {
-        let Some(item) = items.models.iter().position(|model| !model.is_cumulative_logit()) else { return Ok(()) };
+        let Some(item) = items
+            .models
+            .iter()
+            .position(|model| !model.is_cumulative_logit())
+        else {
+            return Ok(());
+        };
         let (name, model) = (items.items()[item].name(), items.models[item].name());
-        Err(Error::parameters(format!("Pólya-Gamma Gibbs cannot sample {name:?}, whose model is {model}; use the default sampler")))
+        Err(Error::parameters(format!(
+            "Pólya-Gamma Gibbs cannot sample {name:?}, whose model is {model}; use the default sampler"
+        )))
     }
 }
 
@@ -99,7 +107,12 @@ struct Conditional {
 
 impl Conditional {
     fn new(size: usize) -> Self {
-        Self { origin: vec![0.0; size], linear: vec![0.0; size], precision: vec![0.0; size * size], factor: Factor::new(size) }
+        Self {
+            origin: vec![0.0; size],
+            linear: vec![0.0; size],
+            precision: vec![0.0; size * size],
+            factor: Factor::new(size),
+        }
     }
 
     fn augment(&mut self, Person { model, cells }: Person, traits: &[f64], rng: &mut Stream) {
@@ -107,8 +120,10 @@ impl Conditional {
         for &cell in cells {
             let (cell, loadings) = model.cell(cell);
             let eta = sparse_eta(loadings, traits);
-            // Every response has one term. Choosing it without a branch matters, as answers are random.
-            let (first, mut slope) = [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
+            // Every response has one term. Choosing it without a branch matters, as answers are
+            // random.
+            let (first, mut slope) =
+                [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
             let mut curvature = draw(eta + first, rng);
             slope -= curvature * first;
             if (cell.upper - cell.lower).is_finite() {
@@ -116,7 +131,13 @@ impl Conditional {
                 slope = slope - 0.5 - second * cell.lower;
                 curvature += second;
             }
-            add_response(loadings, slope, curvature, &mut self.linear, &mut self.precision);
+            add_response(
+                loadings,
+                slope,
+                curvature,
+                &mut self.linear,
+                &mut self.precision,
+            );
         }
     }
 

@@ -16,14 +16,23 @@ pub struct Importance {
 impl Importance {
     /// Always this many points, rounded up to a power of two of at least 16.
     pub fn new(points: usize) -> Self {
-        Self { fixed: Some(points) }
+        Self {
+            fixed: Some(points),
+        }
     }
 }
 
 impl<M: ?Sized> Sampler<M> for Importance {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
         let counts = self.fixed.as_slice();
-        let counts = if counts.is_empty() { &[16, 64, 256, 1024] } else { counts };
-        counts.get(level).map(|&count| Points::quasi_random(traits, count)).transpose()
+        let counts = if counts.is_empty() {
+            &[16, 64, 256, 1024]
+        } else {
+            counts
+        };
+        counts
+            .get(level)
+            .map(|&count| Points::quasi_random(traits, count))
+            .transpose()
     }
 }

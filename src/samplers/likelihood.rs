@@ -41,17 +41,35 @@ pub(crate) struct Assessor {
 
 impl Assessor {
     pub fn new(seed: u64) -> Self {
-        Self { seed: !seed, fineness: 0 }
+        Self {
+            seed: !seed,
+            fineness: 0,
+        }
     }
 
-    pub fn assess(&mut self, parameters: &Parameters, responses: &Responses, centres: &mut Centres, monitor: &Monitor) -> Result<LogLikelihood> {
+    pub fn assess(
+        &mut self,
+        parameters: &Parameters,
+        responses: &Responses,
+        centres: &mut Centres,
+        monitor: &Monitor,
+    ) -> Result<LogLikelihood> {
         let seed = self.seed;
         let mut evaluate = |points: &Points| {
             monitor.report("integrating the likelihood", 0, None)?;
-            Ok(integrate(&Integrator::new(parameters, points), responses, centres, (!points.is_rule()).then_some(seed)))
+            Ok(integrate(
+                &Integrator::new(parameters, points),
+                responses,
+                centres,
+                (!points.is_rule()).then_some(seed),
+            ))
         };
-        match rule_for_likelihood(parameters, self.fineness)?.zip(rule_for_likelihood(parameters, self.fineness + 1)?) {
-            Some((coarser, finer)) => self.by_rules(parameters, evaluate(&coarser)?.value, finer, evaluate),
+        match rule_for_likelihood(parameters, self.fineness)?
+            .zip(rule_for_likelihood(parameters, self.fineness + 1)?)
+        {
+            Some((coarser, finer)) => {
+                self.by_rules(parameters, evaluate(&coarser)?.value, finer, evaluate)
+            }
             None => self.by_random_points(parameters.n_traits(), evaluate),
         }
     }
@@ -64,27 +82,43 @@ impl Assessor {
         mut rule: Points,
         mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>,
     ) -> Result<LogLikelihood> {
-        /// The share of the tolerance within which they have to: the first rules are cheap, and the rest are not.
+        /// The share of the tolerance within which they have to: the first rules are cheap, and the
+        /// rest are not.
         const CHEAP_RULES: usize = 2;
         const WHILE_CHEAP: f64 = 3e-3;
         const LATER: f64 = 0.1;
         loop {
             let value = evaluate(&rule)?.value;
             let error = (value - coarser).abs();
-            let share = if self.fineness < CHEAP_RULES { WHILE_CHEAP } else { LATER };
-            let finer = if error < share * tolerance(value) { None } else { rule_for_likelihood(parameters, self.fineness + 2)? };
-            let Some(finer) = finer else { return Ok(LogLikelihood { value, error }) };
+            let share = if self.fineness < CHEAP_RULES {
+                WHILE_CHEAP
+            } else {
+                LATER
+            };
+            let finer = if error < share * tolerance(value) {
+                None
+            } else {
+                rule_for_likelihood(parameters, self.fineness + 2)?
+            };
+            let Some(finer) = finer else {
+                return Ok(LogLikelihood { value, error });
+            };
             rule = finer;
             coarser = value;
             self.fineness += 1;
         }
     }
 
-    fn by_random_points(&mut self, traits: usize, mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>) -> Result<LogLikelihood> {
+    fn by_random_points(
+        &mut self,
+        traits: usize,
+        mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>,
+    ) -> Result<LogLikelihood> {
         const FINEST: usize = 6;
         /// The tolerance has to be this many standard errors.
         const ERRORS: f64 = 4.0;
-        /// Doublings that halve the error. Quasi-random points gain a little faster than the square root of their number.
+        /// Doublings that halve the error. Quasi-random points gain a little faster than the square
+        /// root of their number.
         const DOUBLINGS: f64 = 1.5;
         loop {
             let estimate = evaluate(&random_for_likelihood(traits, self.fineness)?)?;
@@ -92,7 +126,8 @@ impl Assessor {
             if excess <= 1.0 || self.fineness == FINEST {
                 return Ok(estimate);
             }
-            self.fineness = FINEST.min(self.fineness + 1 + (DOUBLINGS * excess.log2()).min(FINEST as f64) as usize);
+            self.fineness = FINEST
+                .min(self.fineness + 1 + (DOUBLINGS * excess.log2()).min(FINEST as f64) as usize);
         }
     }
 }
@@ -114,13 +149,19 @@ fn integrate(
             // This turns the mean of the logs into the log of the mean. That still falls short by
             // half its variance, which is the same amount again.
             let excess = half_gap.abs().min(20.0).cosh().ln();
-            sums =
-                (sums.0 + weight * (first + half_gap + 2.0 * excess), sums.1 + (weight * half_gap).powi(2));
+            sums = (
+                sums.0 + weight * (first + half_gap + 2.0 * excess),
+                sums.1 + (weight * half_gap).powi(2),
+            );
         }
         sums
     };
-    let (value, variance) = centres.fold(responses.n_persons(), block, |a, b| (a.0 + b.0, a.1 + b.1));
-    LogLikelihood { value, error: variance.sqrt() }
+    let (value, variance) =
+        centres.fold(responses.n_persons(), block, |a, b| (a.0 + b.0, a.1 + b.1));
+    LogLikelihood {
+        value,
+        error: variance.sqrt(),
+    }
 }
 
 impl Parameters {

@@ -52,8 +52,8 @@ pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;
 pub(crate) use posterior::{Integral, Integrator, Posterior};
-pub use quadrature::{GaussHermite, Grid};
 pub(crate) use quadrature::hermite_rule;
+pub use quadrature::{GaussHermite, Grid};
 
 use crate::Result;
 

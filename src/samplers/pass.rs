@@ -1,12 +1,13 @@
-//! One pass over the data, reduced to sums for each item. Nothing of size persons x nodes is stored.
+//! One pass over the data, reduced to sums for each item. Nothing of size persons x nodes is
+//! stored.
 
 use rayon::prelude::*;
 
 use super::Integrator;
-use crate::models::{Formula, Prepared};
 use crate::Responses;
 use crate::kernel::small::{add_scaled, packed};
 use crate::kernel::{Tally, add_to_rows, fold_blocks, mix};
+use crate::models::{Formula, Prepared};
 
 const SMALLEST_BLOCK: usize = 100;
 const ITEMS_PER_TASK: usize = 8;
@@ -25,7 +26,8 @@ impl Centres {
         self.0.fill(0.0);
     }
 
-    /// Runs `work` in parallel on blocks of (person, that person's memory), and merges in a fixed order.
+    /// Runs `work` in parallel on blocks of (person, that person's memory), and merges in a fixed
+    /// order.
     pub fn fold<T: Send>(
         &mut self,
         persons: usize,
@@ -48,7 +50,8 @@ impl Centres {
 pub(crate) struct Sums {
     pub log_likelihood: f64,
     pub moments: Vec<f64>,
-    /// For each item, the gradient in its loadings and then its constants. It is 0 where not wanted.
+    /// For each item, the gradient in its loadings and then its constants. It is 0 where not
+    /// wanted.
     pub gradients: Vec<Vec<f64>>,
     /// For each cell, the moments of the persons in it, if they were wanted.
     pub cell_moments: Vec<f64>,
@@ -56,7 +59,10 @@ pub(crate) struct Sums {
 
 /// Adds up what two blocks have summed.
 fn merge<const N: usize>(mut first: [Vec<f64>; N], second: [Vec<f64>; N]) -> [Vec<f64>; N] {
-    first.iter_mut().zip(second).for_each(|(sums, more)| add_scaled(sums, 1.0, &more));
+    first
+        .iter_mut()
+        .zip(second)
+        .for_each(|(sums, more)| add_scaled(sums, 1.0, &more));
     first
 }
 
@@ -71,7 +77,11 @@ fn tallies<'a>(model: &Prepared, wanted: &'a [Vec<usize>]) -> (Vec<Tally<'a>>, u
                 Formula::Guessing => cell.upper.is_finite(),
                 Formula::Softmax { .. } | Formula::Other => false,
             };
-            tallies.push(Tally { above, traits, first });
+            tallies.push(Tally {
+                above,
+                traits,
+                first,
+            });
         }
         first += traits.len();
     }
@@ -99,18 +109,26 @@ impl Pass<'_> {
     ) -> Sums {
         let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
         let (size, axes) = (model.parameters.n_traits(), self.integrator.axes());
-        let wanted_axes: Vec<Vec<usize>> = wanted.iter().map(|traits| traits.iter().map(|&k| axes[k]).collect()).collect();
+        let wanted_axes: Vec<Vec<usize>> = wanted
+            .iter()
+            .map(|traits| traits.iter().map(|&k| axes[k]).collect())
+            .collect();
         let (tallies, first_other) = tallies(model, &wanted_axes);
         let triangle = packed(size + 1, 0);
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let (mut posterior, mut own, mut log_likelihood) =
                 (self.integrator.integral(), vec![0.0; triangle], 0.0);
-            let (mut moments, mut cell_moments) =
-                (own.clone(), vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle]);
+            let (mut moments, mut cell_moments) = (
+                own.clone(),
+                vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle],
+            );
             for (person, memory) in persons {
-                let (cells, weight) =
-                    (self.responses.row(person), self.responses.effective_weights()[person]);
-                log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                let (cells, weight) = (
+                    self.responses.row(person),
+                    self.responses.effective_weights()[person],
+                );
+                log_likelihood +=
+                    weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
                 posterior.moments(&mut own);
                 add_scaled(&mut moments, weight, &own);
                 if with_cell_moments {
@@ -118,23 +136,45 @@ impl Pass<'_> {
                 }
                 posterior.add_scores(cells, &tallies, weight);
             }
-            [vec![log_likelihood], moments, cell_moments, posterior.score_sums()]
+            [
+                vec![log_likelihood],
+                moments,
+                cell_moments,
+                posterior.score_sums(),
+            ]
         };
         let [log_likelihood, moments, cell_moments, scores] =
             centres.fold(self.responses.n_persons(), block, merge);
 
         let gradient = |item: usize| {
             let mut gradient = vec![0.0; size + model.parameters.n_constants(item)];
-            for (&k, &score) in wanted[item].iter().zip(&scores[tallies[catalogue.cells(item).start].first..]) {
+            for (&k, &score) in wanted[item]
+                .iter()
+                .zip(&scores[tallies[catalogue.cells(item).start].first..])
+            {
                 gradient[k] = score;
             }
-            self.integrator.gradient(item, (&scores, first_other), counts, &mut gradient[size..]);
+            self.integrator
+                .gradient(item, (&scores, first_other), counts, &mut gradient[size..]);
             gradient
         };
         // Only a tabulated item's gradient is worth another thread.
-        let smallest = if model.is_logit { usize::MAX } else { ITEMS_PER_TASK };
-        let gradients = (0..wanted.len()).into_par_iter().with_min_len(smallest).map(gradient).collect();
-        Sums { log_likelihood: log_likelihood[0], moments, gradients, cell_moments }
+        let smallest = if model.is_logit {
+            usize::MAX
+        } else {
+            ITEMS_PER_TASK
+        };
+        let gradients = (0..wanted.len())
+            .into_par_iter()
+            .with_min_len(smallest)
+            .map(gradient)
+            .collect();
+        Sums {
+            log_likelihood: log_likelihood[0],
+            moments,
+            gradients,
+            cell_moments,
+        }
     }
 
     /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and
@@ -142,12 +182,18 @@ impl Pass<'_> {
     pub fn outer_scores(self, centres: &mut Centres) -> (f64, Vec<f64>) {
         let width = self.integrator.model.parameters.n_traits() + 1;
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-            let (mut posterior, mut moments, mut log_likelihood) =
-                (self.integrator.workspace(), vec![0.0; packed(width, 0)], 0.0);
+            let (mut posterior, mut moments, mut log_likelihood) = (
+                self.integrator.workspace(),
+                vec![0.0; packed(width, 0)],
+                0.0,
+            );
             for (person, memory) in persons {
-                let (cells, weight) =
-                    (self.responses.row(person), self.responses.effective_weights()[person]);
-                log_likelihood += weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                let (cells, weight) = (
+                    self.responses.row(person),
+                    self.responses.effective_weights()[person],
+                );
+                log_likelihood +=
+                    weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
                 posterior.moments(&mut moments);
                 posterior.add_outer_scores(cells, weight);
             }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 
 use super::tiered::TieredRule;
-use crate::models::Tiers;
 use crate::error::{check_count, check_positive, check_shape};
 use crate::kernel::{Lanes, Real};
+use crate::models::Tiers;
 use crate::{Result, limits};
 
 /// A set of integration points for a standard normal variable, and how to move them to each person.
@@ -81,14 +81,30 @@ impl Points {
         let count = count.next_power_of_two().max(f32::LANES);
         // The kernel mirrors whole vectors. A single vector has to hold its own mirror images.
         let fraction = |at: usize| {
-            let (point, k) =
-                (at / (traits * f32::LANES) * f32::LANES + at % f32::LANES, at / f32::LANES % traits);
-            let fraction = (f64::from(sobol_burley::sample((point % (count / 2)) as u32, k as u32, 0))
-                * 2f64.powi(32)) as u32;
-            if point < count / 2 { fraction } else { !fraction }
+            let (point, k) = (
+                at / (traits * f32::LANES) * f32::LANES + at % f32::LANES,
+                at / f32::LANES % traits,
+            );
+            let fraction = (f64::from(sobol_burley::sample(
+                (point % (count / 2)) as u32,
+                k as u32,
+                0,
+            )) * 2f64.powi(32)) as u32;
+            if point < count / 2 {
+                fraction
+            } else {
+                !fraction
+            }
         };
-        let fractions = (0..traits * f32::LANES.max(count / 2)).map(fraction).collect();
-        Ok(Self { traits, count, kind: Kind::Random(fractions), tiered: None })
+        let fractions = (0..traits * f32::LANES.max(count / 2))
+            .map(fraction)
+            .collect();
+        Ok(Self {
+            traits,
+            count,
+            kind: Kind::Random(fractions),
+            tiered: None,
+        })
     }
 
     fn rule(points: &DMatrix<f64>, weights: &[f64], adaptive: bool) -> Result<Self> {
@@ -106,13 +122,29 @@ impl Points {
         Ok(Self {
             traits,
             count,
-            kind: Kind::Rule { nodes: nodes.into(), log_weights: log_weights.into(), adaptive },
+            kind: Kind::Rule {
+                nodes: nodes.into(),
+                log_weights: log_weights.into(),
+                adaptive,
+            },
             tiered: None,
         })
     }
 
-    pub(super) fn with_tiers(self, tiers: &Tiers, general_order: usize, specific_order: usize) -> Self {
-        Self { tiered: Some(Arc::new(TieredRule::new(tiers.clone(), general_order, specific_order))), ..self }
+    pub(super) fn with_tiers(
+        self,
+        tiers: &Tiers,
+        general_order: usize,
+        specific_order: usize,
+    ) -> Self {
+        Self {
+            tiered: Some(Arc::new(TieredRule::new(
+                tiers.clone(),
+                general_order,
+                specific_order,
+            ))),
+            ..self
+        }
     }
 
     /// The number of points for each person.
@@ -127,7 +159,11 @@ impl Points {
 }
 
 /// A rule's nodes as the kernels take them, and the logs of its weights over `total`.
-pub(super) fn in_lanes(points: &DMatrix<f64>, weights: &[f64], total: f64) -> (Vec<Lanes<f64>>, Vec<Lanes<f64>>) {
+pub(super) fn in_lanes(
+    points: &DMatrix<f64>,
+    weights: &[f64],
+    total: f64,
+) -> (Vec<Lanes<f64>>, Vec<Lanes<f64>>) {
     /// The log weight of the lanes past the last node.
     const NOTHING: f64 = -1e9;
     let (chunks, traits) = (weights.len().div_ceil(f64::LANES), points.ncols());

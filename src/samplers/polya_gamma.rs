@@ -38,13 +38,20 @@ impl PolyaGamma {
     pub fn new(shape: u32, tilt: f64) -> Result<Self> {
         check_option(shape > 0, "the Pólya-Gamma shape", "at least 1", shape)?;
         check_option(tilt.is_finite(), "the Pólya-Gamma tilt", "finite", tilt)?;
-        Ok(Self { shape, tilt: tilt.abs() })
+        Ok(Self {
+            shape,
+            tilt: tilt.abs(),
+        })
     }
 
     /// The mean, b tanh(z/2) / (2z).
     pub fn mean(&self) -> f64 {
         f64::from(self.shape)
-            * if self.tilt < 1e-8 { 0.25 } else { 0.5 * (self.tilt / 2.0).tanh() / self.tilt }
+            * if self.tilt < 1e-8 {
+                0.25
+            } else {
+                0.5 * (self.tilt / 2.0).tanh() / self.tilt
+            }
     }
 }
 
@@ -71,7 +78,11 @@ pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
         let tried = if tilt < LAST_TILT {
             Envelope::below(tilt).attempt(tilt, bits, uniform)
         } else {
-            steep_attempt(tilt, [bits, rng.next_u64(), rng.next_u64()].map(unit), uniform)
+            steep_attempt(
+                tilt,
+                [bits, rng.next_u64(), rng.next_u64()].map(unit),
+                uniform,
+            )
         };
         if let Some(x) = tried {
             return x;
@@ -80,13 +91,18 @@ pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
     PolyaGamma { shape: 1, tilt }.mean()
 }
 
-/// One try from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, drawn free of cancellation.
+/// One try from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, drawn free of
+/// cancellation.
 #[cold]
 fn steep_attempt(tilt: f64, [radius, angle, choice]: [f64; 3], uniform: f64) -> Option<f64> {
     let mean = 0.5 / tilt;
     let squared_normal = -2.0 * (1.0 - radius).ln() * (std::f64::consts::PI * angle).cos().powi(2);
     let half = 2.0 * mean * squared_normal;
     let ratio = 1.0 + half + (half * (2.0 + half)).sqrt();
-    Some(if choice * (1.0 + ratio) < ratio { mean / ratio } else { mean * ratio })
-        .filter(|&x| x > 0.0 && uniform < share_of_first_term(x))
+    Some(if choice * (1.0 + ratio) < ratio {
+        mean / ratio
+    } else {
+        mean * ratio
+    })
+    .filter(|&x| x > 0.0 && uniform < share_of_first_term(x))
 }

@@ -33,22 +33,50 @@ enum Plan {
 
 #[derive(Debug)]
 enum Source<F: Real> {
-    Rule { nodes: Arc<[Lanes<F>]>, log_weights: Arc<[Lanes<F>]>, adaptive: bool },
+    Rule {
+        nodes: Arc<[Lanes<F>]>,
+        log_weights: Arc<[Lanes<F>]>,
+        adaptive: bool,
+    },
     Random(Arc<[u32]>),
 }
 
 impl Integrator {
     pub fn new(parameters: &Parameters, points: &Points) -> Self {
-        let model = Prepared::new(parameters).tabulated(if points.is_rule() { Spacing::EXACT } else { Spacing::FINE });
+        let model = Prepared::new(parameters).tabulated(if points.is_rule() {
+            Spacing::EXACT
+        } else {
+            Spacing::FINE
+        });
         let axes: Vec<usize> = (0..points.traits).collect();
         let plan = match points.kind.clone() {
-            Kind::Rule { nodes, log_weights, adaptive } => {
-                Plan::Rule(Source::Rule { nodes, log_weights, adaptive }, Kernels::new(&model, &axes))
+            Kind::Rule {
+                nodes,
+                log_weights,
+                adaptive,
+            } => Plan::Rule(
+                Source::Rule {
+                    nodes,
+                    log_weights,
+                    adaptive,
+                },
+                Kernels::new(&model, &axes),
+            ),
+            Kind::Random(fractions) => {
+                Plan::Random(Source::Random(fractions), Kernels::new(&model, &axes))
             }
-            Kind::Random(fractions) => Plan::Random(Source::Random(fractions), Kernels::new(&model, &axes)),
         };
-        let tiered = points.tiered.clone().map(|rule| TieredPlan::new(&model, rule));
-        Self { model, recentre: true, count: points.count, plan, tiered }
+        let tiered = points
+            .tiered
+            .clone()
+            .map(|rule| TieredPlan::new(&model, rule));
+        Self {
+            model,
+            recentre: true,
+            count: points.count,
+            plan,
+            tiered,
+        }
     }
 
     /// Buffers for one thread, with nodes that span all the traits.
@@ -69,11 +97,20 @@ impl Integrator {
 
     /// Each trait's place among the coordinates of [`integral`](Self::integral)'s nodes.
     pub fn axes(&self) -> Vec<usize> {
-        self.tiered.as_ref().map_or_else(|| (0..self.model.parameters.n_traits()).collect(), TieredPlan::axes)
+        self.tiered.as_ref().map_or_else(
+            || (0..self.model.parameters.n_traits()).collect(),
+            TieredPlan::axes,
+        )
     }
 
     /// Sets `gradient` to that in an item's constants. See [`Kernels::gradient`].
-    pub fn gradient(&self, item: usize, sums: (&[f64], usize), counts: &[f64], gradient: &mut [f64]) {
+    pub fn gradient(
+        &self,
+        item: usize,
+        sums: (&[f64], usize),
+        counts: &[f64],
+        gradient: &mut [f64],
+    ) {
         match &self.plan {
             Plan::Rule(_, kernels) => kernels.gradient(&self.model, item, sums, counts, gradient),
             Plan::Random(_, kernels) => kernels.gradient(&self.model, item, sums, counts, gradient),
@@ -83,7 +120,8 @@ impl Integrator {
 
 /// Integrates one person after another, and sums what a fit needs of them.
 pub(crate) trait Integral {
-    /// Centres on a person. `memory` carries the centre between passes: it is zero at first, or empty.
+    /// Centres on a person. `memory` carries the centre between passes: it is zero at first, or
+    /// empty.
     fn centre(&mut self, cells: &[u32], memory: &mut [f32]);
     /// Weights the nodes that `key` picks around the centre, and returns the log-likelihood.
     fn weigh(&mut self, cells: &[u32], key: u64) -> f64;
@@ -102,7 +140,8 @@ pub(crate) trait Integral {
 
 /// The posterior of the person who was integrated last.
 pub(crate) trait Posterior: Integral {
-    /// Adds the scores in eta and in every loading, and their outer products, to this workspace's sums.
+    /// Adds the scores in eta and in every loading, and their outer products, to this workspace's
+    /// sums.
     fn add_outer_scores(&mut self, cells: &[u32], weight: f64);
     /// Those sums: for each item the scores, and then the lower triangle of the products.
     fn outer_sums(&self) -> Vec<f64>;
@@ -136,7 +175,11 @@ impl<'a, F: Real> Workspace<'a, F> {
         Self {
             integrator,
             source,
-            weigher: Weigher::new(&integrator.model, kernels, Nodes::new(traits, integrator.count)),
+            weigher: Weigher::new(
+                &integrator.model,
+                kernels,
+                Nodes::new(traits, integrator.count),
+            ),
             outer_sums: None,
             centring: Centring::new(traits),
             log_volume: 0.0,
@@ -151,8 +194,19 @@ impl<F: Real> Integral for Workspace<'_, F> {
     fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
         let (model, size) = (&self.integrator.model, self.shifts.len());
         // With no answers to go by, the centring is the prior, which is where a fixed grid lies.
-        let cells = if matches!(self.source, Source::Rule { adaptive: false, .. }) { &[] } else { cells };
-        self.centring.recall(model, cells, memory, self.integrator.recentre);
+        let cells = if matches!(
+            self.source,
+            Source::Rule {
+                adaptive: false,
+                ..
+            }
+        ) {
+            &[]
+        } else {
+            cells
+        };
+        self.centring
+            .recall(model, cells, memory, self.integrator.recentre);
         let mut volume = self.centring.root.iter().step_by(size + 1).product::<f64>();
         if let Source::Random(_) = self.source {
             let widening = 1.0 + WIDENING / (size as f64).sqrt();
@@ -167,7 +221,11 @@ impl<F: Real> Integral for Workspace<'_, F> {
     fn weigh(&mut self, cells: &[u32], key: u64) -> f64 {
         let (model, nodes) = (&self.integrator.model, &mut self.weigher.nodes);
         match self.source {
-            Source::Rule { nodes: standard, log_weights, .. } => nodes.copy_rule(standard, log_weights),
+            Source::Rule {
+                nodes: standard,
+                log_weights,
+                ..
+            } => nodes.copy_rule(standard, log_weights),
             Source::Random(fractions) => {
                 for (shift, k) in self.shifts.iter_mut().zip(0..) {
                     *shift = mix(key, k) as u32;
@@ -175,7 +233,12 @@ impl<F: Real> Integral for Workspace<'_, F> {
                 nodes.shift_sequence(fractions, &self.shifts);
             }
         }
-        nodes.place(&self.centring.mean, &self.centring.root, model.parameters.mean.as_slice(), &model.whitener);
+        nodes.place(
+            &self.centring.mean,
+            &self.centring.root,
+            model.parameters.mean.as_slice(),
+            &model.whitener,
+        );
         self.log_volume + self.weigher.weigh(cells) + self.weigher.nodes.normalise()
     }
 
@@ -195,13 +258,22 @@ impl<F: Real> Integral for Workspace<'_, F> {
 impl<F: Real> Posterior for Workspace<'_, F> {
     fn add_outer_scores(&mut self, cells: &[u32], weight: f64) {
         let parameters = &self.integrator.model.parameters;
-        let sums = self.outer_sums.get_or_insert_with(|| OuterSums::new(parameters.n_items(), parameters.n_traits()));
-        let items = self.weigher.in_order(cells).iter().map(|&cell| parameters.catalogue.item_of(cell));
+        let sums = self
+            .outer_sums
+            .get_or_insert_with(|| OuterSums::new(parameters.n_items(), parameters.n_traits()));
+        let items = self
+            .weigher
+            .in_order(cells)
+            .iter()
+            .map(|&cell| parameters.catalogue.item_of(cell));
         self.weigher.nodes.add_outer_scores(items, weight, sums);
     }
 
     fn outer_sums(&self) -> Vec<f64> {
-        self.outer_sums.as_ref().map(OuterSums::packed).unwrap_or_default()
+        self.outer_sums
+            .as_ref()
+            .map(OuterSums::packed)
+            .unwrap_or_default()
     }
 
     fn weights(&self, out: &mut Vec<f64>) {

@@ -7,7 +7,8 @@ use crate::error::{check_limit, check_option};
 use crate::kernel::linalg::eigen;
 use crate::{Result, limits};
 
-/// Bock and Aitkin's fixed grid: equally spaced points over the traits' prior, the same for everyone.
+/// Bock and Aitkin's fixed grid: equally spaced points over the traits' prior, the same for
+/// everyone.
 ///
 /// A fit is refused if the grid has more than [`limits::GRID_POINTS`] points in all, or if it
 /// turns out too coarse for the items.
@@ -32,7 +33,12 @@ impl Grid {
 
 impl<M: ?Sized> Sampler<M> for Grid {
     fn points(&self, traits: usize, level: usize) -> Result<Option<Points>> {
-        check_option((2.0..=12.0).contains(&self.range), "the grid's range", "from 2 to 12", self.range)?;
+        check_option(
+            (2.0..=12.0).contains(&self.range),
+            "the grid's range",
+            "from 2 to 12",
+            self.range,
+        )?;
         check_size(self.points, traits)?;
         let step = 2.0 * self.range / (self.points as f64 - 1.0);
         if step > 1.5 {
@@ -44,7 +50,9 @@ impl<M: ?Sized> Sampler<M> for Grid {
             });
         }
         let (nodes, weights) = even_rule(self.points, self.range, traits);
-        (level == 0).then(|| Points::shared(&nodes, &weights)).transpose()
+        (level == 0)
+            .then(|| Points::shared(&nodes, &weights))
+            .transpose()
     }
 }
 
@@ -79,12 +87,23 @@ impl<M: ?Sized> Sampler<M> for GaussHermite {
     }
 }
 
-/// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable, in rising order.
+/// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable, in rising
+/// order.
 pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
     // The nodes are the eigenvalues of the polynomials' recurrence.
-    let recurrence = |row: usize, column: usize| if row.abs_diff(column) == 1 { (row.max(column) as f64).sqrt() } else { 0.0 };
+    let recurrence = |row: usize, column: usize| {
+        if row.abs_diff(column) == 1 {
+            (row.max(column) as f64).sqrt()
+        } else {
+            0.0
+        }
+    };
     let nodes = eigen(&DMatrix::from_fn(points, points, recurrence)).0;
-    nodes.iter().rev().map(|&x| (x, hermite_weight(x, points))).collect()
+    nodes
+        .iter()
+        .rev()
+        .map(|&x| (x, hermite_weight(x, points)))
+        .collect()
 }
 
 /// One over the sum of the squared orthonormal polynomials. The eigenvectors would give the outer
@@ -111,17 +130,26 @@ pub(super) fn hermite_product(points: usize, traits: usize) -> (DMatrix<f64>, Ve
 /// Evenly spaced points from `-range` to `range`, weighted by the normal density.
 fn even_rule(points: usize, range: f64, traits: usize) -> (DMatrix<f64>, Vec<f64>) {
     let axis = (0..points).map(|at| range * (2.0 * at as f64 / (points - 1) as f64 - 1.0));
-    product_rule(&axis.map(|x| (x, (-x * x / 2.0).exp())).collect::<Vec<_>>(), traits, 1e-32)
+    product_rule(
+        &axis.map(|x| (x, (-x * x / 2.0).exp())).collect::<Vec<_>>(),
+        traits,
+        1e-32,
+    )
 }
 
-/// An even grid around each person's posterior. Unlike Gauss-Hermite points it can follow an item that is nearly a step.
+/// An even grid around each person's posterior. Unlike Gauss-Hermite points it can follow an item
+/// that is nearly a step.
 pub(super) fn adaptive_grid(points: usize, traits: usize) -> Result<Points> {
     let (nodes, weights) = even_rule(points, 12.0, traits);
     Points::adaptive(&nodes, &weights)
 }
 
 fn check_size(points: usize, traits: usize) -> Result<()> {
-    check_limit("grid points", points.saturating_pow(traits as u32), limits::GRID_POINTS)
+    check_limit(
+        "grid points",
+        points.saturating_pow(traits as u32),
+        limits::GRID_POINTS,
+    )
 }
 
 /// All combinations of one axis' points, without those below `floor` times the largest weight.
@@ -136,5 +164,8 @@ fn product_rule(axis: &[(f64, f64)], traits: usize, floor: f64) -> (DMatrix<f64>
             weights.push(weight);
         }
     }
-    (DMatrix::from_row_slice(weights.len(), traits, &nodes), weights)
+    (
+        DMatrix::from_row_slice(weights.len(), traits, &nodes),
+        weights,
+    )
 }

@@ -10,19 +10,43 @@ use crate::{Parameters, Responses};
 
 /// Binary and graded items, with a cross-loading, a negative loading and correlated traits.
 fn problem() -> (Parameters, Responses) {
-    let loadings = DMatrix::from_row_slice(5, 2, &[1.4, 0.0, 0.0, -1.1, 0.8, 0.9, 2.0, 0.0, 0.0, 1.3]);
-    let intercepts = vec![vec![0.4], vec![-0.7], vec![1.5, 0.2, -1.0], vec![0.9, -0.3], vec![2.0, 1.9, -2.0]];
-    let parameters = Parameters::new(Mgrm, loadings, intercepts).unwrap().with_mean(&[0.2, -0.1]).unwrap();
-    let parameters =
-        parameters.with_covariance(DMatrix::from_row_slice(2, 2, &[1.2, 0.5, 0.5, 0.9])).unwrap();
-    let rows = [[1, 0, 3, 2, 3], [0, 1, 0, 0, 0], [1, 1, 1, 1, 1], [0, -1, 2, -1, 2]];
-    (parameters, Responses::from_rows(rows.map(|row| row.map(|code| (code >= 0).then_some(code)))).unwrap())
+    let loadings =
+        DMatrix::from_row_slice(5, 2, &[1.4, 0.0, 0.0, -1.1, 0.8, 0.9, 2.0, 0.0, 0.0, 1.3]);
+    let intercepts = vec![
+        vec![0.4],
+        vec![-0.7],
+        vec![1.5, 0.2, -1.0],
+        vec![0.9, -0.3],
+        vec![2.0, 1.9, -2.0],
+    ];
+    let parameters = Parameters::new(Mgrm, loadings, intercepts)
+        .unwrap()
+        .with_mean(&[0.2, -0.1])
+        .unwrap();
+    let parameters = parameters
+        .with_covariance(DMatrix::from_row_slice(2, 2, &[1.2, 0.5, 0.5, 0.9]))
+        .unwrap();
+    let rows = [
+        [1, 0, 3, 2, 3],
+        [0, 1, 0, 0, 0],
+        [1, 1, 1, 1, 1],
+        [0, -1, 2, -1, 2],
+    ];
+    (
+        parameters,
+        Responses::from_rows(rows.map(|row| row.map(|code| (code >= 0).then_some(code)))).unwrap(),
+    )
 }
 
 /// A person's log-likelihood, and their posterior's moments in the order of `Sums::moments`.
 fn on_grid(parameters: &Parameters, responses: &Responses, person: usize) -> (f64, [f64; 6]) {
-    let (precision, mut sums) = (parameters.covariance().clone().try_inverse().unwrap(), [0.0; 6]);
-    for (x, y) in (0..81 * 81).map(|at| (f64::from(at % 81 - 40) / 5.0, f64::from(at / 81 - 40) / 5.0)) {
+    let (precision, mut sums) = (
+        parameters.covariance().clone().try_inverse().unwrap(),
+        [0.0; 6],
+    );
+    for (x, y) in
+        (0..81 * 81).map(|at| (f64::from(at % 81 - 40) / 5.0, f64::from(at / 81 - 40) / 5.0))
+    {
         let centred = nalgebra::DVector::from_vec(vec![x, y]) - parameters.mean();
         let mut density = (-centred.dot(&(&precision * &centred)) / 2.0).exp()
             * precision.determinant().sqrt()
@@ -47,7 +71,9 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
         let (mut moved, mut values) = (parameters.clone(), parameters.item_vector(item));
         values[at] += nudge;
         moved.set_item_vector(item, &values);
-        (0..4).map(|person| on_grid(&moved, &responses, person).0).sum::<f64>()
+        (0..4)
+            .map(|person| on_grid(&moved, &responses, person).0)
+            .sum::<f64>()
     };
     let gradient = |item: usize| {
         (0..parameters.item_vector(item).len())
@@ -55,45 +81,78 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
             .collect()
     };
     let gradients: Vec<Vec<f64>> = (0..5).map(gradient).collect();
-    let moments: Vec<f64> =
-        (0..6).map(|at| (0..4).map(|person| on_grid(&parameters, &responses, person).1[at]).sum()).collect();
-    let grid = Sampler::<Mgrm>::points(&Grid::new(61).range(8.0), 2, 0).unwrap().unwrap();
+    let moments: Vec<f64> = (0..6)
+        .map(|at| {
+            (0..4)
+                .map(|person| on_grid(&parameters, &responses, person).1[at])
+                .sum()
+        })
+        .collect();
+    let grid = Sampler::<Mgrm>::points(&Grid::new(61).range(8.0), 2, 0)
+        .unwrap()
+        .unwrap();
     for (points, epsilon) in [
         (GaussHermite::new(30).rule(2).unwrap(), 1e-6),
         (grid, 1e-6),
         (Points::quasi_random(2, 1 << 16).unwrap(), 3e-3),
     ] {
         at_every_level(|| {
-            let pass =
-                Pass { integrator: &Integrator::new(&parameters, &points), responses: &responses, seed: 1 };
-            let sums =
-                pass.gradients(&mut Centres::new(4, 2), &vec![vec![0, 1]; 5], &responses.counts(), false);
+            let pass = Pass {
+                integrator: &Integrator::new(&parameters, &points),
+                responses: &responses,
+                seed: 1,
+            };
+            let sums = pass.gradients(
+                &mut Centres::new(4, 2),
+                &vec![vec![0, 1]; 5],
+                &responses.counts(),
+                false,
+            );
             let outer = pass.outer_scores(&mut Centres::new(4, 2)).1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
             assert_abs_diff_eq!(&sums.moments[..], &moments[..], epsilon = 3.0 * epsilon);
             for (item, expected) in gradients.iter().enumerate() {
                 assert_abs_diff_eq!(&sums.gradients[item][..], &expected[..], epsilon = epsilon);
-                assert_abs_diff_eq!(&outer[9 * item + 1..][..2], &expected[..2], epsilon = epsilon);
+                assert_abs_diff_eq!(
+                    &outer[9 * item + 1..][..2],
+                    &expected[..2],
+                    epsilon = epsilon
+                );
             }
         });
     }
 }
 
-/// With one person, the products must be those of the scores themselves. Twenty traits fill several vectors.
+/// With one person, the products must be those of the scores themselves. Twenty traits fill several
+/// vectors.
 #[test]
 fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
     for traits in [3, 20] {
-        let data = crate::simulate::Design::block(50, traits).items_per_trait(2, 1).simulate(1).unwrap();
-        let one = data.responses.select_persons([0]).unwrap().with_counts([2.0]).unwrap();
+        let data = crate::simulate::Design::block(50, traits)
+            .items_per_trait(2, 1)
+            .simulate(1)
+            .unwrap();
+        let one = data
+            .responses
+            .select_persons([0])
+            .unwrap()
+            .with_counts([2.0])
+            .unwrap();
         let one = one.translated(&data.parameters.catalogue).unwrap();
-        let integrator = Integrator::new(&data.parameters, &Points::quasi_random(traits, 64).unwrap());
+        let integrator =
+            Integrator::new(&data.parameters, &Points::quasi_random(traits, 64).unwrap());
         at_every_level(|| {
-            let pass = Pass { integrator: &integrator, responses: &one, seed: 1 };
+            let pass = Pass {
+                integrator: &integrator,
+                responses: &one,
+                seed: 1,
+            };
             let sums = pass.outer_scores(&mut Centres::new(1, traits)).1;
             for item in sums.chunks_exact(sums.len() / one.n_items()) {
                 let (scores, products) = item.split_at(traits + 1);
-                let expected: Vec<f64> =
-                    (0..=traits).flat_map(|k| (0..=k).map(move |l| scores[k] * scores[l] / 2.0)).collect();
+                let expected: Vec<f64> = (0..=traits)
+                    .flat_map(|k| (0..=k).map(move |l| scores[k] * scores[l] / 2.0))
+                    .collect();
                 assert_abs_diff_eq!(products, &expected[..], epsilon = 1e-5);
                 assert!(scores.iter().all(|&score| score != 0.0));
             }
@@ -104,12 +163,23 @@ fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
 #[test]
 fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
     let (parameters, responses) = problem();
-    for names in [&["item1", "item2"][..], &["item1", "item2", "item3", "item4", "item5"]] {
-        let (parameters, responses) =
-            (parameters.select_items(names).unwrap(), responses.select_items(names).unwrap());
-        let (model, mut chain, mut sums) = (Prepared::new(&parameters), super::Draws::new(4, 2, 1), [[0.0; 6]; 4]);
+    for names in [
+        &["item1", "item2"][..],
+        &["item1", "item2", "item3", "item4", "item5"],
+    ] {
+        let (parameters, responses) = (
+            parameters.select_items(names).unwrap(),
+            responses.select_items(names).unwrap(),
+        );
+        let (model, mut chain, mut sums) = (
+            Prepared::new(&parameters),
+            super::Draws::new(4, 2, 1),
+            [[0.0; 6]; 4],
+        );
         for _ in 0..200_000 {
-            chain.sweep(&super::Gibbs::default(), &model, &responses).unwrap();
+            chain
+                .sweep(&super::Gibbs::default(), &model, &responses)
+                .unwrap();
             for (sums, &[x, y]) in sums.iter_mut().zip(chain.traits.as_chunks::<2>().0) {
                 crate::kernel::small::add_scaled(sums, 5e-6, &[1.0, x, x * x, y, x * y, y * y]);
             }

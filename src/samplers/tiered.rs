@@ -40,14 +40,24 @@ impl TieredRule {
             Some(k) => nodes.get((node % columns, k)).copied().unwrap_or(0.0),
         };
         let grid = DMatrix::from_fn(columns * own.len(), 1 + nodes.ncols(), coordinate);
-        let grid_weights: Vec<f64> = (0..grid.nrows()).map(|node| own[node / columns].1).collect();
-        Self { general: in_lanes(&nodes, &weights, weights.iter().sum()), grid: in_lanes(&grid, &grid_weights, 1.0), tiers }
+        let grid_weights: Vec<f64> = (0..grid.nrows())
+            .map(|node| own[node / columns].1)
+            .collect();
+        Self {
+            general: in_lanes(&nodes, &weights, weights.iter().sum()),
+            grid: in_lanes(&grid, &grid_weights, 1.0),
+            tiers,
+        }
     }
 
     /// Each trait's place among a grid's coordinates.
     fn axes(&self) -> Vec<usize> {
-        let Tiers { general, specific, .. } = &self.tiers;
-        (0..general.len() + specific.len()).map(|k| general.iter().position(|&l| l == k).map_or(0, |at| at + 1)).collect()
+        let Tiers {
+            general, specific, ..
+        } = &self.tiers;
+        (0..general.len() + specific.len())
+            .map(|k| general.iter().position(|&l| l == k).map_or(0, |at| at + 1))
+            .collect()
     }
 }
 
@@ -72,18 +82,30 @@ struct Marginal {
 impl Marginal {
     fn new(model: &Prepared, traits: Vec<usize>) -> Self {
         let size = model.parameters.n_traits();
-        let whitener = traits.iter().flat_map(|k| traits.iter().map(move |l| model.whitener[k * size + l])).collect();
-        Self { mean: traits.iter().map(|&k| model.parameters.mean[k]).collect(), whitener, traits }
+        let whitener = traits
+            .iter()
+            .flat_map(|k| traits.iter().map(move |l| model.whitener[k * size + l]))
+            .collect();
+        Self {
+            mean: traits.iter().map(|&k| model.parameters.mean[k]).collect(),
+            whitener,
+            traits,
+        }
     }
 }
 
 impl TieredPlan {
     pub fn new(model: &Prepared, rule: Arc<TieredRule>) -> Self {
-        let Tiers { general, specific, .. } = &rule.tiers;
+        let Tiers {
+            general, specific, ..
+        } = &rule.tiers;
         Self {
             kernels: Kernels::new(model, &rule.axes()),
             general: Marginal::new(model, general.clone()),
-            clusters: specific.iter().map(|&k| Marginal::new(model, [&[k], &general[..]].concat())).collect(),
+            clusters: specific
+                .iter()
+                .map(|&k| Marginal::new(model, [&[k], &general[..]].concat()))
+                .collect(),
             rule,
         }
     }
@@ -101,7 +123,10 @@ struct Placing {
 
 impl Placing {
     fn new(size: usize) -> Self {
-        Self { centre: vec![0.0; size], root: vec![0.0; size * size] }
+        Self {
+            centre: vec![0.0; size],
+            root: vec![0.0; size * size],
+        }
     }
 
     fn place(&self, nodes: &mut Nodes<f64>, prior: &Marginal) {
@@ -135,7 +160,11 @@ impl<'a> TieredWorkspace<'a> {
     pub fn new(integrator: &'a Integrator, plan: &'a TieredPlan) -> Self {
         let (rule, size) = (&plan.rule, plan.general.traits.len());
         let cluster = |_| Cluster {
-            weigher: Weigher::new(&integrator.model, &plan.kernels, Nodes::new(1 + size, rule.grid.1.len() * f64::LANES)),
+            weigher: Weigher::new(
+                &integrator.model,
+                &plan.kernels,
+                Nodes::new(1 + size, rule.grid.1.len() * f64::LANES),
+            ),
             cells: Vec::new(),
             placing: Placing::new(1 + size),
             means: rule.general.1.clone(),
@@ -159,15 +188,21 @@ impl<'a> TieredWorkspace<'a> {
         self.scratch.clear();
         for (centre, &k) in self.placing.centre.iter_mut().zip(traits) {
             *centre = self.centring.mean[k];
-            self.scratch.extend(traits.iter().map(|&l| self.centring.covariance[k * size + l]));
+            self.scratch.extend(
+                traits
+                    .iter()
+                    .map(|&l| self.centring.covariance[k * size + l]),
+            );
         }
         self.factor.set_damped(&self.scratch);
-        self.factor.invert(&mut self.placing.root, &mut self.scratch);
+        self.factor
+            .invert(&mut self.placing.root, &mut self.scratch);
         self.factor.set_damped(&self.scratch);
         self.factor.invert_root(&mut self.placing.root);
     }
 
-    /// Places a cluster's own trait by its regression on the general ones. Returns its SD given those.
+    /// Places a cluster's own trait by its regression on the general ones. Returns its SD given
+    /// those.
     fn place_cluster(&mut self, at: usize) -> f64 {
         let (traits, size) = (&self.plan.clusters[at].traits, self.centring.mean.len());
         let (general, Placing { centre, root }) = (&self.placing, &mut self.clusters[at].placing);
@@ -180,7 +215,9 @@ impl<'a> TieredWorkspace<'a> {
             root[k * width + 1..][..width - 1].copy_from_slice(row);
             root[k] = (covariances[traits[k]] - inner(&row[k..], &root[k + 1..width])) / row[k - 1];
         }
-        root[0] = (covariances[traits[0]] - inner(&root[1..width], &root[1..width])).max(f64::EPSILON).sqrt();
+        root[0] = (covariances[traits[0]] - inner(&root[1..width], &root[1..width]))
+            .max(f64::EPSILON)
+            .sqrt();
         root[0]
     }
 }
@@ -188,42 +225,61 @@ impl<'a> TieredWorkspace<'a> {
 impl Integral for TieredWorkspace<'_> {
     fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
         let model = &self.integrator.model;
-        self.centring.recall(model, cells, memory, self.integrator.recentre);
-        square(&self.centring.root, self.centring.mean.len(), &mut self.centring.covariance);
+        self.centring
+            .recall(model, cells, memory, self.integrator.recentre);
+        square(
+            &self.centring.root,
+            self.centring.mean.len(),
+            &mut self.centring.covariance,
+        );
         self.place_general();
-        let volume: f64 = (0..self.clusters.len()).map(|at| self.place_cluster(at)).product();
-        self.log_volume = volume.max(f64::MIN_POSITIVE).ln() - self.factor.log_determinant() - model.log_scale;
+        let volume: f64 = (0..self.clusters.len())
+            .map(|at| self.place_cluster(at))
+            .product();
+        self.log_volume =
+            volume.max(f64::MIN_POSITIVE).ln() - self.factor.log_determinant() - model.log_scale;
     }
 
     fn weigh(&mut self, cells: &[u32], _key: u64) -> f64 {
-        let (rule, catalogue) = (&*self.plan.rule, &self.integrator.model.parameters.catalogue);
+        let (rule, catalogue) = (
+            &*self.plan.rule,
+            &self.integrator.model.parameters.catalogue,
+        );
         for cluster in &mut self.clusters {
             cluster.cells.clear();
         }
         for &cell in cells {
             // An item with no specific trait is the same in every row, so any cluster can have it.
-            self.clusters[rule.tiers.cluster_of[catalogue.item_of(cell)].unwrap_or(0)].cells.push(cell);
+            self.clusters[rule.tiers.cluster_of[catalogue.item_of(cell)].unwrap_or(0)]
+                .cells
+                .push(cell);
         }
         self.general.copy_rule(&rule.general.0, &rule.general.1);
         self.placing.place(&mut self.general, &self.plan.general);
         // Every grid will bring in the general traits' prior once more.
         let repeats = self.clusters.len() as f64;
         for (placed, standard) in self.general.weights_mut().iter_mut().zip(&rule.general.1) {
-            placed.0 = std::array::from_fn(|lane| placed.0[lane] - repeats * (placed.0[lane] - standard.0[lane]));
+            placed.0 = std::array::from_fn(|lane| {
+                placed.0[lane] - repeats * (placed.0[lane] - standard.0[lane])
+            });
         }
         let mut constant = self.log_volume;
         for (cluster, prior) in self.clusters.iter_mut().zip(&self.plan.clusters) {
             cluster.weigher.nodes.copy_rule(&rule.grid.0, &rule.grid.1);
             cluster.placing.place(&mut cluster.weigher.nodes, prior);
             constant += cluster.weigher.weigh(&cluster.cells);
-            sum_columns(cluster.weigher.nodes.weights_mut(), self.general.weights_mut());
+            sum_columns(
+                cluster.weigher.nodes.weights_mut(),
+                self.general.weights_mut(),
+            );
         }
         constant + self.general.normalise()
     }
 
     fn moments(&mut self, out: &mut [f64]) {
         let (masses, priors) = (&*self.general.weights_mut(), &self.plan.clusters);
-        self.scratch.resize(packed(priors[0].traits.len() + 1, 0), 0.0);
+        self.scratch
+            .resize(packed(priors[0].traits.len() + 1, 0), 0.0);
         for (cluster, prior) in self.clusters.iter_mut().zip(priors) {
             cluster.weigher.nodes.column_means(&mut cluster.means);
             reweigh_columns(cluster.weigher.nodes.weights_mut(), masses);
@@ -240,7 +296,9 @@ impl Integral for TieredWorkspace<'_> {
             for (second, other) in self.clusters[..at].iter().zip(priors) {
                 let mut sum = [0.0; f64::LANES];
                 for ((mass, first), second) in masses.iter().zip(&first.means).zip(&second.means) {
-                    sum = std::array::from_fn(|lane| sum[lane] + mass.0[lane] * first.0[lane] * second.0[lane]);
+                    sum = std::array::from_fn(|lane| {
+                        sum[lane] + mass.0[lane] * first.0[lane] * second.0[lane]
+                    });
                 }
                 let (k, l) = (prior.traits[0] + 1, other.traits[0] + 1);
                 out[packed(k.max(l), k.min(l))] = sum.iter().sum();

@@ -1,4 +1,5 @@
-//! Sends each answer to the kernel for its item's formula, and reads the gradients back from the kernels' sums.
+//! Sends each answer to the kernel for its item's formula, and reads the gradients back from the
+//! kernels' sums.
 
 use std::ops::Range;
 
@@ -33,17 +34,39 @@ impl<F: Real> Kernels<F> {
     pub fn new(model: &Prepared, axes: &[usize]) -> Self {
         let (parameters, cells) = (&model.parameters, model.cells.len());
         let softmax = SoftmaxCells::new(if model.is_logit { 0 } else { cells });
-        let mut kernels = Self { routes: Vec::new(), logits: Vec::new(), softmax, curves: Vec::new(), slopes: Vec::new() };
+        let mut kernels = Self {
+            routes: Vec::new(),
+            logits: Vec::new(),
+            softmax,
+            curves: Vec::new(),
+            slopes: Vec::new(),
+        };
         let mut loadings = Vec::new();
         for item in 0..parameters.n_items() {
             loadings.clear();
-            loadings.extend(model.loadings(item).iter().map(|&(k, loading)| (axes[k], loading)));
+            loadings.extend(
+                model
+                    .loadings(item)
+                    .iter()
+                    .map(|&(k, loading)| (axes[k], loading)),
+            );
             for (category, cell) in parameters.catalogue.cells(item).enumerate() {
-                let logit = Logit::new(model.cells[cell].upper, model.cells[cell].lower, &loadings, &mut kernels.slopes);
+                let logit = Logit::new(
+                    model.cells[cell].upper,
+                    model.cells[cell].lower,
+                    &loadings,
+                    &mut kernels.slopes,
+                );
                 kernels.logits.push(logit);
                 if let Some(curves) = &model.curves {
                     let span = &curves.spans[cell];
-                    kernels.curves.push(Curve::new(span.pieces.clone(), span.lowest, span.step, &loadings, &mut kernels.slopes));
+                    kernels.curves.push(Curve::new(
+                        span.pieces.clone(),
+                        span.lowest,
+                        span.step,
+                        &loadings,
+                        &mut kernels.slopes,
+                    ));
                     let route = kernels.specialise(model, (item, category), &loadings);
                     kernels.routes.push(route);
                 }
@@ -53,18 +76,37 @@ impl<F: Real> Kernels<F> {
     }
 
     /// Prepares the last cell for its own kernel, and says which that is.
-    fn specialise(&mut self, model: &Prepared, (item, category): (usize, usize), loadings: &[(usize, f64)]) -> Route {
+    fn specialise(
+        &mut self,
+        model: &Prepared,
+        (item, category): (usize, usize),
+        loadings: &[(usize, f64)],
+    ) -> Route {
         let (cell, constants) = (self.logits.len() - 1, model.parameters.constants(item));
         match model.parameters.models[item].formula() {
             Formula::CumulativeLogit => Route::Logit,
             Formula::Guessing => {
                 self.logits[cell] = self.logits[cell].clone().guessed(logistic(constants[1]));
-                if category == 0 { Route::Logit } else { Route::Guessed }
+                if category == 0 {
+                    Route::Logit
+                } else {
+                    Route::Guessed
+                }
             }
             Formula::Softmax { has_free_scores } => {
                 let item = Softmax::new(&constants, has_free_scores);
-                let excess = |m: usize| (item.score(m) - item.score(category), item.intercept(m) - item.intercept(category));
-                self.softmax.add(cell, loadings, rivals(item.categories(), category).map(excess), has_free_scores);
+                let excess = |m: usize| {
+                    (
+                        item.score(m) - item.score(category),
+                        item.intercept(m) - item.intercept(category),
+                    )
+                };
+                self.softmax.add(
+                    cell,
+                    loadings,
+                    rivals(item.categories(), category).map(excess),
+                    has_free_scores,
+                );
                 Route::Softmax
             }
             Formula::Other => Route::Spline,
@@ -73,8 +115,16 @@ impl<F: Real> Kernels<F> {
 
     /// The gradient in an item's constants, from what a [`Weigher`] has summed.
     ///
-    /// `counts` has the weight of the answers in each cell, and the other kernels' sums begin at `first`.
-    pub fn gradient(&self, model: &Prepared, item: usize, (sums, first): (&[f64], usize), counts: &[f64], gradient: &mut [f64]) {
+    /// `counts` has the weight of the answers in each cell, and the other kernels' sums begin at
+    /// `first`.
+    pub fn gradient(
+        &self,
+        model: &Prepared,
+        item: usize,
+        (sums, first): (&[f64], usize),
+        counts: &[f64],
+        gradient: &mut [f64],
+    ) {
         let (parameters, cells) = (&model.parameters, model.parameters.catalogue.cells(item));
         let (softmax_sums, moments) = sums[first..].split_at(self.softmax.n_sums());
         match parameters.models[item].formula() {
@@ -82,7 +132,8 @@ impl<F: Real> Kernels<F> {
             Formula::Guessing => {
                 let (wrong, right) = (cells.start, cells.start + 1);
                 gradient[0] = sums[2 * wrong] + sums[2 * right];
-                gradient[1] = sums[2 * right + 1] - counts[wrong] * logistic(parameters.own[item][0]);
+                gradient[1] =
+                    sums[2 * right + 1] - counts[wrong] * logistic(parameters.own[item][0]);
             }
             Formula::Softmax { .. } => self.softmax_gradient(cells, softmax_sums, gradient),
             Formula::Other => {
@@ -97,8 +148,13 @@ impl<F: Real> Kernels<F> {
     fn softmax_gradient(&self, cells: Range<usize>, sums: &[f64], gradient: &mut [f64]) {
         let (intercepts, scores) = gradient.split_at_mut(cells.len() - 1);
         for (chosen, cell) in cells.clone().enumerate() {
-            for (rival, sums) in rivals(cells.len(), chosen).zip(sums[self.softmax.sums(cell)].chunks_exact(2)) {
-                for (category, sign) in [(chosen, 1.0), (rival, -1.0)].into_iter().filter(|(category, _)| *category > 0) {
+            for (rival, sums) in
+                rivals(cells.len(), chosen).zip(sums[self.softmax.sums(cell)].chunks_exact(2))
+            {
+                for (category, sign) in [(chosen, 1.0), (rival, -1.0)]
+                    .into_iter()
+                    .filter(|(category, _)| *category > 0)
+                {
                     intercepts[category - 1] += sign * sums[0];
                     if let Some(score) = scores.get_mut(category - 1) {
                         *score += sign * sums[1];
@@ -114,11 +170,24 @@ fn rivals(categories: usize, chosen: usize) -> impl Iterator<Item = usize> {
 }
 
 /// A cell's first sum is of its residuals, and its second of the chance of a higher category.
-fn logit_gradient(model: &Prepared, cells: Range<usize>, sums: &[f64], counts: &[f64], gradient: &mut [f64]) {
+fn logit_gradient(
+    model: &Prepared,
+    cells: Range<usize>,
+    sums: &[f64],
+    counts: &[f64],
+    gradient: &mut [f64],
+) {
     // What a middle category's upper intercept gains besides the residual, and its lower one loses.
-    let parting = |cell: usize| sums[2 * cell + 1] + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1();
+    let parting = |cell: usize| {
+        sums[2 * cell + 1]
+            + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1()
+    };
     for (gradient, below) in gradient.iter_mut().zip(cells.clone()) {
-        let from_below = if below == cells.start { sums[2 * below] } else { -parting(below) };
+        let from_below = if below == cells.start {
+            sums[2 * below]
+        } else {
+            -parting(below)
+        };
         *gradient = from_below + sums[2 * (below + 1)] + parting(below + 1);
     }
 }
@@ -128,7 +197,8 @@ pub(super) struct Weigher<'a, F: Real> {
     model: &'a Prepared,
     kernels: &'a Kernels<F>,
     pub nodes: Nodes<F>,
-    /// The last answers kernel by kernel, and where each kernel's begin. The nodes' rows are in this order.
+    /// The last answers kernel by kernel, and where each kernel's begin. The nodes' rows are in
+    /// this order.
     sorted: Vec<u32>,
     starts: [usize; ROUTES + 1],
     sums: Vec<Lanes<F>>,
@@ -139,12 +209,28 @@ pub(super) struct Weigher<'a, F: Real> {
 impl<'a, F: Real> Weigher<'a, F> {
     pub fn new(model: &'a Prepared, kernels: &'a Kernels<F>, nodes: Nodes<F>) -> Self {
         let (sums, softmax_sums) = (Vec::new(), Vec::new());
-        Self { model, kernels, nodes, sorted: Vec::new(), starts: [0; ROUTES + 1], sums, softmax_sums, moments: Vec::new() }
+        Self {
+            model,
+            kernels,
+            nodes,
+            sorted: Vec::new(),
+            starts: [0; ROUTES + 1],
+            sums,
+            softmax_sums,
+            moments: Vec::new(),
+        }
     }
 
-    /// Multiplies the nodes' weights by the answers' probability, but for the part that is returned as a log.
+    /// Multiplies the nodes' weights by the answers' probability, but for the part that is returned
+    /// as a log.
     pub fn weigh(&mut self, cells: &[u32]) -> f64 {
-        let Kernels { logits, softmax, curves, slopes, .. } = self.kernels;
+        let Kernels {
+            logits,
+            softmax,
+            curves,
+            slopes,
+            ..
+        } = self.kernels;
         self.nodes.expect_responses(cells.len());
         let Some(tabulated) = &self.model.curves else {
             return self.nodes.weigh::<false>(0, cells, logits, slopes);
@@ -156,9 +242,14 @@ impl<'a, F: Real> Weigher<'a, F> {
             match route {
                 _ if cells.is_empty() => {}
                 Route::Logit => constant += self.nodes.weigh::<false>(first, cells, logits, slopes),
-                Route::Guessed => constant += self.nodes.weigh::<true>(first, cells, logits, slopes),
+                Route::Guessed => {
+                    constant += self.nodes.weigh::<true>(first, cells, logits, slopes)
+                }
                 Route::Softmax => self.nodes.weigh_softmax(first, cells, softmax),
-                Route::Spline => self.nodes.weigh_splines(first, cells, curves, slopes, &tabulated.pieces),
+                Route::Spline => {
+                    self.nodes
+                        .weigh_splines(first, cells, curves, slopes, &tabulated.pieces)
+                }
             }
         }
         constant
@@ -184,32 +275,66 @@ impl<'a, F: Real> Weigher<'a, F> {
 
     /// The answers that were weighed last, in the order of the nodes' rows.
     pub fn in_order<'b>(&'b self, cells: &'b [u32]) -> &'b [u32] {
-        if self.model.curves.is_some() { &self.sorted } else { cells }
+        if self.model.curves.is_some() {
+            &self.sorted
+        } else {
+            cells
+        }
     }
 
     /// Adds the scores of the answers that were weighed last.
     pub fn add_scores(&mut self, cells: &[u32], tallies: &[Tally], weight: f64) {
         if self.sums.is_empty() {
-            self.sums.resize(tallies.last().map_or(0, |last| last.first + last.traits.len()), Lanes::default());
-            self.softmax_sums.resize(self.kernels.softmax.n_sums(), Lanes::default());
+            self.sums.resize(
+                tallies
+                    .last()
+                    .map_or(0, |last| last.first + last.traits.len()),
+                Lanes::default(),
+            );
+            self.softmax_sums
+                .resize(self.kernels.softmax.n_sums(), Lanes::default());
             if self.kernels.routes.contains(&Route::Spline) {
-                self.moments.resize(self.model.curves.as_ref().map_or(0, |curves| curves.pieces.len()), [0.0; 4]);
+                self.moments.resize(
+                    self.model
+                        .curves
+                        .as_ref()
+                        .map_or(0, |curves| curves.pieces.len()),
+                    [0.0; 4],
+                );
             }
         }
         if self.model.curves.is_none() {
-            return self.nodes.add_scores(cells, tallies, weight, &mut self.sums);
+            return self
+                .nodes
+                .add_scores(cells, tallies, weight, &mut self.sums);
         }
-        self.nodes.add_scores(&self.sorted, tallies, weight, &mut self.sums);
+        self.nodes
+            .add_scores(&self.sorted, tallies, weight, &mut self.sums);
         let (first, cells) = run(&self.sorted, &self.starts, Route::Softmax);
-        self.nodes.add_softmax_sums(first, cells, &self.kernels.softmax, weight, &mut self.softmax_sums);
+        self.nodes.add_softmax_sums(
+            first,
+            cells,
+            &self.kernels.softmax,
+            weight,
+            &mut self.softmax_sums,
+        );
         let (first, cells) = run(&self.sorted, &self.starts, Route::Spline);
-        self.nodes.add_spline_moments(first, cells, &self.kernels.curves, weight, &mut self.moments);
+        self.nodes.add_spline_moments(
+            first,
+            cells,
+            &self.kernels.curves,
+            weight,
+            &mut self.moments,
+        );
     }
 
-    /// Two sums for each cell, the loadings' gradients where the tallies put them, and then the other kernels' sums.
+    /// Two sums for each cell, the loadings' gradients where the tallies put them, and then the
+    /// other kernels' sums.
     pub fn score_sums(&self) -> Vec<f64> {
         let lanes = self.sums.iter().chain(&self.softmax_sums).map(Lanes::sum);
-        lanes.chain(self.moments.as_flattened().iter().copied()).collect()
+        lanes
+            .chain(self.moments.as_flattened().iter().copied())
+            .collect()
     }
 }
 

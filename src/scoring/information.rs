@@ -6,7 +6,11 @@ use crate::{Parameters, Result};
 
 /// An item's expected information about its own eta.
 pub(crate) fn eta_information(parameters: &Parameters, item: usize, eta: f64) -> f64 {
-    parameters.models[item].information(eta, &parameters.constants(item), parameters.n_categories(item))
+    parameters.models[item].information(
+        eta,
+        &parameters.constants(item),
+        parameters.n_categories(item),
+    )
 }
 
 impl Parameters {
@@ -37,6 +41,8 @@ impl Parameters {
     /// Unless each trait has one finite value.
     pub fn test_information(&self, traits: &[f64]) -> Result<DMatrix<f64>> {
         let zeros = DMatrix::zeros(self.n_traits(), self.n_traits());
-        (0..self.n_items()).try_fold(zeros, |sum, item| Ok(sum + self.item_information(item, traits)?))
+        (0..self.n_items()).try_fold(zeros, |sum, item| {
+            Ok(sum + self.item_information(item, traits)?)
+        })
     }
 }

@@ -80,7 +80,10 @@ struct Batch {
 
 impl Batch {
     fn answers(&self, person: usize) -> impl Iterator<Item = Match> {
-        self.responses.row(person).iter().map(|&cell| self.matches[cell as usize])
+        self.responses
+            .row(person)
+            .iter()
+            .map(|&cell| self.matches[cell as usize])
     }
 }
 
@@ -94,7 +97,11 @@ impl Scorer {
         let points = choice::for_scores(parameters).expect("valid parameters have points");
         let model = Prepared::new(parameters);
         Self {
-            model: Arc::new(if points.is_some() { model } else { model.tabulated(Spacing::ROUGH) }),
+            model: Arc::new(if points.is_some() {
+                model
+            } else {
+                model.tabulated(Spacing::ROUGH)
+            }),
             integrator: points.map(|points| Arc::new(Integrator::new(parameters, &points))),
             method: Method::default(),
             monitor: Monitor::default(),
@@ -107,8 +114,14 @@ impl Scorer {
     }
 
     /// Reports the persons scored, and lets the callback cancel. See [`Progress`].
-    pub fn progress(self, callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { monitor: Monitor::new(callback), ..self }
+    pub fn progress(
+        self,
+        callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(callback),
+            ..self
+        }
     }
 
     /// Scores every row, in order. Items are matched by name, labels by their text, and then codes.
@@ -119,33 +132,55 @@ impl Scorer {
     ///
     /// # Errors
     ///
-    /// If an item, label or code is unknown to the model, the batch is past a [limit](crate::limits), or the callback cancels.
+    /// If an item, label or code is unknown to the model, the batch is past a
+    /// [limit](crate::limits), or the callback cancels.
     pub fn score(&self, responses: &Responses) -> Result<Scores> {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
-        check_limit("scores and standard errors", persons.saturating_mul(2 * size), limits::VALUES)?;
+        check_limit(
+            "scores and standard errors",
+            persons.saturating_mul(2 * size),
+            limits::VALUES,
+        )?;
         let batch = self.batch(responses)?;
         let are_kept = persons * size * size <= MOST_COVARIANCES || size == 1;
-        let (width, stride) = if are_kept { (size * size, 1) } else { (size, size + 1) };
+        let (width, stride) = if are_kept {
+            (size * size, 1)
+        } else {
+            (size, size + 1)
+        };
         let mut values = vec![0.0; persons * (size + width)];
         let finished = self.monitor.counter("scoring", persons);
-        let statuses =
-            self.for_each_person(&batch, 0..persons, &finished, &mut values, |workspace, _, out| {
+        let statuses = self.for_each_person(
+            &batch,
+            0..persons,
+            &finished,
+            &mut values,
+            |workspace, _, out| {
                 let status = workspace.score();
                 let (estimate, covariance) = out.split_at_mut(size);
                 estimate.copy_from_slice(&workspace.centring.mean);
-                for (kept, value) in
-                    covariance.iter_mut().zip(workspace.centring.covariance.iter().step_by(stride))
+                for (kept, value) in covariance
+                    .iter_mut()
+                    .zip(workspace.centring.covariance.iter().step_by(stride))
                 {
                     *kept = *value;
                 }
                 status
-            })?;
+            },
+        )?;
         let covariances = if are_kept {
             Covariances::Kept
         } else {
             Covariances::Recomputed(Box::new((self.clone(), batch)))
         };
-        Ok(Scores::new(self.parameters().trait_names(), self.method, values, covariances, statuses, responses))
+        Ok(Scores::new(
+            self.parameters().trait_names(),
+            self.method,
+            values,
+            covariances,
+            statuses,
+            responses,
+        ))
     }
 
     /// Scores one person, from (item index, code) pairs in any order.
@@ -155,14 +190,21 @@ impl Scorer {
     /// If an index is past the last item or repeated, or a code is off its item's scale.
     pub fn score_one(&self, answers: impl IntoIterator<Item = (usize, i32)>) -> Result<Score> {
         let catalogue = &self.parameters().catalogue;
-        let answers =
-            answers.into_iter().map(|(item, code)| catalogue.cell(item, code)).collect::<Result<Vec<_>>>()?;
+        let answers = answers
+            .into_iter()
+            .map(|(item, code)| catalogue.cell(item, code))
+            .collect::<Result<Vec<_>>>()?;
         let mut workspace = Workspace::new(self);
         workspace.set_answers(answers.into_iter());
         for pair in workspace.cells.windows(2) {
             let item = catalogue.item_of(pair[0]);
             let is_once = item != catalogue.item_of(pair[1]);
-            check_option(is_once, "an item", "answered once only", catalogue.items[item].name())?;
+            check_option(
+                is_once,
+                "an item",
+                "answered once only",
+                catalogue.items[item].name(),
+            )?;
         }
         Ok(workspace.whole_score())
     }
@@ -178,7 +220,8 @@ impl Scorer {
         })
     }
 
-    /// Runs `work` in parallel on these persons, with their answers in the workspace and their part of `out`.
+    /// Runs `work` in parallel on these persons, with their answers in the workspace and their part
+    /// of `out`.
     fn for_each_person<'a, T: Send>(
         &'a self,
         batch: &Batch,
@@ -201,8 +244,9 @@ impl Scorer {
             }
             Ok(results)
         };
-        let join =
-            |first: Result<Vec<T>>, second: Result<Vec<T>>| Ok(first?.into_iter().chain(second?).collect());
+        let join = |first: Result<Vec<T>>, second: Result<Vec<T>>| {
+            Ok(first?.into_iter().chain(second?).collect())
+        };
         fold_blocks(persons.len(), SMALLEST_BLOCK, out, &block, &join)
     }
 }

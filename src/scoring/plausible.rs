@@ -43,7 +43,11 @@ impl Scorer {
     ) -> Result<Vec<DMatrix<f64>>> {
         let (persons, size) = (responses.n_persons(), self.parameters().n_traits());
         check_count("draws", draws, limits::REPEATS)?;
-        check_limit("plausible values", persons.saturating_mul(draws * size), limits::VALUES)?;
+        check_limit(
+            "plausible values",
+            persons.saturating_mul(draws * size),
+            limits::VALUES,
+        )?;
         let integrator = Integrator::new(self.parameters(), &choice::for_draws(size)?);
         let batch = self.batch(responses)?;
         let finished = self.monitor.counter("scoring", persons);
@@ -59,7 +63,13 @@ impl Scorer {
                 &mut values,
                 |workspace, person, out| {
                     let (posterior, cells) = workspace.posterior(&integrator);
-draw(posterior, cells, &mut stream(seed, person as u64), out, size);
+                    draw(
+                        posterior,
+                        cells,
+                        &mut stream(seed, person as u64),
+                        out,
+                        size,
+                    );
                 },
             )?;
             for (person, values) in rows.zip(values.chunks_exact(draws * size)) {
@@ -73,7 +83,13 @@ draw(posterior, cells, &mut stream(seed, person as u64), out, size);
 }
 
 /// Fills `out` with draws of `size` traits from one person's posterior.
-fn draw(posterior: &mut dyn Posterior, cells: &[u32], rng: &mut Stream, out: &mut [f64], size: usize) {
+fn draw(
+    posterior: &mut dyn Posterior,
+    cells: &[u32],
+    rng: &mut Stream,
+    out: &mut [f64],
+    size: usize,
+) {
     let (mut weights, mut nodes) = (Vec::new(), Vec::new());
     posterior.centre(cells, &mut []);
     for draws in out.chunks_mut(DRAWS_PER_SET * size) {

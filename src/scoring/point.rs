@@ -40,8 +40,14 @@ pub(super) fn estimate(
 
 /// Where the answers can be separated, Newton's steps keep their length while their gain vanishes.
 fn maximise(model: &Prepared, cells: &[u32], centring: &mut Centring<f64>) -> bool {
-    let converged = centring.converge(model, cells, Target::Maximum, TOLERANCE) && !centring.singular;
-    converged && largest(cells.iter().map(|&cell| sparse_eta(model.cell(cell).1, &centring.gradient))) < 0.05
+    let converged =
+        centring.converge(model, cells, Target::Maximum, TOLERANCE) && !centring.singular;
+    converged
+        && largest(
+            cells
+                .iter()
+                .map(|&cell| sparse_eta(model.cell(cell).1, &centring.gradient)),
+        ) < 0.05
 }
 
 /// Fisher scoring on ln L + ln det I / 2, with steps halved until that rises.
@@ -51,14 +57,24 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
     let information =
         |cell: u32, eta: f64| eta_information(parameters, parameters.catalogue.item_of(cell), eta);
     let objective = |theta: &[f64], factor: &mut Factor| {
-        let (mut total, mut unused, mut log_likelihood) = (vec![0.0; size * size], vec![0.0; size], 0.0);
+        let (mut total, mut unused, mut log_likelihood) =
+            (vec![0.0; size * size], vec![0.0; size], 0.0);
         for &cell in cells {
-            let ((item, category), loadings) = (parameters.catalogue.locate(cell), model.cell(cell).1);
+            let ((item, category), loadings) =
+                (parameters.catalogue.locate(cell), model.cell(cell).1);
             let eta = sparse_eta(loadings, theta);
-            add_response(loadings, 0.0, information(cell, eta), &mut unused, &mut total);
+            add_response(
+                loadings,
+                0.0,
+                information(cell, eta),
+                &mut unused,
+                &mut total,
+            );
             log_likelihood += parameters.log_probability(item, eta, category);
         }
-        factor.set(&total).map_or(f64::NEG_INFINITY, |()| log_likelihood + factor.log_determinant())
+        factor.set(&total).map_or(f64::NEG_INFINITY, |()| {
+            log_likelihood + factor.log_determinant()
+        })
     };
     let mut factor = Factor::new(size);
     let mut value = objective(&centring.mean, &mut factor);
@@ -76,8 +92,11 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
                 .iter()
                 .map(|&(k, a)| a * sparse_eta(loadings, &centring.covariance[k * size..]))
                 .sum();
-            let slope = (information(cell, eta + NUDGE) - information(cell, eta - NUDGE)) / (2.0 * NUDGE);
-            loadings.iter().for_each(|&(k, a)| gradient[k] += slope * variance * a / 2.0);
+            let slope =
+                (information(cell, eta + NUDGE) - information(cell, eta - NUDGE)) / (2.0 * NUDGE);
+            loadings
+                .iter()
+                .for_each(|&(k, a)| gradient[k] += slope * variance * a / 2.0);
         }
         let mut step = gradient.clone();
         factor.solve(&mut step);
@@ -86,13 +105,17 @@ fn maximise_weighted(model: &Prepared, cells: &[u32], centring: &mut Centring<f6
             return true;
         }
         // The weight adds curvature that the information leaves out, so a full step can overshoot.
-        let rises = (0..30).map(|halvings| 0.5f64.powi(halvings)).find_map(|share| {
-            let mut theta = centring.mean.clone();
-            add_scaled(&mut theta, share, &step);
-            Some((objective(&theta, &mut factor), theta))
-                .filter(|(tried, _)| *tried >= value + 0.3 * share * gain)
-        });
-        let Some((higher, theta)) = rises else { return gain < 1e-6 };
+        let rises = (0..30)
+            .map(|halvings| 0.5f64.powi(halvings))
+            .find_map(|share| {
+                let mut theta = centring.mean.clone();
+                add_scaled(&mut theta, share, &step);
+                Some((objective(&theta, &mut factor), theta))
+                    .filter(|(tried, _)| *tried >= value + 0.3 * share * gain)
+            });
+        let Some((higher, theta)) = rises else {
+            return gain < 1e-6;
+        };
         (value, centring.mean) = (higher, theta);
     }
     true

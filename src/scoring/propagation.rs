@@ -33,7 +33,8 @@ struct Grid {
 }
 
 static GRID: LazyLock<Grid> = LazyLock::new(|| {
-    let nodes: [f64; NODES] = std::array::from_fn(|at| REACH * (2.0 * at as f64 / (NODES - 1) as f64 - 1.0));
+    let nodes: [f64; NODES] =
+        std::array::from_fn(|at| REACH * (2.0 * at as f64 / (NODES - 1) as f64 - 1.0));
     let density = |z: f64| (-z * z / 2.0).exp();
     let total: f64 = nodes.into_iter().map(density).sum();
     Grid {
@@ -63,9 +64,13 @@ impl Line {
     /// The mean and variance along the line, under a normal approximation.
     fn marginal(&self, model: &Prepared, normal: &Centring<f64>) -> (f64, f64) {
         let (direction, size) = (self.direction(model), normal.mean.len());
-        let variance =
-            direction.iter().map(|&(k, a)| a * sparse_eta(direction, &normal.covariance[k * size..]));
-        (sparse_eta(direction, &normal.mean), variance.sum::<f64>().max(f64::MIN_POSITIVE))
+        let variance = direction
+            .iter()
+            .map(|&(k, a)| a * sparse_eta(direction, &normal.covariance[k * size..]));
+        (
+            sparse_eta(direction, &normal.mean),
+            variance.sum::<f64>().max(f64::MIN_POSITIVE),
+        )
     }
 }
 
@@ -106,7 +111,10 @@ impl Site {
         let mut weights = self.log_likelihood;
         add_scaled(&mut weights, other_shift, &grid.nodes);
         add_scaled(&mut weights, -other_precision / 2.0, &grid.squares);
-        let peak = weights.into_iter().fold(f64::MIN, |peak, value| if value > peak { value } else { peak });
+        let peak = weights.into_iter().fold(
+            f64::MIN,
+            |peak, value| if value > peak { value } else { peak },
+        );
         weights = weights.map(|value| value - peak);
         exponentiate(&mut weights);
         let total: f64 = weights.iter().sum();
@@ -153,7 +161,9 @@ impl Propagation {
     fn tabulate(&mut self, model: &Prepared, cells: &[u32], normal: &Centring<f64>) {
         let grid = &*GRID;
         self.sites.clear();
-        self.sites.extend((0..normal.mean.len()).map(|k| Site::new(Line::Trait([(k, 1.0)]), model, normal)));
+        self.sites.extend(
+            (0..normal.mean.len()).map(|k| Site::new(Line::Trait([(k, 1.0)]), model, normal)),
+        );
         for &cell in cells {
             let (place, slope) = match *model.cell(cell).1 {
                 [] => continue,
@@ -174,7 +184,8 @@ impl Propagation {
         }
     }
 
-    /// Sets `normal` to the prior times the stand-ins. Returns its mean's squared move, in standard errors.
+    /// Sets `normal` to the prior times the stand-ins. Returns its mean's squared move, in standard
+    /// errors.
     fn combine(&mut self, model: &Prepared, normal: &mut Centring<f64>) -> f64 {
         self.precision.resize(normal.covariance.len(), 0.0);
         model.prior_at(&normal.mean, &mut normal.gradient, &mut self.precision);
@@ -183,7 +194,13 @@ impl Propagation {
             let z = (sparse_eta(direction, &normal.mean) - site.centre) / site.scale;
             let slope = (site.shift - site.precision * z) / site.scale;
             let curvature = site.precision / (site.scale * site.scale);
-            add_response(direction, slope, curvature, &mut normal.gradient, &mut self.precision);
+            add_response(
+                direction,
+                slope,
+                curvature,
+                &mut normal.gradient,
+                &mut self.precision,
+            );
         }
         normal.factor.set_damped(&self.precision);
         normal.factor.forward(&mut normal.gradient);

@@ -17,9 +17,11 @@ pub enum ScoreStatus {
     NoAnswers,
     /// The likelihood rises for ever in some direction, as with a perfect score. The MAP stands in.
     NoFiniteEstimate,
-    /// The answered items leave some direction unmeasured, which ML and WLE cannot allow. The MAP stands in.
+    /// The answered items leave some direction unmeasured, which ML and WLE cannot allow. The MAP
+    /// stands in.
     NotIdentified,
-    /// It is, but an answer was in a category that the item's calibration lacked. The nearest one stood in.
+    /// It is, but an answer was in a category that the item's calibration lacked. The nearest one
+    /// stood in.
     NearestCategory,
 }
 
@@ -65,7 +67,11 @@ impl Score {
 
     /// The standard error of each trait.
     pub fn standard_errors(&self) -> Vec<f64> {
-        self.covariance.diagonal().iter().map(|variance| variance.max(0.0).sqrt()).collect()
+        self.covariance
+            .diagonal()
+            .iter()
+            .map(|variance| variance.max(0.0).sqrt())
+            .collect()
     }
 }
 
@@ -73,7 +79,8 @@ impl Score {
 #[derive(Clone, Debug)]
 pub(super) enum Covariances {
     Kept,
-    /// Only the variances are kept, since many persons' covariances on many traits would take gigabytes.
+    /// Only the variances are kept, since many persons' covariances on many traits would take
+    /// gigabytes.
     Recomputed(Box<(Scorer, Batch)>),
 }
 
@@ -161,7 +168,8 @@ impl Scores {
         self.parts(person).unwrap_or_default().0
     }
 
-    /// One person's whole score. In a very large batch this scores the person again, for the covariance.
+    /// One person's whole score. In a very large batch this scores the person again, for the
+    /// covariance.
     pub fn get(&self, person: usize) -> Option<Score> {
         let (estimate, covariance) = self.parts(person)?;
         let Covariances::Recomputed(source) = &self.covariances else {
@@ -180,27 +188,40 @@ impl Scores {
 
     /// The trait values, with a row for each person.
     pub fn estimates(&self) -> DMatrix<f64> {
-        DMatrix::from_fn(self.n_persons(), self.traits, |person, k| self.estimate(person)[k])
+        DMatrix::from_fn(self.n_persons(), self.traits, |person, k| {
+            self.estimate(person)[k]
+        })
     }
 
     /// Their standard errors.
     pub fn standard_errors(&self) -> DMatrix<f64> {
-        DMatrix::from_fn(self.n_persons(), self.traits, |person, k| self.variance(person, k).sqrt())
+        DMatrix::from_fn(self.n_persons(), self.traits, |person, k| {
+            self.variance(person, k).sqrt()
+        })
     }
 
     pub(crate) fn variance(&self, person: usize, k: usize) -> f64 {
-        let stride = if matches!(self.covariances, Covariances::Kept) { self.traits + 1 } else { 1 };
-        self.parts(person).map_or(0.0, |(_, covariance)| covariance[k * stride].max(0.0))
+        let stride = if matches!(self.covariances, Covariances::Kept) {
+            self.traits + 1
+        } else {
+            1
+        };
+        self.parts(person)
+            .map_or(0.0, |(_, covariance)| covariance[k * stride].max(0.0))
     }
 
-    /// Each trait's empirical reliability, over the persons with an estimate, if there are two or more.
+    /// Each trait's empirical reliability, over the persons with an estimate, if there are two or
+    /// more.
     ///
     /// With v the variance of the scores and e their mean squared standard error, it is v / (v + e)
     /// for EAP and MAP, which are shrunk, and (v - e) / v for ML and WLE, which are not.
     pub fn reliability(&self) -> Vec<Option<f64>> {
-        let estimated = || (0..self.n_persons()).filter(|&person| self.statuses[person].has_estimate());
+        let estimated =
+            || (0..self.n_persons()).filter(|&person| self.statuses[person].has_estimate());
         let sum = |value: &dyn Fn(usize) -> f64| {
-            estimated().map(|person| self.weights[person] * value(person)).sum::<f64>()
+            estimated()
+                .map(|person| self.weights[person] * value(person))
+                .sum::<f64>()
         };
         let total = sum(&|_| 1.0);
         let of_trait = |k: usize| {
@@ -208,8 +229,13 @@ impl Scores {
             let spread = sum(&|person| (self.estimate(person)[k] - mean).powi(2)) / (total - 1.0);
             let error = sum(&|person| self.variance(person, k)) / total;
             let shrunk = matches!(self.method, Method::Eap | Method::Map);
-            (total >= 2.0)
-                .then(|| if shrunk { spread / (spread + error) } else { (1.0 - error / spread).max(0.0) })
+            (total >= 2.0).then(|| {
+                if shrunk {
+                    spread / (spread + error)
+                } else {
+                    (1.0 - error / spread).max(0.0)
+                }
+            })
         };
         (0..self.traits).map(of_trait).collect()
     }

@@ -29,8 +29,11 @@ impl<'a> Workspace<'a> {
             cells: Vec::new(),
             has_nearest: false,
             centring: Centring::new(size),
-            integral: scorer.integrator.as_ref().map(|integrator| integrator.integral()),
-posterior: None,
+            integral: scorer
+                .integrator
+                .as_ref()
+                .map(|integrator| integrator.integral()),
+            posterior: None,
             propagation: Propagation::default(),
             moments: vec![0.0; packed(size + 1, 0)],
         }
@@ -48,7 +51,10 @@ posterior: None,
 
     /// The nodes of `integrator`, and the answers to weigh them by.
     pub fn posterior(&mut self, integrator: &'a Integrator) -> (&mut (dyn Posterior + 'a), &[u32]) {
-        (&mut **self.posterior.get_or_insert_with(|| integrator.workspace()), &self.cells)
+        (
+            &mut **self.posterior.get_or_insert_with(|| integrator.workspace()),
+            &self.cells,
+        )
     }
 
     pub fn whole_score(&mut self) -> Score {
@@ -77,7 +83,11 @@ posterior: None,
                 failure => return failure,
             },
         }
-        if self.has_nearest { ScoreStatus::NearestCategory } else { ScoreStatus::Estimated }
+        if self.has_nearest {
+            ScoreStatus::NearestCategory
+        } else {
+            ScoreStatus::Estimated
+        }
     }
 }
 

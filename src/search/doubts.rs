@@ -16,7 +16,8 @@ pub struct Doubts {
     pub held: Vec<usize>,
     /// Items that load about equally on two traits.
     pub divided: Vec<usize>,
-    /// The items that a rival structure puts on another trait, and how far that is on the criterion.
+    /// The items that a rival structure puts on another trait, and how far that is on the
+    /// criterion.
     pub near_tie: Option<(Vec<usize>, f64)>,
 }
 
@@ -27,7 +28,8 @@ impl Doubts {
         let variances = parameters.eta_variances();
         for (item, local) in models.iter().enumerate() {
             let doubled: Vec<f64> = local.at.iter().map(|a| 2.0 * a).collect();
-            let pull = problem.table.ridge * inner(&local.at, &local.at) / (2.0 * local.distance(&doubled)).sqrt();
+            let pull = problem.table.ridge * inner(&local.at, &local.at)
+                / (2.0 * local.distance(&doubled)).sqrt();
             if variances[item] > STEEP && pull > 1.0 {
                 doubts.held.push(item);
             } else if problem.required(item) == 1 {

@@ -21,8 +21,17 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     pub fn new(problem: &'a Problem<'a>, misfit: f64) -> Self {
-        let criterion = problem.settings.criterion.clone().unwrap_or_else(|| Arc::new(QuasiBic));
-        Self { problem, criterion, misfit, information: None }
+        let criterion = problem
+            .settings
+            .criterion
+            .clone()
+            .unwrap_or_else(|| Arc::new(QuasiBic));
+        Self {
+            problem,
+            criterion,
+            misfit,
+            information: None,
+        }
     }
 
     /// Measures the median information about a second loading, on the items' models at a fit.
@@ -38,14 +47,21 @@ impl<'a> Judge<'a> {
             let mut profile = local.profile(problem.table.pattern.row(item), problem.table.ridge);
             if problem.required(item) == 1 {
                 let open = profile.outside();
-                profile.sweep.toggle(open[arg_max(open.iter().map(|&v| local.at[profile.places[v]].abs()))]);
+                profile
+                    .sweep
+                    .toggle(open[arg_max(open.iter().map(|&v| local.at[profile.places[v]].abs()))]);
             }
             values.extend(
-                profile.outside().into_iter().map(|v| profile.sweep.entry(v, v) / problem.sample_size),
+                profile
+                    .outside()
+                    .into_iter()
+                    .map(|v| profile.sweep.entry(v, v) / problem.sample_size),
             );
         }
         values.sort_by(f64::total_cmp);
-        self.information = values.get(values.len() / 2).map(|median| median.max(f64::MIN_POSITIVE));
+        self.information = values
+            .get(values.len() / 2)
+            .map(|median| median.max(f64::MIN_POSITIVE));
     }
 
     pub fn evidence(&self, log_likelihood: f64, pattern: &Pattern) -> Evidence {
@@ -75,12 +91,19 @@ impl<'a> Judge<'a> {
     /// The deviance that one more cross-loading has to save, when every other item has one.
     pub fn typical_price(&self) -> Result<f64> {
         let problem = self.problem;
-        let mut evidence = self.evidence(problem.independence, &problem.table.pattern.decided(|_, _| true));
+        let mut evidence = self.evidence(
+            problem.independence,
+            &problem.table.pattern.decided(|_, _| true),
+        );
         evidence.n_selected = (problem.base.n_items() / 2).min(evidence.n_candidates / 4);
         let without = self.score_of(&evidence)?;
         evidence.n_selected += 1;
         evidence.n_parameters += 1;
         let price = self.allowance() * (self.score_of(&evidence)? - without);
-        Ok(if price.is_nan() { f64::MAX } else { price.clamp(0.0, f64::MAX) })
+        Ok(if price.is_nan() {
+            f64::MAX
+        } else {
+            price.clamp(0.0, f64::MAX)
+        })
     }
 }

@@ -25,20 +25,37 @@ pub fn trace<'a>(
 ) -> Result<Traced<'a>> {
     let settings = &*problem.settings;
     let spares_main = spares_main_loading(&*penalty, problem.n_traits());
-    let direction =
-        settings.direction.unwrap_or(if spares_main { Direction::FromSparse } else { Direction::FromDense });
+    let direction = settings.direction.unwrap_or(if spares_main {
+        Direction::FromSparse
+    } else {
+        Direction::FromDense
+    });
     let starter = Starter::new(problem, &problem.table.pattern)?;
     let mut judge = Judge::new(problem, starter.misfit());
     let start = match starter.given()? {
         Some(given) => given,
         None if spares_main && direction == Direction::FromSparse => {
-            starter.sparse(Stakes { price: f64::MAX, margin: 0.0 })?.swap_remove(0).parameters
+            starter
+                .sparse(Stakes {
+                    price: f64::MAX,
+                    margin: 0.0,
+                })?
+                .swap_remove(0)
+                .parameters
         }
         None => starter.full(),
     };
     let name = format!("{penalty:?}");
     let course = Course::new(problem, penalty, start)?;
     judge.measure_information(&course.models);
-    let points = course.follow(grid.unwrap_or_else(|| course.default_grid()), direction, refit)?;
-    Ok(Traced { points, judge, penalty: name })
+    let points = course.follow(
+        grid.unwrap_or_else(|| course.default_grid()),
+        direction,
+        refit,
+    )?;
+    Ok(Traced {
+        points,
+        judge,
+        penalty: name,
+    })
 }

@@ -24,10 +24,14 @@ pub fn without_small_loadings<'a>(
     }
     let Some(draft) = pruned else { return Ok(None) };
     let models = run.marginal_models()?.1;
-    Ok(Some((draft, Doubts::new(problem, &run.parameters, &models))))
+    Ok(Some((
+        draft,
+        Doubts::new(problem, &run.parameters, &models),
+    )))
 }
 
-/// Sets each item's smallest cross-loading to zero if it is below `least`, and says whether any was.
+/// Sets each item's smallest cross-loading to zero if it is below `least`, and says whether any
+/// was.
 ///
 /// One at a time, because the item's others may then grow.
 fn drop_smallest(problem: &Problem, parameters: &mut Parameters, least: f64) -> bool {

@@ -8,8 +8,8 @@ use crate::models::{Entry, Pattern};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PathStep {
-    /// The strength, on the scale of the mean log-likelihood. In the subset search it is the price of
-    /// each cross-loading.
+    /// The strength, on the scale of the mean log-likelihood. In the subset search it is the price
+    /// of each cross-loading.
     pub strength: f64,
     /// The loadings. In the subset search they are a prediction.
     pub loadings: DMatrix<f64>,

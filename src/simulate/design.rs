@@ -32,13 +32,15 @@ pub enum Gaps {
 pub enum ItemOrder {
     /// At random.
     Shuffled,
-    /// All of the first trait's items, then the second's, and so on. Those with cross-loadings lead.
+    /// All of the first trait's items, then the second's, and so on. Those with cross-loadings
+    /// lead.
     ByTrait,
     /// One item of each trait in turn.
     Interleaved,
 }
 
-/// A recipe for a data set whose truth is known. Options are checked by [`simulate`](Self::simulate).
+/// A recipe for a data set whose truth is known. Options are checked by
+/// [`simulate`](Self::simulate).
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Design {
@@ -134,20 +136,31 @@ impl Design {
 
     /// The items' model, by default [`Mgrm`].
     ///
-    /// Own parameters are at their starts, and a model's fixed slope replaces the drawn ones. Partial
-    /// credit and nominal items get the category shares that a graded item has where eta is 0.
+    /// Own parameters are at their starts, and a model's fixed slope replaces the drawn ones.
+    /// Partial credit and nominal items get the category shares that a graded item has where eta
+    /// is 0.
     pub fn model(self, model: impl ItemModel + 'static) -> Self {
-        Self { model: Model(Arc::new(model)), ..self }
+        Self {
+            model: Model(Arc::new(model)),
+            ..self
+        }
     }
 
     /// The share of the items whose loadings are negative, chosen at random.
     pub fn reversed(self, share: f64) -> Self {
-        Self { reversed: share, ..self }
+        Self {
+            reversed: share,
+            ..self
+        }
     }
 
     /// The number of items for each trait, and how many of them have a cross-loading.
     pub fn items_per_trait(self, items_per_trait: usize, crossing: usize) -> Self {
-        Self { items_per_trait, crossing, ..self }
+        Self {
+            items_per_trait,
+            crossing,
+            ..self
+        }
     }
 
     /// The number of categories. With three or more, the intercepts are spread evenly from 2 to -2
@@ -158,12 +171,18 @@ impl Design {
 
     /// The correlation of every pair of traits.
     pub fn correlation(self, correlation: f64) -> Self {
-        Self { correlation, ..self }
+        Self {
+            correlation,
+            ..self
+        }
     }
 
     /// The range of the main loadings.
     pub fn main_loadings(self, range: Range<f64>) -> Self {
-        Self { main: Some(range), ..self }
+        Self {
+            main: Some(range),
+            ..self
+        }
     }
 
     /// The range of the items' intercepts.
@@ -191,7 +210,12 @@ impl Design {
         check_count("traits", self.traits, limits::TRAITS)?;
         check_count("items", items, limits::ITEMS)?;
         check_limit("categories", self.categories, limits::CATEGORIES)?;
-        check_option(self.categories >= 2, "the number of categories", "at least 2", self.categories)?;
+        check_option(
+            self.categories >= 2,
+            "the number of categories",
+            "at least 2",
+            self.categories,
+        )?;
         check_option(
             (0.0..=1.0).contains(&self.reversed),
             "the share reversed",
@@ -201,7 +225,9 @@ impl Design {
         let fits = match self.gaps {
             Gaps::None => true,
             Gaps::Answers(answers) => (1..=items).contains(&answers),
-            Gaps::AnyTwoBlocks(blocks) | Gaps::RingOfBlocks(blocks) => (2..=items).contains(&blocks),
+            Gaps::AnyTwoBlocks(blocks) | Gaps::RingOfBlocks(blocks) => {
+                (2..=items).contains(&blocks)
+            }
         };
         check_option(fits, "the gaps", "possible with this many items", self.gaps)?;
         let answers = match self.gaps {
@@ -212,23 +238,41 @@ impl Design {
         // The main traits are held twice: alone, and with the minor ones.
         let each = answers.max(2 * self.traits + self.minor_traits);
         check_count("persons", self.persons, limits::PERSONS)?;
-        check_limit("simulated answers or trait values", self.persons.saturating_mul(each), limits::VALUES)?;
+        check_limit(
+            "simulated answers or trait values",
+            self.persons.saturating_mul(each),
+            limits::VALUES,
+        )?;
 
         let parameters = self.parameters(&mut stream(seed, 0))?;
         let traits = super::traits(&parameters, self.persons, seed)?;
         let block = |block: usize, of: usize| block * items / of..(block + 1) * items / of;
-        let (whole, all_traits) = self.with_minor_traits(&parameters, &traits, &mut stream(seed, 3));
-        let responses = super::answers(&whole, &all_traits, seed, |person, rng, chosen| match self.gaps {
-            Gaps::None => chosen.extend(0..items),
-            Gaps::Answers(answers) => chosen.extend(index::sample(rng, items, answers)),
-            Gaps::AnyTwoBlocks(blocks) => {
-                chosen.extend(index::sample(rng, blocks, 2).into_iter().flat_map(|at| block(at, blocks)))
-            }
-            Gaps::RingOfBlocks(blocks) => {
-                chosen.extend([person, person + 1].into_iter().flat_map(|at| block(at % blocks, blocks)))
-            }
-        })?;
-        Ok(Simulated { responses, parameters, traits })
+        let (whole, all_traits) =
+            self.with_minor_traits(&parameters, &traits, &mut stream(seed, 3));
+        let responses = super::answers(
+            &whole,
+            &all_traits,
+            seed,
+            |person, rng, chosen| match self.gaps {
+                Gaps::None => chosen.extend(0..items),
+                Gaps::Answers(answers) => chosen.extend(index::sample(rng, items, answers)),
+                Gaps::AnyTwoBlocks(blocks) => chosen.extend(
+                    index::sample(rng, blocks, 2)
+                        .into_iter()
+                        .flat_map(|at| block(at, blocks)),
+                ),
+                Gaps::RingOfBlocks(blocks) => chosen.extend(
+                    [person, person + 1]
+                        .into_iter()
+                        .flat_map(|at| block(at % blocks, blocks)),
+                ),
+            },
+        )?;
+        Ok(Simulated {
+            responses,
+            parameters,
+            traits,
+        })
     }
 
     /// The items and the persons' traits, with the minor traits after the main ones.
@@ -241,7 +285,13 @@ impl Design {
         const MINOR_LENGTH: f64 = 1.2;
         let size = self.traits + self.minor_traits;
         let mut extended = |matrix: &DMatrix<f64>| {
-            let entry = |row, k| if k < self.traits { matrix[(row, k)] } else { rng.sample(StandardNormal) };
+            let entry = |row, k| {
+                if k < self.traits {
+                    matrix[(row, k)]
+                } else {
+                    rng.sample(StandardNormal)
+                }
+            };
             DMatrix::from_fn(matrix.nrows(), size, entry)
         };
         let mut loadings = extended(&main.loadings);
@@ -269,29 +319,48 @@ impl Design {
             ItemOrder::ByTrait => {}
             ItemOrder::Interleaved => {
                 rows.chunks_mut(each).for_each(|own| own.shuffle(rng));
-                rows = (0..rows.len()).map(|item| rows[item % size * each + item / size]).collect();
+                rows = (0..rows.len())
+                    .map(|item| rows[item % size * each + item / size])
+                    .collect();
             }
         }
         let (mut loadings, mut intercepts) = (DMatrix::zeros(rows.len(), size), Vec::new());
         for (item, &row) in rows.iter().enumerate() {
             let (main, place) = (row / each, row % each);
-            loadings[(item, main)] =
-                self.main.as_ref().map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
+            loadings[(item, main)] = self
+                .main
+                .as_ref()
+                .map_or(0.4 + 0.3 * place as f64, |range| uniform(range, rng));
             if place < self.crossing && size > 1 {
-                loadings[(item, (main + rng.random_range(1..size)) % size)] = uniform(&self.cross, rng);
+                loadings[(item, (main + rng.random_range(1..size)) % size)] =
+                    uniform(&self.cross, rng);
             }
             let (own, last) = (uniform(&self.intercepts, rng), self.categories - 2);
             intercepts.push(
                 (0..=last)
-                    .map(|m| if last == 0 { own } else { own + 2.0 - 4.0 * m as f64 / last as f64 })
+                    .map(|m| {
+                        if last == 0 {
+                            own
+                        } else {
+                            own + 2.0 - 4.0 * m as f64 / last as f64
+                        }
+                    })
                     .collect(),
             );
         }
-        for item in index::sample(rng, rows.len(), (self.reversed * rows.len() as f64).round() as usize) {
-            loadings.row_mut(item).apply(|loading| *loading = 0.0 - *loading);
+        for item in index::sample(
+            rng,
+            rows.len(),
+            (self.reversed * rows.len() as f64).round() as usize,
+        ) {
+            loadings
+                .row_mut(item)
+                .apply(|loading| *loading = 0.0 - *loading);
         }
         self.with_model(Parameters::new(Mgrm, loadings, intercepts)?)?
-            .with_covariance(DMatrix::from_fn(size, size, |k, l| if k == l { 1.0 } else { self.correlation }))
+            .with_covariance(DMatrix::from_fn(size, size, |k, l| {
+                if k == l { 1.0 } else { self.correlation }
+            }))
     }
 
     /// The graded items as items of the design's model.
@@ -303,12 +372,27 @@ impl Design {
             } else {
                 model.intercepts_for(&graded.probabilities_at(item, 0.0).collect::<Vec<_>>())
             };
-            constants.extend(model.own_parameters(self.categories).iter().map(|own| own.start));
+            constants.extend(
+                model
+                    .own_parameters(self.categories)
+                    .iter()
+                    .map(|own| own.start),
+            );
             constants
         };
         let constants = (0..graded.n_items()).map(constants_of).collect();
-        let fixed = |drawn: f64| model.fixed_slope().filter(|_| drawn != 0.0).map_or(drawn, |slope| slope * drawn.signum());
+        let fixed = |drawn: f64| {
+            model
+                .fixed_slope()
+                .filter(|_| drawn != 0.0)
+                .map_or(drawn, |slope| slope * drawn.signum())
+        };
         let models = vec![model.clone(); graded.n_items()].into();
-        Parameters::assemble(models, graded.catalogue, graded.loadings.map(fixed), constants)
+        Parameters::assemble(
+            models,
+            graded.catalogue,
+            graded.loadings.map(fixed),
+            constants,
+        )
     }
 }

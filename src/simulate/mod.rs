@@ -31,7 +31,11 @@ use crate::{Parameters, Responses, Result, limits};
 /// If there are no persons, or too many.
 pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMatrix<f64>> {
     check_count("persons", persons, limits::PERSONS)?;
-    check_limit("trait values", persons.saturating_mul(parameters.n_traits()), limits::VALUES)?;
+    check_limit(
+        "trait values",
+        persons.saturating_mul(parameters.n_traits()),
+        limits::VALUES,
+    )?;
     Ok(parameters.draw_traits(persons, &mut stream(seed, 1)))
 }
 
@@ -43,8 +47,14 @@ pub fn traits(parameters: &Parameters, persons: usize, seed: u64) -> Result<DMat
 ///
 /// If the trait values do not suit the items, or there would be too many answers.
 pub fn responses(parameters: &Parameters, traits: &DMatrix<f64>, seed: u64) -> Result<Responses> {
-    check_limit("simulated answers", traits.nrows().saturating_mul(parameters.n_items()), limits::VALUES)?;
-    answers(parameters, traits, seed, |_, _, items| items.extend(0..parameters.n_items()))
+    check_limit(
+        "simulated answers",
+        traits.nrows().saturating_mul(parameters.n_items()),
+        limits::VALUES,
+    )?;
+    answers(parameters, traits, seed, |_, _, items| {
+        items.extend(0..parameters.n_items())
+    })
 }
 
 /// The answers to the items that `assign` lists for each person.
@@ -54,10 +64,17 @@ fn answers(
     seed: u64,
     assign: impl Fn(usize, &mut Stream, &mut Vec<usize>),
 ) -> Result<Responses> {
-    check_shape("columns of trait values", parameters.n_traits(), traits.ncols())?;
+    check_shape(
+        "columns of trait values",
+        parameters.n_traits(),
+        traits.ncols(),
+    )?;
     check_trait_values(traits.as_slice())?;
-    let (model, mut builder, mut rng) =
-        (Prepared::new(parameters), Builder::new(parameters.n_items()), stream(seed, 2));
+    let (model, mut builder, mut rng) = (
+        Prepared::new(parameters),
+        Builder::new(parameters.n_items()),
+        stream(seed, 2),
+    );
     let (mut items, mut theta) = (Vec::new(), Vec::new());
     for (person, row) in traits.row_iter().enumerate() {
         theta.clear();

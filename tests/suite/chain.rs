@@ -4,22 +4,39 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::StandardNormal;
 use sparse_mirt::Parameters;
 
-/// One person's posterior mean and standard deviation of each trait. `answers` has (item, code) pairs.
-pub fn posterior(parameters: &Parameters, answers: &[(usize, i32)], sweeps: usize) -> (Vec<f64>, Vec<f64>) {
+/// One person's posterior mean and standard deviation of each trait. `answers` has (item, code)
+/// pairs.
+pub fn posterior(
+    parameters: &Parameters,
+    answers: &[(usize, i32)],
+    sweeps: usize,
+) -> (Vec<f64>, Vec<f64>) {
     const STEP: f64 = 1.1;
     const BURN_IN: usize = 200;
     let (size, loadings) = (parameters.n_traits(), parameters.loadings());
     let precision = parameters.covariance().clone().try_inverse().unwrap();
     let log_p = |(item, code): (usize, i32), eta: f64| {
-        let category = parameters.items()[item].codes().binary_search(&code).unwrap();
-        parameters.model().log_probability(eta, &parameters.intercepts()[item], category)
+        let category = parameters.items()[item]
+            .codes()
+            .binary_search(&code)
+            .unwrap();
+        parameters
+            .model()
+            .log_probability(eta, &parameters.intercepts()[item], category)
     };
-    let on_trait = |k: usize| (0..answers.len()).filter(|&at| loadings[(answers[at].0, k)] != 0.0).collect();
+    let on_trait = |k: usize| {
+        (0..answers.len())
+            .filter(|&at| loadings[(answers[at].0, k)] != 0.0)
+            .collect()
+    };
     let on_trait: Vec<Vec<usize>> = (0..size).map(on_trait).collect();
 
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
     let mut theta = parameters.mean().clone();
-    let mut etas: Vec<f64> = answers.iter().map(|&(item, _)| loadings.row(item).tr_dot(&theta)).collect();
+    let mut etas: Vec<f64> = answers
+        .iter()
+        .map(|&(item, _)| loadings.row(item).tr_dot(&theta))
+        .collect();
     let (mut sums, mut squares) = (vec![0.0; size], vec![0.0; size]);
     for sweep in 0..BURN_IN + sweeps {
         for k in 0..size {
@@ -42,6 +59,10 @@ pub fn posterior(parameters: &Parameters, answers: &[(usize, i32)], sweeps: usiz
             }
         }
     }
-    let deviations = squares.iter().zip(&sums).map(|(square, mean)| (square - mean * mean).sqrt()).collect();
+    let deviations = squares
+        .iter()
+        .zip(&sums)
+        .map(|(square, mean)| (square - mean * mean).sqrt())
+        .collect();
     (sums, deviations)
 }

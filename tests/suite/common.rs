@@ -19,18 +19,23 @@ pub fn fixture(name: &str) -> String {
 
 /// The path of a real data set.
 pub fn data_path(file: &str) -> String {
-    format!("{}/{file}", std::env::var("SPARSE_MIRT_DATA").expect("SPARSE_MIRT_DATA names the data folder"))
+    format!(
+        "{}/{file}",
+        std::env::var("SPARSE_MIRT_DATA").expect("SPARSE_MIRT_DATA names the data folder")
+    )
 }
 
 pub fn reference(name: &str) -> Value {
-    serde_json::from_str(&std::fs::read_to_string(fixture(&format!("{name}.json"))).unwrap()).unwrap()
+    serde_json::from_str(&std::fs::read_to_string(fixture(&format!("{name}.json"))).unwrap())
+        .unwrap()
 }
 
 /// All the numbers in a JSON value, in order.
 pub fn numbers(value: &Value) -> Vec<f64> {
-    value
-        .as_array()
-        .map_or_else(|| vec![value.as_f64().unwrap()], |values| values.iter().flat_map(numbers).collect())
+    value.as_array().map_or_else(
+        || vec![value.as_f64().unwrap()],
+        |values| values.iter().flat_map(numbers).collect(),
+    )
 }
 
 pub fn lists(value: &Value) -> Vec<Vec<f64>> {
@@ -68,10 +73,9 @@ pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
 #[track_caller]
 pub fn assert_relative(found: &[f64], expected: &[f64], share: f64) {
     assert_eq!(found.len(), expected.len());
-    found
-        .iter()
-        .zip(expected)
-        .for_each(|(&found, &expected)| assert_close(&[found], &[expected], share * expected.abs()));
+    found.iter().zip(expected).for_each(|(&found, &expected)| {
+        assert_close(&[found], &[expected], share * expected.abs())
+    });
 }
 
 /// Asserts that a call is refused with this variant, in a message that has these words.
@@ -91,12 +95,20 @@ pub(crate) use assert_refused;
 
 /// Two traits and ten items.
 pub fn base(categories: usize) -> Simulated {
-    Design::block(400, 2).items_per_trait(5, 1).categories(categories).simulate(11).unwrap()
+    Design::block(400, 2)
+        .items_per_trait(5, 1)
+        .categories(categories)
+        .simulate(11)
+        .unwrap()
 }
 
 pub fn rows(responses: &Responses) -> Rows {
     (0..responses.n_persons())
-        .map(|person| (0..responses.n_items()).map(|item| responses.code(person, item)).collect())
+        .map(|person| {
+            (0..responses.n_items())
+                .map(|item| responses.code(person, item))
+                .collect()
+        })
         .collect()
 }
 
@@ -107,7 +119,9 @@ pub fn changed(
 ) -> Responses {
     let mut rows = rows(responses);
     for (person, row) in rows.iter_mut().enumerate() {
-        row.iter_mut().enumerate().for_each(|(item, code)| *code = change(person, item, *code));
+        row.iter_mut()
+            .enumerate()
+            .for_each(|(item, code)| *code = change(person, item, *code));
     }
     Responses::from_rows(rows).unwrap()
 }
@@ -118,14 +132,26 @@ pub fn true_pattern(data: &Simulated) -> Pattern {
 
 pub fn is_finite(fit: &Fit) -> bool {
     let correlation = fit.correlation();
-    let mut values = fit.loadings().iter().chain(fit.intercepts().iter().flatten()).chain(&correlation);
-    values.all(|value| value.is_finite()) && fit.bic().is_finite() && fit.log_likelihood_error().is_finite()
+    let mut values = fit
+        .loadings()
+        .iter()
+        .chain(fit.intercepts().iter().flatten())
+        .chain(&correlation);
+    values.all(|value| value.is_finite())
+        && fit.bic().is_finite()
+        && fit.log_likelihood_error().is_finite()
 }
 
 pub fn on_threads<T: Send>(threads: usize, work: impl FnOnce() -> T + Send) -> T {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .unwrap()
+        .install(work)
 }
 
 pub fn cer(fit: &Fit, truth: &Parameters) -> f64 {
-    sparse_mirt::metrics::recovery(fit.loadings(), truth.loadings()).unwrap().cer
+    sparse_mirt::metrics::recovery(fit.loadings(), truth.loadings())
+        .unwrap()
+        .cer
 }

@@ -31,45 +31,77 @@ fn a_true_model_is_rejected_about_one_time_in_twenty() {
                 < 0.05
         };
         let rejected = (0..1000).into_par_iter().filter(rejects).count();
-        assert!((30..=80).contains(&rejected), "{design:?}: {rejected} of 1,000");
+        assert!(
+            (30..=80).contains(&rejected),
+            "{design:?}: {rejected} of 1,000"
+        );
     }
 }
 
 #[test]
 fn the_test_has_its_mean_with_many_traits_and_no_degrees_of_freedom_with_three_items() {
     let ratio = |seed| {
-        let data = Design::block(1500, 5).items_per_trait(5, 1).categories(3).simulate(seed).unwrap();
-        let test =
-            Diagnostics::new(&confirm(&data.responses, &true_pattern(&data)).unwrap(), &data.responses)
-                .unwrap()
-                .test()
-                .unwrap()
-                .unwrap();
+        let data = Design::block(1500, 5)
+            .items_per_trait(5, 1)
+            .categories(3)
+            .simulate(seed)
+            .unwrap();
+        let test = Diagnostics::new(
+            &confirm(&data.responses, &true_pattern(&data)).unwrap(),
+            &data.responses,
+        )
+        .unwrap()
+        .test()
+        .unwrap()
+        .unwrap();
         assert!(test.name == "C2" && test.df == 300 - 40 && test.cfi > 0.99 && test.srmsr < 0.03);
         test.statistic / test.df as f64
     };
     assert_close(&[(0..10).map(ratio).sum::<f64>() / 10.0], &[1.0], 0.08);
-    let three = Design::block(300, 1).items_per_trait(3, 0).simulate(1).unwrap();
+    let three = Design::block(300, 1)
+        .items_per_trait(3, 0)
+        .simulate(1)
+        .unwrap();
     assert_eq!(
-        Diagnostics::new(&confirm(&three.responses, &true_pattern(&three)).unwrap(), &three.responses)
-            .unwrap()
-            .test()
-            .unwrap(),
+        Diagnostics::new(
+            &confirm(&three.responses, &true_pattern(&three)).unwrap(),
+            &three.responses
+        )
+        .unwrap()
+        .test()
+        .unwrap(),
         None
     );
 }
 
 #[test]
 fn a_dependent_pair_has_the_largest_residual() {
-    let data = Design::block(1500, 2).categories(4).gaps(Gaps::Answers(16)).simulate(1).unwrap();
+    let data = Design::block(1500, 2)
+        .categories(4)
+        .gaps(Gaps::Answers(16))
+        .simulate(1)
+        .unwrap();
     let responses = changed(&data.responses, |person, item, code| {
-        if item == 7 && person % 3 == 0 { data.responses.code(person, 2) } else { code }
+        if item == 7 && person % 3 == 0 {
+            data.responses.code(person, 2)
+        } else {
+            code
+        }
     });
     let fit = confirm(&responses, &true_pattern(&data)).unwrap();
-    let residuals = Diagnostics::new(&fit, &responses).unwrap().residual_correlations().unwrap();
+    let residuals = Diagnostics::new(&fit, &responses)
+        .unwrap()
+        .residual_correlations()
+        .unwrap();
     let (first, second, size) = residuals.largest()[0];
     assert_eq!(
-        (first, second, residuals.get(7, 2), residuals.get(3, 3), residuals.get(3, 99)),
+        (
+            first,
+            second,
+            residuals.get(7, 2),
+            residuals.get(3, 3),
+            residuals.get(3, 99)
+        ),
         (2, 7, Some(size), None, None)
     );
     assert!(size > 0.1);
@@ -78,7 +110,9 @@ fn a_dependent_pair_has_the_largest_residual() {
 #[test]
 fn item_fit_holds_its_size_and_finds_an_item_of_the_wrong_shape() {
     let mut p_values = Vec::new();
-    for (seed, traits, categories) in (0..6).flat_map(|seed| [(seed, 1, 2), (seed, 2, 4), (seed, 3, 2)]) {
+    for (seed, traits, categories) in
+        (0..6).flat_map(|seed| [(seed, 1, 2), (seed, 2, 4), (seed, 3, 2)])
+    {
         let data = Design::block(1500, traits)
             .categories(categories)
             .gaps(Gaps::Answers(8 * traits))
@@ -97,17 +131,27 @@ fn item_fit_holds_its_size_and_finds_an_item_of_the_wrong_shape() {
     let rejected = p_values.iter().filter(|&&p| p < 0.05).count() as f64 / p_values.len() as f64;
     assert!((0.02..0.09).contains(&rejected), "{rejected}");
 
-    let data = Design::block(2000, 1).items_per_trait(20, 0).simulate(1).unwrap();
-    let responses =
-        changed(
-            &data.responses,
-            |person, item, code| if item == 4 && data.traits[person] < -1.2 { Some(1) } else { code },
-        );
+    let data = Design::block(2000, 1)
+        .items_per_trait(20, 0)
+        .simulate(1)
+        .unwrap();
+    let responses = changed(&data.responses, |person, item, code| {
+        if item == 4 && data.traits[person] < -1.2 {
+            Some(1)
+        } else {
+            code
+        }
+    });
     let fit = confirm(&responses, &true_pattern(&data)).unwrap();
-    let items = Diagnostics::new(&fit, &responses).unwrap().item_fit().unwrap();
+    let items = Diagnostics::new(&fit, &responses)
+        .unwrap()
+        .item_fit()
+        .unwrap();
     assert!(
         items[4].unwrap().p_value < 1e-6
-            && items.iter().all(|item| item.unwrap().rmsd <= items[4].unwrap().rmsd)
+            && items
+                .iter()
+                .all(|item| item.unwrap().rmsd <= items[4].unwrap().rmsd)
     );
 }
 
@@ -119,13 +163,29 @@ fn person_fit_is_standard_normal_and_low_for_random_answers() {
         .gaps(Gaps::Answers(32))
         .simulate(1)
         .unwrap();
-    let (fit, mut rng) = (confirm(&data.responses, &true_pattern(&data)).unwrap(), rng(1));
+    let (fit, mut rng) = (
+        confirm(&data.responses, &true_pattern(&data)).unwrap(),
+        rng(1),
+    );
     let responses = changed(&data.responses, |person, _, code| {
-        code.filter(|_| person > 0).map(|code| if person < 100 { rng.random_range(0..4) } else { code })
+        code.filter(|_| person > 0).map(|code| {
+            if person < 100 {
+                rng.random_range(0..4)
+            } else {
+                code
+            }
+        })
     });
-    let values = Diagnostics::new(&fit, &responses).unwrap().person_fit().unwrap();
+    let values = Diagnostics::new(&fit, &responses)
+        .unwrap()
+        .person_fit()
+        .unwrap();
     let moment = |values: &[Option<f64>], power| {
-        values.iter().map(|value| value.unwrap().powi(power)).sum::<f64>() / values.len() as f64
+        values
+            .iter()
+            .map(|value| value.unwrap().powi(power))
+            .sum::<f64>()
+            / values.len() as f64
     };
     let mean = moment(&values[100..], 1);
     assert!((0.0..0.25).contains(&mean));

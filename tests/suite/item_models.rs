@@ -4,7 +4,9 @@ use proptest::prelude::*;
 use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
 use sparse_mirt::diagnostics::Diagnostics;
 use sparse_mirt::estimation::Status;
-use sparse_mirt::models::{Gpcm, ItemModel, M3pl, Mgrm, Nominal, Order, Pattern, Pcm, Rasch, Terms};
+use sparse_mirt::models::{
+    Gpcm, ItemModel, M3pl, Mgrm, Nominal, Order, Pattern, Pcm, Rasch, Terms,
+};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::penalties::L1;
 use sparse_mirt::replenishment::{ItemStatus, Replenisher};
@@ -16,24 +18,41 @@ use sparse_mirt::{Estimator, Parameters, Responses, metrics, report};
 use crate::common::*;
 
 fn names(prefix: &str, count: usize) -> Vec<String> {
-    (1..=count).map(|number| format!("{prefix}{number}")).collect()
+    (1..=count)
+        .map(|number| format!("{prefix}{number}"))
+        .collect()
 }
 
 /// Six items of each of four models, on two traits.
 fn mixed_bank() -> Parameters {
     let design = Design::block(1, 2).items_per_trait(3, 0);
-    let part = |design: Design, prefix, seed| design.simulate(seed).unwrap().parameters.with_names(names(prefix, 6)).unwrap();
+    let part = |design: Design, prefix, seed| {
+        design
+            .simulate(seed)
+            .unwrap()
+            .parameters
+            .with_names(names(prefix, 6))
+            .unwrap()
+    };
     let parts = [
         part(design.clone().model(M3pl), "choice", 1),
         part(design.clone().categories(3).model(Gpcm), "steps", 2),
-        part(design.clone().categories(4).model(Nominal), "kind", 3).with_own_parameters([[1.8, 0.7]; 6]).unwrap(),
+        part(design.clone().categories(4).model(Nominal), "kind", 3)
+            .with_own_parameters([[1.8, 0.7]; 6])
+            .unwrap(),
         part(design.categories(4), "graded", 4),
     ];
-    parts.into_iter().reduce(|bank, part| bank.with_items_of(&part).unwrap()).unwrap()
+    parts
+        .into_iter()
+        .reduce(|bank, part| bank.with_items_of(&part).unwrap())
+        .unwrap()
 }
 
 fn with_mixed_models(estimator: Estimator<Mgrm>) -> Estimator<Mgrm> {
-    estimator.item_model(names("choice", 6), M3pl).item_model(names("steps", 6), Gpcm).item_model(names("kind", 6), Nominal)
+    estimator
+        .item_model(names("choice", 6), M3pl)
+        .item_model(names("steps", 6), Gpcm)
+        .item_model(names("kind", 6), Nominal)
 }
 
 fn sample(bank: &Parameters, persons: usize) -> (DMatrix<f64>, Responses) {
@@ -42,15 +61,24 @@ fn sample(bank: &Parameters, persons: usize) -> (DMatrix<f64>, Responses) {
     (traits, responses)
 }
 
-/// Each answer's probability at each point of a plain grid over two traits, with the grid's weights.
+/// Each answer's probability at each point of a plain grid over two traits, with the grid's
+/// weights.
 fn slow_posterior(bank: &Parameters, row: &[Option<i32>]) -> (f64, [f64; 2]) {
     const STEP: f64 = 0.25;
-    let (inverse, determinant) = (bank.covariance().clone().try_inverse().unwrap(), bank.covariance().determinant());
+    let (inverse, determinant) = (
+        bank.covariance().clone().try_inverse().unwrap(),
+        bank.covariance().determinant(),
+    );
     let (mut total, mut mean) = (0.0, [0.0; 2]);
-    for (first, second) in (-24..=24).flat_map(|first| (-24..=24).map(move |second| (first, second))) {
+    for (first, second) in
+        (-24..=24).flat_map(|first| (-24..=24).map(move |second| (first, second)))
+    {
         let at = [f64::from(first) * STEP, f64::from(second) * STEP];
-        let squares = inverse[0] * at[0] * at[0] + 2.0 * inverse[1] * at[0] * at[1] + inverse[3] * at[1] * at[1];
-        let mut mass = STEP * STEP * (-squares / 2.0).exp() / (std::f64::consts::TAU * determinant.sqrt());
+        let squares = inverse[0] * at[0] * at[0]
+            + 2.0 * inverse[1] * at[0] * at[1]
+            + inverse[3] * at[1] * at[1];
+        let mut mass =
+            STEP * STEP * (-squares / 2.0).exp() / (std::f64::consts::TAU * determinant.sqrt());
         for (item, code) in row.iter().enumerate() {
             mass *= bank.probabilities(item, &at).unwrap()[code.unwrap() as usize];
         }
@@ -62,11 +90,27 @@ fn slow_posterior(bank: &Parameters, row: &[Option<i32>]) -> (f64, [f64; 2]) {
 
 #[test]
 fn the_formulas_are_the_published_ones() {
-    let probability = |model: &dyn ItemModel, constants: &[f64], category| model.log_probability(0.5, constants, category).exp();
-    let share = |logits: &[f64], m: usize| logits[m].exp() / logits.iter().map(|logit| logit.exp()).sum::<f64>();
-    assert_close(&[probability(&M3pl, &[-0.5, (0.25_f64).ln()], 1)], &[0.2 + 0.8 * 0.5], 1e-12);
-    assert_close(&[probability(&Gpcm, &[0.3, -0.2], 2)], &[share(&[0.0, 0.8, 0.8], 2)], 1e-12);
-    assert_close(&[probability(&Nominal, &[0.3, -0.2, 3.0], 1)], &[share(&[0.0, 1.8, 0.8], 1)], 1e-12);
+    let probability = |model: &dyn ItemModel, constants: &[f64], category| {
+        model.log_probability(0.5, constants, category).exp()
+    };
+    let share = |logits: &[f64], m: usize| {
+        logits[m].exp() / logits.iter().map(|logit| logit.exp()).sum::<f64>()
+    };
+    assert_close(
+        &[probability(&M3pl, &[-0.5, (0.25_f64).ln()], 1)],
+        &[0.2 + 0.8 * 0.5],
+        1e-12,
+    );
+    assert_close(
+        &[probability(&Gpcm, &[0.3, -0.2], 2)],
+        &[share(&[0.0, 0.8, 0.8], 2)],
+        1e-12,
+    );
+    assert_close(
+        &[probability(&Nominal, &[0.3, -0.2, 3.0], 1)],
+        &[share(&[0.0, 1.8, 0.8], 1)],
+        1e-12,
+    );
 }
 
 /// A model with the same probabilities, and every derivative taken by finite differences.
@@ -117,11 +161,24 @@ fn a_mixed_fit_has_the_slow_integrals_likelihood_and_scores() {
     let bank = mixed_bank();
     let (_, responses) = sample(&bank, 300);
     let pattern = Pattern::from_loadings(bank.loadings()).unwrap();
-    let fit = with_mixed_models(Estimator::confirming(Mgrm, pattern)).fit(&responses).unwrap();
-    let slow: Vec<_> = rows(&responses).iter().map(|row| slow_posterior(fit.parameters(), row)).collect();
-    assert_close(&[fit.log_likelihood()], &[slow.iter().map(|(log_p, _)| log_p).sum()], 0.05);
+    let fit = with_mixed_models(Estimator::confirming(Mgrm, pattern))
+        .fit(&responses)
+        .unwrap();
+    let slow: Vec<_> = rows(&responses)
+        .iter()
+        .map(|row| slow_posterior(fit.parameters(), row))
+        .collect();
+    assert_close(
+        &[fit.log_likelihood()],
+        &[slow.iter().map(|(log_p, _)| log_p).sum()],
+        0.05,
+    );
     let means: Vec<f64> = slow.iter().flat_map(|(_, mean)| *mean).collect();
-    assert_close(&flat(&fit.score(&responses).unwrap().estimates()), &means, 0.005);
+    assert_close(
+        &flat(&fit.score(&responses).unwrap().estimates()),
+        &means,
+        0.005,
+    );
 }
 
 #[test]
@@ -130,21 +187,55 @@ fn a_mixed_test_is_explored_judged_and_reported() {
     let (_, responses) = sample(&bank, 3000);
     let estimator = with_mixed_models(Estimator::new(Mgrm, 2));
     assert_eq!(estimator.compare_traits(&responses, ..).unwrap().best(), 2);
-    assert!(cer(&estimator.clone().penalty(L1).explore(&responses).unwrap(), &bank) > 0.8);
+    assert!(
+        cer(
+            &estimator.clone().penalty(L1).explore(&responses).unwrap(),
+            &bank
+        ) > 0.8
+    );
     let fit = estimator.explore(&responses).unwrap();
-    assert_eq!((cer(&fit, &bank), fit.status()), (1.0, Status::Converged), "{fit}");
+    assert_eq!(
+        (cer(&fit, &bank), fit.status()),
+        (1.0, Status::Converged),
+        "{fit}"
+    );
     assert_close(&[fit.parameters().own_parameters(12)[0].1], &[1.8], 0.25);
 
     let diagnostics = Diagnostics::new(&fit, &responses).unwrap();
     assert!(diagnostics.test().unwrap().unwrap().p_value > 0.001);
-    assert!(diagnostics.item_fit().unwrap().iter().all(|item| item.unwrap().p_value > 1e-4));
+    assert!(
+        diagnostics
+            .item_fit()
+            .unwrap()
+            .iter()
+            .all(|item| item.unwrap().p_value > 1e-4)
+    );
     let graded = Estimator::new(Mgrm, 2).explore(&responses).unwrap();
-    let item_fit = Diagnostics::new(&graded, &responses).unwrap().item_fit().unwrap();
-    assert!(item_fit[12..18].iter().all(|item| item.unwrap().p_value < 1e-4));
+    let item_fit = Diagnostics::new(&graded, &responses)
+        .unwrap()
+        .item_fit()
+        .unwrap();
+    assert!(
+        item_fit[12..18]
+            .iter()
+            .all(|item| item.unwrap().p_value < 1e-4)
+    );
 
-    assert_eq!(&Parameters::from_json(&fit.parameters().to_json()).unwrap(), fit.parameters());
-    assert!(report::Report::new(&fit).responses(&responses).to_html().unwrap().contains("guessing 0."));
-    assert!(report::parameters_csv(fit.parameters()).contains("\"model\",\"guessing\",\"score1\",\"score2\"\n"));
+    assert_eq!(
+        &Parameters::from_json(&fit.parameters().to_json()).unwrap(),
+        fit.parameters()
+    );
+    assert!(
+        report::Report::new(&fit)
+            .responses(&responses)
+            .to_html()
+            .unwrap()
+            .contains("guessing 0.")
+    );
+    assert!(
+        report::parameters_csv(fit.parameters())
+            .contains("\"model\",\"guessing\",\"score1\",\"score2\"\n")
+    );
 }
 
 #[test]
@@ -156,7 +247,10 @@ fn a_mixed_bank_scores_and_tests_people() {
         let misses = (scores.estimates() - &traits).component_div(&scores.standard_errors());
         assert_close(&[misses.norm_squared() / 1000.0], &[1.0], 0.2);
     }
-    let test = AdaptiveTest::builder(&bank).stopping(FixedLength(8)).build().unwrap();
+    let test = AdaptiveTest::builder(&bank)
+        .stopping(FixedLength(8))
+        .build()
+        .unwrap();
     assert!(Simulator::new(&test).run(&traits, 1).unwrap().rmse() < 0.5);
 }
 
@@ -165,9 +259,17 @@ fn exploration_finds_guessing_and_partial_credit_items() {
     let data = Design::block(4000, 3).model(M3pl).simulate(1).unwrap();
     let fit = Estimator::new(M3pl, 3).explore(&data.responses).unwrap();
     assert!(cer(&fit, &data.parameters) > 0.97, "{fit}");
-    assert_relative(&[fit.loadings().sum()], &[data.parameters.loadings().sum()], 0.1);
+    assert_relative(
+        &[fit.loadings().sum()],
+        &[data.parameters.loadings().sum()],
+        0.1,
+    );
 
-    let data = Design::block(1000, 3).categories(4).model(Gpcm).simulate(1).unwrap();
+    let data = Design::block(1000, 3)
+        .categories(4)
+        .model(Gpcm)
+        .simulate(1)
+        .unwrap();
     let fit = Estimator::new(Gpcm, 3).explore(&data.responses).unwrap();
     assert!(cer(&fit, &data.parameters) > 0.98, "{fit}");
 }
@@ -175,30 +277,79 @@ fn exploration_finds_guessing_and_partial_credit_items() {
 #[test]
 fn fixed_slopes_leave_the_variances_to_be_estimated() {
     let covariance = DMatrix::from_row_slice(2, 2, &[2.25, 0.4, 0.4, 0.8]);
-    let design = Design::block(1, 2).items_per_trait(8, 0).categories(3).model(Pcm);
-    let truth = design.simulate(1).unwrap().parameters.with_covariance(covariance).unwrap();
-    let fit = Estimator::new(Pcm, 2).explore(&sample(&truth, 3000).1).unwrap();
-    assert_eq!((cer(&fit, &truth), fit.loadings().sum(), fit.n_parameters()), (1.0, 16.0, 35));
+    let design = Design::block(1, 2)
+        .items_per_trait(8, 0)
+        .categories(3)
+        .model(Pcm);
+    let truth = design
+        .simulate(1)
+        .unwrap()
+        .parameters
+        .with_covariance(covariance)
+        .unwrap();
+    let fit = Estimator::new(Pcm, 2)
+        .explore(&sample(&truth, 3000).1)
+        .unwrap();
+    assert_eq!(
+        (cer(&fit, &truth), fit.loadings().sum(), fit.n_parameters()),
+        (1.0, 16.0, 35)
+    );
     let variances = fit.parameters().covariance().diagonal();
     assert_relative(&[variances.min(), variances.max()], &[0.8, 2.25], 0.12);
 }
 
 fn assert_new_items_are_found(model: impl ItemModel + Copy + 'static, categories: usize) {
-    let data = Design::block(4000, 2).items_per_trait(12, 0).categories(categories).model(model).simulate(3).unwrap();
+    let data = Design::block(4000, 2)
+        .items_per_trait(12, 0)
+        .categories(categories)
+        .model(model)
+        .simulate(3)
+        .unwrap();
     let bank = data.parameters.select_items(names("item", 21)).unwrap();
-    let found = Replenisher::new(model).run_on_bank(&bank, &data.responses).unwrap();
-    assert!(found.items.iter().all(|item| item.status == ItemStatus::Calibrated), "{found}");
+    let found = Replenisher::new(model)
+        .run_on_bank(&bank, &data.responses)
+        .unwrap();
+    assert!(
+        found
+            .items
+            .iter()
+            .all(|item| item.status == ItemStatus::Calibrated),
+        "{found}"
+    );
     let grown = found.add_to(&bank).unwrap();
-    assert_eq!(metrics::recovery(grown.loadings(), data.parameters.loadings()).unwrap().cer, 1.0, "{found}");
+    assert_eq!(
+        metrics::recovery(grown.loadings(), data.parameters.loadings())
+            .unwrap()
+            .cer,
+        1.0,
+        "{found}"
+    );
     for (item, new) in (21..).zip(&found.items) {
         let best = new.best.as_ref().unwrap();
-        let errors = [&best.loading_errors, &best.intercept_errors, &best.own_errors].map(|errors| errors.clone().unwrap()).concat();
+        let errors = [
+            &best.loading_errors,
+            &best.intercept_errors,
+            &best.own_errors,
+        ]
+        .map(|errors| errors.clone().unwrap())
+        .concat();
         let values = |of: &Parameters| {
-            let own = of.own_parameters(item).into_iter().map(|(_, value)| value).collect();
+            let own = of
+                .own_parameters(item)
+                .into_iter()
+                .map(|(_, value)| value)
+                .collect();
             [of.item_loadings(item), of.intercepts()[item].clone(), own].concat()
         };
-        for ((found, truth), error) in values(&grown).into_iter().zip(values(&data.parameters)).zip(errors) {
-            assert!((found - truth).abs() <= 3.5 * error && error < 0.5, "{found} for {truth}, with an SE of {error}");
+        for ((found, truth), error) in values(&grown)
+            .into_iter()
+            .zip(values(&data.parameters))
+            .zip(errors)
+        {
+            assert!(
+                (found - truth).abs() <= 3.5 * error && error < 0.5,
+                "{found} for {truth}, with an SE of {error}"
+            );
         }
     }
 }
@@ -215,14 +366,31 @@ fn new_items_of_each_model_are_calibrated() {
 fn what_cannot_work_is_refused() {
     let (_, responses) = sample(&mixed_bank(), 300);
     let estimator = || Estimator::new(Mgrm, 1);
-    let gibbs = with_mixed_models(estimator()).sampler(Gibbs::default()).fit(&responses).unwrap_err();
+    let gibbs = with_mixed_models(estimator())
+        .sampler(Gibbs::default())
+        .fit(&responses)
+        .unwrap_err();
     assert!(gibbs.to_string().contains("Gibbs"), "{gibbs}");
-    assert_refused!(estimator().item_model(["steps1"], M3pl).fit(&responses), TooManyCategories, "steps1");
-    assert_refused!(estimator().item_model(["absent"], M3pl).fit(&responses), UnknownItem, "absent");
+    assert_refused!(
+        estimator().item_model(["steps1"], M3pl).fit(&responses),
+        TooManyCategories,
+        "steps1"
+    );
+    assert_refused!(
+        estimator().item_model(["absent"], M3pl).fit(&responses),
+        UnknownItem,
+        "absent"
+    );
 }
 
 #[test]
 fn a_first_version_file_is_never_read_as_a_newer_built_in_model() {
-    let json = std::fs::read_to_string(fixture("model_v1.json")).unwrap().replace("MGRM", "GPCM");
-    assert_refused!(Parameters::from_json(&json), InvalidModelFile, "from_json_with");
+    let json = std::fs::read_to_string(fixture("model_v1.json"))
+        .unwrap()
+        .replace("MGRM", "GPCM");
+    assert_refused!(
+        Parameters::from_json(&json),
+        InvalidModelFile,
+        "from_json_with"
+    );
 }

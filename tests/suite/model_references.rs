@@ -9,13 +9,24 @@ use sparse_mirt::{Estimator, Note, Responses};
 use crate::common::*;
 
 fn texts(value: &Value) -> Vec<&str> {
-    value.as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect()
+    value
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|text| text.as_str().unwrap())
+        .collect()
 }
 
 /// The case's pattern, with each item's model.
 fn estimator(case: &Value) -> Estimator<Mgrm> {
-    let mut estimator = Estimator::confirming(Mgrm, Pattern::from_loadings(&matrix(&case["loadings"])).unwrap());
-    for (item, model) in texts(&case["items"]).into_iter().zip(texts(&case["item_types"])) {
+    let mut estimator = Estimator::confirming(
+        Mgrm,
+        Pattern::from_loadings(&matrix(&case["loadings"])).unwrap(),
+    );
+    for (item, model) in texts(&case["items"])
+        .into_iter()
+        .zip(texts(&case["item_types"]))
+    {
         estimator = match model {
             "2pl" => estimator.item_model([item], M2pl),
             "3pl" => estimator.item_model([item], M3pl),
@@ -39,24 +50,54 @@ fn own_values(case: &Value, suffix: &str) -> Vec<f64> {
         }
         _ => Vec::new(),
     };
-    texts(&case["item_types"]).into_iter().enumerate().flat_map(of_item).collect()
+    texts(&case["item_types"])
+        .into_iter()
+        .enumerate()
+        .flat_map(of_item)
+        .collect()
 }
 
 fn assert_matches(name: &str, adjust: impl Fn(Estimator<Mgrm>) -> Estimator<Mgrm>) {
     let case = reference(name);
     let file = case["data"].as_str().unwrap();
-    let path = if name == "mixed" { fixture(file) } else { data_path(file) };
-    let responses = CsvReader::new().items(texts(&case["items"])).read(path).unwrap();
+    let path = if name == "mixed" {
+        fixture(file)
+    } else {
+        data_path(file)
+    };
+    let responses = CsvReader::new()
+        .items(texts(&case["items"]))
+        .read(path)
+        .unwrap();
     let fit = adjust(estimator(&case)).fit(&responses).unwrap();
     println!("{name}\n{fit}");
     assert_eq!(fit.status(), Status::Converged);
-    assert_close(&[fit.log_likelihood()], &numbers(&case["log_likelihood"]), 0.05);
+    assert_close(
+        &[fit.log_likelihood()],
+        &numbers(&case["log_likelihood"]),
+        0.05,
+    );
     assert_eq!(fit.n_parameters() as f64, numbers(&case["n_parameters"])[0]);
 
     let parameters = fit.parameters();
-    let own = (0..parameters.n_items()).flat_map(|item| parameters.own_parameters(item)).map(|(_, value)| value).collect();
-    let found = [flat(fit.loadings()), fit.intercepts().concat(), flat(parameters.covariance()), own].concat();
-    let all = |keys: [&str; 3], suffix| [keys.map(|key| numbers(&case[key])).concat(), own_values(&case, suffix)].concat();
+    let own = (0..parameters.n_items())
+        .flat_map(|item| parameters.own_parameters(item))
+        .map(|(_, value)| value)
+        .collect();
+    let found = [
+        flat(fit.loadings()),
+        fit.intercepts().concat(),
+        flat(parameters.covariance()),
+        own,
+    ]
+    .concat();
+    let all = |keys: [&str; 3], suffix| {
+        [
+            keys.map(|key| numbers(&case[key])).concat(),
+            own_values(&case, suffix),
+        ]
+        .concat()
+    };
     let expected = all(["loadings", "intercepts", "covariance"], "");
     let expected_errors = all(["loading_se", "intercept_se", "covariance_se"], "_se");
     assert_eq!(found.len(), expected.len());
@@ -65,24 +106,44 @@ fn assert_matches(name: &str, adjust: impl Fn(Estimator<Mgrm>) -> Estimator<Mgrm
     }
 
     let errors = fit.standard_errors(&responses).unwrap();
-    let errors = [flat(&errors.loadings), errors.intercepts.concat(), flat(&errors.covariance), errors.own.concat()];
+    let errors = [
+        flat(&errors.loadings),
+        errors.intercepts.concat(),
+        flat(&errors.covariance),
+        errors.own.concat(),
+    ];
     assert_relative(&errors.concat(), &expected_errors, 0.02);
 
     let scores = fit.score(&responses).unwrap();
     let expected = numbers(&case["eap"]);
-    assert_close(&flat(&scores.estimates())[..expected.len()], &expected, 0.001);
-    assert_close(&flat(&scores.standard_errors())[..expected.len()], &numbers(&case["eap_se"]), 0.001);
+    assert_close(
+        &flat(&scores.estimates())[..expected.len()],
+        &expected,
+        0.001,
+    );
+    assert_close(
+        &flat(&scores.standard_errors())[..expected.len()],
+        &numbers(&case["eap_se"]),
+        0.001,
+    );
 }
 
 #[test]
 fn four_models_in_one_test() {
-    assert_matches("mixed", |estimator| estimator.prior(Parameter::every("logit_guessing"), Prior::FLAT));
+    assert_matches("mixed", |estimator| {
+        estimator.prior(Parameter::every("logit_guessing"), Prior::FLAT)
+    });
 }
 
 #[test]
 #[ignore = "needs the real data"]
 fn rasch_and_partial_credit() {
-    for name in ["lsat7_rasch", "lsat7_rasch_tam", "science_pcm", "science_pcm_tam"] {
+    for name in [
+        "lsat7_rasch",
+        "lsat7_rasch_tam",
+        "science_pcm",
+        "science_pcm_tam",
+    ] {
         assert_matches(name, |estimator| estimator);
     }
 }
@@ -104,7 +165,9 @@ fn generalised_partial_credit_and_nominal() {
 #[ignore = "needs the real data"]
 fn equal_slopes() {
     let slopes = ["Comfort", "Work", "Benefit"].map(|item| Parameter::loading(item, 0));
-    assert_matches("science_graded_equal_slopes", |estimator| estimator.equal(slopes.clone()));
+    assert_matches("science_graded_equal_slopes", |estimator| {
+        estimator.equal(slopes.clone())
+    });
 }
 
 #[test]
@@ -116,12 +179,29 @@ fn bifactor() {
 /// Multiple-choice items get guessing, and constructed responses the 2PL or partial credit.
 fn timss_estimator(responses: &Responses) -> Estimator<M2pl> {
     let facts = std::fs::read_to_string(data_path("timss_items.csv")).unwrap();
-    let chosen = facts.lines().filter(|line| line.contains(",MC,")).filter_map(|line| line.split(',').next());
+    let chosen = facts
+        .lines()
+        .filter(|line| line.contains(",MC,"))
+        .filter_map(|line| line.split(',').next());
     let items = responses.items();
-    let longer = items.iter().filter(|item| item.codes().len() > 2).map(|item| item.name());
-    let subjects = items.iter().map(|item| if item.name().starts_with('M') { [1, 0] } else { [0, 1] });
-    let pattern = Pattern::from_rows(subjects).unwrap().with_trait_names(["mathematics", "science"]).unwrap();
-    Estimator::confirming(M2pl, pattern).item_model(chosen, M3pl).item_model(longer, Gpcm)
+    let longer = items
+        .iter()
+        .filter(|item| item.codes().len() > 2)
+        .map(|item| item.name());
+    let subjects = items.iter().map(|item| {
+        if item.name().starts_with('M') {
+            [1, 0]
+        } else {
+            [0, 1]
+        }
+    });
+    let pattern = Pattern::from_rows(subjects)
+        .unwrap()
+        .with_trait_names(["mathematics", "science"])
+        .unwrap();
+    Estimator::confirming(M2pl, pattern)
+        .item_model(chosen, M3pl)
+        .item_model(longer, Gpcm)
 }
 
 #[test]
@@ -132,6 +212,15 @@ fn timss_converges_as_it_was_designed() {
     println!("{fit}");
     assert_eq!(fit.status(), Status::Converged);
     assert!((0.8..0.95).contains(&fit.correlation()[(0, 1)]));
-    assert_eq!((0..424).filter(|&item| fit.parameters().guessing(item).is_some()).count(), 220);
-    assert!(!fit.notes().iter().any(|note| matches!(note, Note::RunawayItems { .. })));
+    assert_eq!(
+        (0..424)
+            .filter(|&item| fit.parameters().guessing(item).is_some())
+            .count(),
+        220
+    );
+    assert!(
+        !fit.notes()
+            .iter()
+            .any(|note| matches!(note, Note::RunawayItems { .. }))
+    );
 }

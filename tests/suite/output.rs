@@ -21,15 +21,25 @@ fn a_loaded_model_scores_to_the_same_bits() {
 fn a_version_1_file_loads_whole() {
     let loaded = Parameters::load(fixture("model_v1.json")).unwrap();
     assert_eq!(
-        (loaded.items()[0].name(), loaded.items()[1].codes(), loaded.loadings()[0]),
+        (
+            loaded.items()[0].name(),
+            loaded.items()[1].codes(),
+            loaded.loadings()[0]
+        ),
         ("café", &[1, 2, 4, 5][..], 1.2345678901234567)
     );
     let mut saved_again: serde_json::Value = serde_json::from_str(&loaded.to_json()).unwrap();
     assert_eq!(std::mem::replace(&mut saved_again["version"], 1.into()), 2);
     assert_eq!(saved_again, reference("model_v1"));
     // From the release that wrote that format.
-    let score = sparse_mirt::scoring::Scorer::new(&loaded).score_one([(0, 1), (1, 4), (2, 0)]).unwrap();
-    assert_close(&score.estimate, &[0.2838111172048049, -0.11952384791694878], 1e-9);
+    let score = sparse_mirt::scoring::Scorer::new(&loaded)
+        .score_one([(0, 1), (1, 4), (2, 0)])
+        .unwrap();
+    assert_close(
+        &score.estimate,
+        &[0.2838111172048049, -0.11952384791694878],
+        1e-9,
+    );
 }
 
 #[test]
@@ -46,7 +56,11 @@ fn damaged_and_newer_files_are_refused() {
     assert_refused!(load("MGRM", "M2PL"), InvalidParameters, "mood");
     assert_refused!(load("2.0, 0.1", "0.1, 2.0"), InvalidParameters, "mood");
     assert_refused!(load("0.4", "4.0"), InvalidParameters, "positive definite");
-    assert_refused!(load("[1, 2, 4, 5]", "[1, 2, 4]"), InvalidParameters, "codes");
+    assert_refused!(
+        load("[1, 2, 4, 5]", "[1, 2, 4]"),
+        InvalidParameters,
+        "codes"
+    );
     assert_refused!(load("[0.7, 0.9]", "[0.7]"), Shape, "loadings");
     assert_refused!(load("both", "mood"), RepeatedName, "mood");
 }
@@ -54,7 +68,10 @@ fn damaged_and_newer_files_are_refused() {
 #[test]
 fn tables_hold_the_parameters() {
     let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
-    assert_eq!(report::mirt_csv(&parameters), std::fs::read_to_string(fixture("model_v1_mirt.csv")).unwrap());
+    assert_eq!(
+        report::mirt_csv(&parameters),
+        std::fs::read_to_string(fixture("model_v1_mirt.csv")).unwrap()
+    );
     assert!(
         report::parameters_csv(&parameters)
             .replace('"', "")
@@ -68,9 +85,14 @@ fn the_export_gives_our_scores_in_r_mirt() {
     let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
     let case = reference("model_v1_mirt");
     let answers = sparse_mirt::Responses::from_matrix(&matrix(&case["answers"])).unwrap();
-    let answers = answers.with_names(parameters.items().iter().map(|item| item.name())).unwrap();
+    let answers = answers
+        .with_names(parameters.items().iter().map(|item| item.name()))
+        .unwrap();
     for (method, name) in [(Method::Eap, "eap"), (Method::Map, "map")] {
-        let scores = Scorer::new(&parameters).method(method).score(&answers).unwrap();
+        let scores = Scorer::new(&parameters)
+            .method(method)
+            .score(&answers)
+            .unwrap();
         assert_close(&flat(&scores.estimates()), &numbers(&case[name]), 1e-3);
     }
 }
@@ -95,9 +117,16 @@ fn hostile_names_stay_text() {
         .unwrap()
         .with_ids((0..400).map(|person| format!("={person}")))
         .unwrap();
-    let (fit, counts) = (explore(&responses, 2).unwrap(), compare_traits(&responses).unwrap());
-    let html =
-        Report::new(&fit).responses(&responses).trait_counts(&counts).title(hostile[0]).to_html().unwrap();
+    let (fit, counts) = (
+        explore(&responses, 2).unwrap(),
+        compare_traits(&responses).unwrap(),
+    );
+    let html = Report::new(&fit)
+        .responses(&responses)
+        .trait_counts(&counts)
+        .title(hostile[0])
+        .to_html()
+        .unwrap();
     let pictures = [
         report::heat_map(fit.parameters()),
         report::penalty_path(&fit).unwrap(),
@@ -106,10 +135,14 @@ fn hostile_names_stay_text() {
     for markup in pictures.iter().chain([&html]) {
         assert!(
             markup.contains("&lt;script&gt;")
-                && ["<script", "<img", "a&b", "\u{1b}", "NaN"].iter().all(|raw| !markup.contains(raw))
+                && ["<script", "<img", "a&b", "\u{1b}", "NaN"]
+                    .iter()
+                    .all(|raw| !markup.contains(raw))
         );
     }
-    assert!(!html.contains(" src=\"") && !html.contains("href") && !fit.to_string().contains('\u{1b}'));
+    assert!(
+        !html.contains(" src=\"") && !html.contains("href") && !fit.to_string().contains('\u{1b}')
+    );
     for table in [
         report::parameters_csv(fit.parameters()),
         report::mirt_csv(fit.parameters()),
@@ -117,7 +150,11 @@ fn hostile_names_stay_text() {
     ] {
         assert!(table.contains("\"'=1"));
         let first_cells = table.lines().map(|line| line.strip_prefix('"').unwrap());
-        assert!(first_cells.into_iter().all(|cell| !cell.starts_with(['=', '+', '-', '@', '\t'])));
+        assert!(
+            first_cells
+                .into_iter()
+                .all(|cell| !cell.starts_with(['=', '+', '-', '@', '\t']))
+        );
     }
 }
 
@@ -127,6 +164,10 @@ fn the_heat_map_has_a_cell_for_each_loading_in_cluster_order() {
     let picture = report::heat_map(fit.parameters());
     assert_eq!(picture.matches("fill-opacity").count(), fit.n_loadings());
     let mut items: Vec<usize> = (0..10).collect();
-    items.sort_by_key(|item| picture.find(&format!("<title>item{}</title>", item + 1)).unwrap());
+    items.sort_by_key(|item| {
+        picture
+            .find(&format!("<title>item{}</title>", item + 1))
+            .unwrap()
+    });
     assert!(items.iter().map(|&item| fit.clusters()[item]).is_sorted());
 }

@@ -23,14 +23,32 @@ use crate::common::*;
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen the search.
 pub fn config(cases: u32) -> ProptestConfig {
     let given = ProptestConfig::default();
-    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { given.cases } else { cases };
-    let rng_seed = if given.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { given.rng_seed };
-    ProptestConfig { cases, rng_seed, failure_persistence: None, max_shrink_iters: 0, ..given }
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() {
+        given.cases
+    } else {
+        cases
+    };
+    let rng_seed = if given.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(1)
+    } else {
+        given.rng_seed
+    };
+    ProptestConfig {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..given
+    }
 }
 
 fn tables() -> impl Strategy<Value = Rows> {
-    (1..11usize, 2..5i32)
-        .prop_flat_map(|(items, codes)| vec(vec(proptest::option::weighted(0.85, 0..codes), items), 1..40))
+    (1..11usize, 2..5i32).prop_flat_map(|(items, codes)| {
+        vec(
+            vec(proptest::option::weighted(0.85, 0..codes), items),
+            1..40,
+        )
+    })
 }
 
 fn awkward() -> impl Strategy<Value = f64> {
@@ -41,7 +59,11 @@ fn banks() -> impl Strategy<Value = Parameters> {
     let value = || prop_oneof![5 => -3.0..3.0, 2 => Just(0.0), 1 => select(vec![1e-200, 40.0, -800.0, 1e6])];
     (1..6usize, 1..8usize)
         .prop_flat_map(move |(traits, items)| {
-            (vec(value(), traits * items), vec(vec(value(), 1..4), items), -0.2..0.9999)
+            (
+                vec(value(), traits * items),
+                vec(vec(value(), 1..4), items),
+                -0.2..0.9999,
+            )
         })
         .prop_map(|(loadings, mut intercepts, correlation)| {
             for own in &mut intercepts {
@@ -49,7 +71,12 @@ fn banks() -> impl Strategy<Value = Parameters> {
                 own.dedup();
             }
             let (items, traits) = (intercepts.len(), loadings.len() / intercepts.len());
-            let covariance = DMatrix::from_fn(traits, traits, |k, l| if k == l { 1.0 } else { correlation });
+            let covariance =
+                DMatrix::from_fn(
+                    traits,
+                    traits,
+                    |k, l| if k == l { 1.0 } else { correlation },
+                );
             Parameters::new(Mgrm, DMatrix::from_vec(items, traits, loadings), intercepts)
                 .unwrap()
                 .with_covariance(covariance)
@@ -71,7 +98,10 @@ fn assert_numbers(value: impl std::fmt::Debug) {
 }
 
 fn exercise(fit: &Fit, responses: &Responses) {
-    assert!(is_finite(fit) && Parameters::from_json(&fit.parameters().to_json()).is_ok(), "{fit}");
+    assert!(
+        is_finite(fit) && Parameters::from_json(&fit.parameters().to_json()).is_ok(),
+        "{fit}"
+    );
     assert_numbers((
         fit.path(),
         fit.standard_errors(responses).ok(),

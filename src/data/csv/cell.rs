@@ -5,8 +5,9 @@ use crate::data::Scale;
 use crate::data::scale::{label_key, number};
 use crate::error::check_option;
 
-const GAPS: [&str; 12] =
-    ["", "na", "n/a", "nan", ".", "-", "\u{2013}", "#null!", "#n/a", "null", "<na>", "n.a."];
+const GAPS: [&str; 12] = [
+    "", "na", "n/a", "nan", ".", "-", "\u{2013}", "#null!", "#n/a", "null", "<na>", "n.a.",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell {
@@ -19,7 +20,8 @@ pub enum Cell {
 
 /// A cell without the spaces around it, or the quotes that a space before them hid from the parser.
 pub fn clean(text: &str) -> &str {
-    let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
+    let text =
+        text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
     text.strip_prefix('"')
         .and_then(|text| text.strip_suffix('"'))
         .filter(|inside| !inside.contains('"'))
@@ -60,15 +62,34 @@ impl Coder {
             "a rising range",
             codes,
         )?;
-        let mut declared: Vec<_> = missing.iter().map(|value| (label_key(clean(value)), None)).collect();
+        let mut declared: Vec<_> = missing
+            .iter()
+            .map(|value| (label_key(clean(value)), None))
+            .collect();
         for (level, code) in scale.levels().unwrap_or_default().iter().zip(1..) {
-            declared.extend(level.iter().map(|label| (label_key(clean(label)), Some(code))));
+            declared.extend(
+                level
+                    .iter()
+                    .map(|label| (label_key(clean(label)), Some(code))),
+            );
         }
         for (value, code) in &declared {
-            let agreed = declared.iter().all(|other| other.0 != *value || other.1 == *code);
-            check_option(agreed, "a level's label", "listed for one level only, and not as missing", value)?;
+            let agreed = declared
+                .iter()
+                .all(|other| other.0 != *value || other.1 == *code);
+            check_option(
+                agreed,
+                "a level's label",
+                "listed for one level only, and not as missing",
+                value,
+            )?;
         }
-        let mut coder = Self { scale, declared_gaps: 0, declared, digits: [None; 10] };
+        let mut coder = Self {
+            scale,
+            declared_gaps: 0,
+            declared,
+            digits: [None; 10],
+        };
         coder.digits = std::array::from_fn(|digit| {
             Some(coder.meaning(&digit.to_string()).0).filter(|&cell| cell != Cell::Gap)
         });

@@ -64,7 +64,13 @@ impl Columns {
                 (first.min(last)..=first.max(last)).collect()
             }
         };
-        if found.is_empty() { Err(Error::UnknownItem { name: self.to_string() }) } else { Ok(found) }
+        if found.is_empty() {
+            Err(Error::UnknownItem {
+                name: self.to_string(),
+            })
+        } else {
+            Ok(found)
+        }
     }
 }
 

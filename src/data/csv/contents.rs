@@ -28,9 +28,11 @@ impl Contents {
         self.codes + self.numbers + self.texts
     }
 
-    /// Whether it is mostly words. Many codes beside a word or two are an item with a word for "missing".
+    /// Whether it is mostly words. Many codes beside a word or two are an item with a word for
+    /// "missing".
     pub fn is_text(&self) -> bool {
-        self.texts > self.codes + self.numbers && (self.others.len() > 2 || 10 * self.codes < self.texts)
+        self.texts > self.codes + self.numbers
+            && (self.others.len() > 2 || 10 * self.codes < self.texts)
     }
 
     /// Whether it is mostly numbers that are no codes, and too many different ones to be levels.
@@ -40,7 +42,8 @@ impl Contents {
 
     /// Its words, if they are few and recur as the labels of a scale do.
     pub fn labels(&self) -> &[String] {
-        let are_labels = self.is_text() && self.others.len() <= MOST_LABELS && self.texts > self.others.len();
+        let are_labels =
+            self.is_text() && self.others.len() <= MOST_LABELS && self.texts > self.others.len();
         if are_labels { &self.others } else { &[] }
     }
 

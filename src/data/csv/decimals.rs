@@ -21,7 +21,10 @@ enum Mark {
 /// Whether the mark could group this number's digits, as in `12,345.6`.
 fn could_group(text: &str, mark: char) -> bool {
     let is_digit = |c: char| c.is_ascii_digit();
-    let whole = text.trim_start_matches(['-', '\u{2212}']).split(|c: char| !is_digit(c) && c != mark).next();
+    let whole = text
+        .trim_start_matches(['-', '\u{2212}'])
+        .split(|c: char| !is_digit(c) && c != mark)
+        .next();
     let groups: Vec<&str> = whole.unwrap_or_default().split(mark).collect();
     let starts_well = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
     starts_well
@@ -31,12 +34,17 @@ fn could_group(text: &str, mark: char) -> bool {
 
 /// The whole column decides, since one cell such as `1,182` cannot.
 fn role(cells: &[String], mark: char, other: char, separator: u8) -> Mark {
-    let has_decimals = |mark: char| cells.iter().any(|cell| cell.contains(mark) && !could_group(cell, mark));
+    let has_decimals = |mark: char| {
+        cells
+            .iter()
+            .any(|cell| cell.contains(mark) && !could_group(cell, mark))
+    };
     if has_decimals(mark) || !cells.iter().any(|cell| cell.contains(mark)) {
         return Mark::Decimal;
     }
-    let is_large_whole =
-        |cell: &String| !cell.contains([mark, other]) && number(cell).is_some_and(|x| x.abs() >= LARGE);
+    let is_large_whole = |cell: &String| {
+        !cell.contains([mark, other]) && number(cell).is_some_and(|x| x.abs() >= LARGE)
+    };
     if has_decimals(other) || cells.iter().any(|cell| cell.matches(mark).count() > 1) {
         return Mark::Thousands;
     }
@@ -58,15 +66,20 @@ pub struct Decimals {
 impl Decimals {
     /// From all the `cells` of that column.
     pub fn new(table: &Table, column: usize, cells: &[String]) -> Self {
-        let marks =
-            [(',', '.'), ('.', ',')].map(|(mark, other)| (mark, role(cells, mark, other, table.separator)));
+        let marks = [(',', '.'), ('.', ',')]
+            .map(|(mark, other)| (mark, role(cells, mark, other, table.separator)));
         Self { column, marks }
     }
 
     pub fn read(&self, table: &Table, record: &csv::StringRecord) -> Result<f64> {
-        let invalid = |expected| table.invalid(record, self.column, &table.names[self.column], expected);
+        let invalid =
+            |expected| table.invalid(record, self.column, &table.names[self.column], expected);
         let mut text = clean(&record[self.column]).to_owned();
-        for (mark, role) in GROUPING_ONLY.map(|mark| (mark, Mark::Thousands)).into_iter().chain(self.marks) {
+        for (mark, role) in GROUPING_ONLY
+            .map(|mark| (mark, Mark::Thousands))
+            .into_iter()
+            .chain(self.marks)
+        {
             match role {
                 _ if !text.contains(mark) => {}
                 Mark::Thousands if could_group(&text, mark) => text.retain(|c| c != mark),

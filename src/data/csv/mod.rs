@@ -86,10 +86,18 @@ impl WeightKind {
     }
 }
 
-fn scale_of_levels(levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>) -> Scale {
-    let levels = levels.into_iter().map(|level| level.into_iter().map(|label| label.to_string()).collect());
+fn scale_of_levels(
+    levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
+) -> Scale {
+    let levels = levels
+        .into_iter()
+        .map(|level| level.into_iter().map(|label| label.to_string()).collect());
     let levels: Vec<Vec<String>> = levels.collect();
-    if levels.is_empty() { Scale::Unstated } else { Scale::Levels(levels.into()) }
+    if levels.is_empty() {
+        Scale::Unstated
+    } else {
+        Scale::Levels(levels.into())
+    }
 }
 
 impl CsvReader {
@@ -135,9 +143,11 @@ impl CsvReader {
         self
     }
 
-    /// Reads a later batch as a model's own data were read: those of its items that the file has, each with its levels.
+    /// Reads a later batch as a model's own data were read: those of its items that the file has,
+    /// each with its levels.
     ///
-    /// Other columns are left out and noted. One that could be an absent item under another name is refused.
+    /// Other columns are left out and noted. One that could be an absent item under another name is
+    /// refused.
     ///
     /// ```
     /// use sparse_mirt::data::CsvReader;
@@ -149,22 +159,31 @@ impl CsvReader {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn like(mut self, items: &[Item]) -> Self {
-        self.model_items.extend(items.iter().map(|item| (item.name.clone(), item.clone())));
+        self.model_items
+            .extend(items.iter().map(|item| (item.name.clone(), item.clone())));
         self
     }
 
     /// Further codes or words that mean "missing", such as `99` or `"Don't know"`.
     pub fn missing(mut self, values: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.missing.extend(values.into_iter().map(|value| value.to_string()));
+        self.missing
+            .extend(values.into_iter().map(|value| value.to_string()));
         self
     }
 
-    /// The scale's levels from lowest to highest, each with all the labels or codes that stand for it.
+    /// The scale's levels from lowest to highest, each with all the labels or codes that stand for
+    /// it.
     ///
     /// The levels get the codes 1, 2 and so on, and a fitted model keeps their labels. Letter case
     /// is ignored. Any other value in an item is refused.
-    pub fn levels(self, levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>) -> Self {
-        Self { scale: scale_of_levels(levels), ..self }
+    pub fn levels(
+        self,
+        levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
+    ) -> Self {
+        Self {
+            scale: scale_of_levels(levels),
+            ..self
+        }
     }
 
     /// The [`levels`](Self::levels) of some of the items.
@@ -173,7 +192,10 @@ impl CsvReader {
         items: impl IntoIterator<Item = impl Into<Columns>>,
         levels: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
     ) -> Self {
-        self.own_scales.push((items.into_iter().map(Into::into).collect(), scale_of_levels(levels)));
+        self.own_scales.push((
+            items.into_iter().map(Into::into).collect(),
+            scale_of_levels(levels),
+        ));
         self
     }
 
@@ -182,20 +204,28 @@ impl CsvReader {
     /// Any other code is refused, and none of these is suspected of meaning "missing". A fitted
     /// model keeps the scale, and later scores a code of it that nobody had chosen.
     pub fn scale(self, codes: RangeInclusive<i32>) -> Self {
-        Self { scale: Scale::Codes(codes), ..self }
+        Self {
+            scale: Scale::Codes(codes),
+            ..self
+        }
     }
 
-    /// The [`scale`](Self::scale) of some of the items. A column that has one is not taken for a fact.
+    /// The [`scale`](Self::scale) of some of the items. A column that has one is not taken for a
+    /// fact.
     pub fn scale_for(
         mut self,
         items: impl IntoIterator<Item = impl Into<Columns>>,
         codes: RangeInclusive<i32>,
     ) -> Self {
-        self.own_scales.push((items.into_iter().map(Into::into).collect(), Scale::Codes(codes)));
+        self.own_scales.push((
+            items.into_iter().map(Into::into).collect(),
+            Scale::Codes(codes),
+        ));
         self
     }
 
-    /// The encoding of a file with no byte order mark, such as `"windows-1252"`. The default is UTF-8.
+    /// The encoding of a file with no byte order mark, such as `"windows-1252"`. The default is
+    /// UTF-8.
     pub fn encoding(mut self, label: impl Into<String>) -> Self {
         self.encoding = Some(label.into());
         self
@@ -207,19 +237,29 @@ impl CsvReader {
         self
     }
 
-    /// The column of person weights in a wide file, whose kind [they have to show](Responses::with_weights).
+    /// The column of person weights in a wide file, whose kind [they have to
+    /// show](Responses::with_weights).
     pub fn weight_column(self, name: impl Into<String>) -> Self {
-        Self { weights: Some((name.into(), WeightKind::Unstated)), ..self }
+        Self {
+            weights: Some((name.into(), WeightKind::Unstated)),
+            ..self
+        }
     }
 
     /// The column of [counts](Responses::with_counts), in a wide file.
     pub fn count_column(self, name: impl Into<String>) -> Self {
-        Self { weights: Some((name.into(), WeightKind::Counts)), ..self }
+        Self {
+            weights: Some((name.into(), WeightKind::Counts)),
+            ..self
+        }
     }
 
     /// The column of [sampling weights](Responses::with_sampling_weights), in a wide file.
     pub fn sampling_weight_column(self, name: impl Into<String>) -> Self {
-        Self { weights: Some((name.into(), WeightKind::Sampling)), ..self }
+        Self {
+            weights: Some((name.into(), WeightKind::Sampling)),
+            ..self
+        }
     }
 
     /// Reads long form from these three columns. Names like `id`, `item` and `resp` need no option.
@@ -255,7 +295,8 @@ impl CsvReader {
     ///
     /// # Errors
     ///
-    /// If the table is malformed, ambiguous or past a [limit](crate::limits). The error names the place and the remedy.
+    /// If the table is malformed, ambiguous or past a [limit](crate::limits). The error names the
+    /// place and the remedy.
     pub fn read_bytes(&self, bytes: &[u8]) -> Result<Responses> {
         let text = self.decode(bytes)?;
         let mut table = Table::new(&text, &self.monitor)?;
@@ -264,7 +305,12 @@ impl CsvReader {
             None => wide::read(self, &mut table)?,
         };
         if !table.skipped_lines.is_empty() {
-            responses.notes.insert(0, Note::SkippedLines { lines: table.skipped_lines });
+            responses.notes.insert(
+                0,
+                Note::SkippedLines {
+                    lines: table.skipped_lines,
+                },
+            );
         }
         responses.is_from_file = true;
         Ok(responses)
@@ -279,9 +325,16 @@ impl CsvReader {
                 found: label.clone(),
             })
         };
-        let (text, encoding, malformed) = self.encoding.as_ref().map_or(Ok(UTF_8), named)?.decode(bytes);
+        let (text, encoding, malformed) = self
+            .encoding
+            .as_ref()
+            .map_or(Ok(UTF_8), named)?
+            .decode(bytes);
         match text.find(if malformed { '\u{fffd}' } else { '\0' }) {
-            Some(at) => Err(Error::Encoding { encoding: encoding.name(), line: table::line_at(&text, at) }),
+            Some(at) => Err(Error::Encoding {
+                encoding: encoding.name(),
+                line: table::line_at(&text, at),
+            }),
             None => Ok(text),
         }
     }

@@ -21,16 +21,24 @@ fn lists(words: &str, word: &str) -> bool {
 
 /// A name in lower case, with only its letters and digits.
 pub fn simplified(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    name.chars()
+        .filter(|c| c.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 /// The runs of letters in a name, in lower case.
 pub fn words(name: &str) -> Vec<String> {
-    name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    name.split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 pub fn is_id(name: &str) -> bool {
-    let suffixed = ["_id", " id", ".id", "-id"].iter().any(|suffix| name.to_lowercase().ends_with(suffix));
+    let suffixed = ["_id", " id", ".id", "-id"]
+        .iter()
+        .any(|suffix| name.to_lowercase().ends_with(suffix));
     suffixed || lists(IDS, &simplified(name))
 }
 
@@ -45,7 +53,10 @@ pub fn is_fact(name: &str) -> bool {
 
 /// Whether a column may hold ids if its values all differ. Times and durations differ by chance.
 pub fn may_be_id(name: &str) -> bool {
-    !is_fact(name) || ["name", "mail"].iter().any(|word| simplified(name).contains(word))
+    !is_fact(name)
+        || ["name", "mail"]
+            .iter()
+            .any(|word| simplified(name).contains(word))
 }
 
 pub fn is_perhaps_fact(name: &str) -> bool {
@@ -55,12 +66,16 @@ pub fn is_perhaps_fact(name: &str) -> bool {
 /// The fact in a name that also has a question's number, such as `Q16_sex`.
 pub fn numbered_fact(name: &str) -> Option<String> {
     let mut words = words(name);
-    words.pop().filter(|word| is_numbered(name) && words.len() <= 1 && lists(FACTS, word))
+    words
+        .pop()
+        .filter(|word| is_numbered(name) && words.len() <= 1 && lists(FACTS, word))
 }
 
 /// Such as `Q1_time`.
 pub fn is_timer(name: &str) -> bool {
-    words(name).last().is_some_and(|word| lists("time rt duration latency elapsed seconds secs ms", word))
+    words(name)
+        .last()
+        .is_some_and(|word| lists("time rt duration latency elapsed seconds secs ms", word))
 }
 
 /// Whether this is what a table of frequencies calls its counts.
@@ -68,7 +83,8 @@ pub fn is_count(name: &str) -> bool {
     lists("freq frequency count counts", &simplified(name))
 }
 
-/// Such as `total`, `anxiety_sum`, or Moodle's `Grade/10.00`. A sentence with such a word is an item's text.
+/// Such as `total`, `anxiety_sum`, or Moodle's `Grade/10.00`. A sentence with such a word is an
+/// item's text.
 pub fn is_total(name: &str) -> bool {
     const LONGEST: usize = 3;
     let lower = name.to_lowercase();
@@ -80,9 +96,21 @@ pub fn is_total(name: &str) -> bool {
 /// Whether a survey tool made the column: Qualtrics' display orders, timers and "other" texts,
 /// SurveyMonkey's custom data, or REDCap's completion flags.
 pub fn is_bookkeeping(name: &str) -> bool {
-    const ENDINGS: [&str; 7] =
-        ["_TEXT", "_DO", "_First Click", "_Last Click", "_Page Submit", "_Click Count", "_complete"];
-    const STARTS: [&str; 4] = ["Custom Data", "Q_Recaptcha", "Q_RelevantID", "Q_TotalDuration"];
+    const ENDINGS: [&str; 7] = [
+        "_TEXT",
+        "_DO",
+        "_First Click",
+        "_Last Click",
+        "_Page Submit",
+        "_Click Count",
+        "_complete",
+    ];
+    const STARTS: [&str; 4] = [
+        "Custom Data",
+        "Q_Recaptcha",
+        "Q_RelevantID",
+        "Q_TotalDuration",
+    ];
     name.contains("_DO_")
         || STARTS.iter().any(|start| name.starts_with(start))
         || ENDINGS.iter().any(|ending| name.ends_with(ending))

@@ -28,7 +28,8 @@ pub struct NumberTable {
 }
 
 impl NumberTable {
-    /// A row for each person of `responses`: matched by id if both have ids, and else as they stand.
+    /// A row for each person of `responses`: matched by id if both have ids, and else as they
+    /// stand.
     ///
     /// A person with no answers needs no row, and gets zeros.
     ///
@@ -36,10 +37,17 @@ impl NumberTable {
     ///
     /// If the table's rows cannot be matched to the persons.
     pub fn rows_for(&self, responses: &Responses) -> Result<DMatrix<f64>> {
-        let Some((names, ids)) =
-            self.row_names.as_ref().zip(responses.ids()).filter(|(names, ids)| names != ids)
+        let Some((names, ids)) = self
+            .row_names
+            .as_ref()
+            .zip(responses.ids())
+            .filter(|(names, ids)| names != ids)
         else {
-            check_shape("rows of numbers, one for each person", responses.n_persons(), self.values.nrows())?;
+            check_shape(
+                "rows of numbers, one for each person",
+                responses.n_persons(),
+                self.values.nrows(),
+            )?;
             return Ok(self.values.clone());
         };
         let mut row_of = BTreeMap::new();
@@ -50,7 +58,9 @@ impl NumberTable {
             expected,
         };
         for (row, name) in names.iter().enumerate() {
-            row_of.insert(name, row).map_or(Ok(()), |_| Err(invalid(name, "unique")))?;
+            row_of
+                .insert(name, row)
+                .map_or(Ok(()), |_| Err(invalid(name, "unique")))?;
         }
         let mut rows = DMatrix::zeros(ids.len(), self.values.ncols());
         for (person, id) in ids.iter().enumerate() {
@@ -104,17 +114,22 @@ impl CsvReader {
             && row_names.iter().all(|name| number(name).is_some());
         Ok(NumberTable {
             values: DMatrix::from_row_slice(values.len() / columns.len(), columns.len(), &values),
-            columns: columns.into_iter().map(|column| names[column].clone()).collect(),
+            columns: columns
+                .into_iter()
+                .map(|column| names[column].clone())
+                .collect(),
             row_names: (label.is_some() && !numbered).then_some(row_names),
         })
     }
 }
 
-/// The traits' columns of a table that has an id, the traits, their standard errors, and perhaps a status.
+/// The traits' columns of a table that has an id, the traits, their standard errors, and perhaps a
+/// status.
 fn score_columns(names: &[String]) -> Option<Vec<usize>> {
     let first_error = names.iter().position(|name| name == "SE1")?;
-    let has_error =
-        |trait_number: usize| names.get(first_error + trait_number - 1) == Some(&format!("SE{trait_number}"));
+    let has_error = |trait_number: usize| {
+        names.get(first_error + trait_number - 1) == Some(&format!("SE{trait_number}"))
+    };
     (is_id(&names[0]) && first_error > 1 && (1..first_error).all(has_error))
         .then(|| (1..first_error).collect())
 }
@@ -122,7 +137,10 @@ fn score_columns(names: &[String]) -> Option<Vec<usize>> {
 /// The column that names the rows, if there is one, and the columns of numbers.
 fn label_and_columns(table: &Table) -> Result<(Option<usize>, Vec<usize>)> {
     let names = &table.names;
-    let worded = table.column(0)?.iter().all(|cell| cell.is_empty() || plain(cell) == Cell::Text);
+    let worded = table
+        .column(0)?
+        .iter()
+        .all(|cell| cell.is_empty() || plain(cell) == Cell::Text);
     let is_label = |column: &usize| {
         let name = &names[*column];
         is_id(name) || simplified(name) == "item" || (*column == 0 && (worded || is_unnamed(name)))

@@ -11,7 +11,8 @@ use crate::{Note, Result};
 pub enum Choice {
     /// It is one.
     Named,
-    /// It is one unless it plainly holds something else, as a prefix also catches free text and totals.
+    /// It is one unless it plainly holds something else, as a prefix also catches free text and
+    /// totals.
     Matched,
     /// Nothing, so its name and contents decide.
     Open,
@@ -34,10 +35,15 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(options: &CsvReader, names: &[String]) -> Result<Self> {
-        let mut candidates =
-            options.items.iter().map(|name| position(names, name)).collect::<Result<Vec<_>>>()?;
-        let by_model = (0..names.len()).filter(|&column| options.model_items.contains_key(&names[column]));
-        let is_open = candidates.is_empty() && options.selected.is_empty() && options.model_items.is_empty();
+        let mut candidates = options
+            .items
+            .iter()
+            .map(|name| position(names, name))
+            .collect::<Result<Vec<_>>>()?;
+        let by_model =
+            (0..names.len()).filter(|&column| options.model_items.contains_key(&names[column]));
+        let is_open =
+            candidates.is_empty() && options.selected.is_empty() && options.model_items.is_empty();
         let mut choices = vec![if is_open { Choice::Open } else { Choice::Left }; names.len()];
         for column in all_positions(&options.selected, names)? {
             choices[column] = Choice::Matched;
@@ -50,8 +56,14 @@ impl Plan {
                 choices[column] = Choice::Matched;
             }
         }
-        let mut by_name =
-            all_positions(options.selected.iter().chain(scaled()).filter(|one| one.is_name()), names)?;
+        let mut by_name = all_positions(
+            options
+                .selected
+                .iter()
+                .chain(scaled())
+                .filter(|one| one.is_name()),
+            names,
+        )?;
         by_name.retain(|&column| choices[column] == Choice::Matched);
         for column in candidates.iter().copied().chain(by_model).chain(by_name) {
             choices[column] = Choice::Named;
@@ -63,12 +75,19 @@ impl Plan {
         candidates.extend((0..names.len()).filter(|column| !listed.contains(column)));
         candidates.retain(|&column| choices[column] != Choice::Left);
 
-        let mut plan = Self { choices, has_own_scale, candidates, coders: Vec::new(), coder_of: Vec::new() };
+        let mut plan = Self {
+            choices,
+            has_own_scale,
+            candidates,
+            coders: Vec::new(),
+            coder_of: Vec::new(),
+        };
         for scale in scales(options, names)? {
             let known = plan.coders.iter().position(|coder| coder.scale == *scale);
             plan.coder_of.push(known.unwrap_or(plan.coders.len()));
             if known.is_none() {
-                plan.coders.push(Coder::new(&options.missing, scale.clone())?);
+                plan.coders
+                    .push(Coder::new(&options.missing, scale.clone())?);
             }
         }
         Ok(plan)
@@ -89,7 +108,9 @@ impl Plan {
         let cells = self.coders.iter().map(|coder| coder.declared_gaps).sum();
         let mut notes = Vec::from_iter((cells > 0).then_some(Note::DeclaredMissing { cells }));
         for levels in self.coders.iter().filter_map(|coder| coder.scale.levels()) {
-            notes.push(Note::Recoded { levels: levels.iter().map(|level| level.join(" = ")).collect() });
+            notes.push(Note::Recoded {
+                levels: levels.iter().map(|level| level.join(" = ")).collect(),
+            });
         }
         notes
     }
@@ -99,15 +120,27 @@ pub fn all_positions<'a>(
     groups: impl IntoIterator<Item = &'a Columns>,
     names: &[String],
 ) -> Result<Vec<usize>> {
-    Ok(groups.into_iter().map(|columns| columns.positions(names)).collect::<Result<Vec<_>>>()?.concat())
+    Ok(groups
+        .into_iter()
+        .map(|columns| columns.positions(names))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
-/// Each column's scale: the last that was given for it, or else the model's, or else the one for all.
+/// Each column's scale: the last that was given for it, or else the model's, or else the one for
+/// all.
 fn scales<'a>(options: &'a CsvReader, names: &[String]) -> Result<Vec<&'a Scale>> {
     let of_model = |name: &String| {
-        options.model_items.get(name).map(|item| &item.scale).filter(|scale| **scale != Scale::Unstated)
+        options
+            .model_items
+            .get(name)
+            .map(|item| &item.scale)
+            .filter(|scale| **scale != Scale::Unstated)
     };
-    let mut scales: Vec<&Scale> = names.iter().map(|name| of_model(name).unwrap_or(&options.scale)).collect();
+    let mut scales: Vec<&Scale> = names
+        .iter()
+        .map(|name| of_model(name).unwrap_or(&options.scale))
+        .collect();
     for (groups, scale) in &options.own_scales {
         for column in all_positions(groups, names)? {
             scales[column] = scale;

@@ -11,17 +11,29 @@ use crate::data::scale::number;
 /// Fewer persons than this show too little of what answers look like.
 const FEWEST_PERSONS: usize = 10;
 
-/// Whether a last row holds averages or totals: by its label, or because its numbers are no answers.
+/// Whether a last row holds averages or totals: by its label, or because its numbers are no
+/// answers.
 pub fn is_summary_row(table: &Table, record: &StringRecord) -> Result<bool> {
     if has_no_answers(table, record) {
         return Ok(true);
     }
-    let Some(column) = label_column(record) else { return Ok(false) };
-    let (label, above) = (simplified(&record[column]), Above::new(table, column, &record[column])?);
-    let numbers =
-        || record.iter().zip(&above.spans).filter_map(|(cell, span)| number(clean(cell)).zip(*span));
-    let has_new_fraction =
-        record.iter().zip(&above.are_whole).any(|(cell, &whole)| whole && is_fraction(cell));
+    let Some(column) = label_column(record) else {
+        return Ok(false);
+    };
+    let (label, above) = (
+        simplified(&record[column]),
+        Above::new(table, column, &record[column])?,
+    );
+    let numbers = || {
+        record
+            .iter()
+            .zip(&above.spans)
+            .filter_map(|(cell, span)| number(clean(cell)).zip(*span))
+    };
+    let has_new_fraction = record
+        .iter()
+        .zip(&above.are_whole)
+        .any(|(cell, &whole)| whole && is_fraction(cell));
     Ok(match label.as_str() {
         _ if above.has_label => false,
         _ if has_new_fraction || !may_label_a_person(&label) => true,
@@ -39,7 +51,10 @@ fn is_fraction(cell: &str) -> bool {
 /// The column of a summary's label, which is the first thing in its row and the only word.
 fn label_column(record: &StringRecord) -> Option<usize> {
     let column = record.iter().position(|cell| plain(cell) != Cell::Gap)?;
-    let is_only_word = record.iter().skip(column + 1).all(|cell| plain(cell) != Cell::Text);
+    let is_only_word = record
+        .iter()
+        .skip(column + 1)
+        .all(|cell| plain(cell) != Cell::Text);
     (is_only_word && is_summary_label(&record[column])).then_some(column)
 }
 
@@ -65,14 +80,21 @@ impl Above {
             }
             persons += 1;
             for ((cell, span), is_whole) in record.iter().zip(&mut spans).zip(&mut are_whole) {
-                let Some(value) = number(clean(cell)) else { continue };
+                let Some(value) = number(clean(cell)) else {
+                    continue;
+                };
                 let (lowest, highest) = span.unwrap_or((value, value));
                 *span = Some((value.min(lowest), value.max(highest)));
                 *is_whole &= value.fract() == 0.0;
             }
             Ok(())
         })?;
-        Ok(Self { persons, has_label: labelled > 1, spans, are_whole })
+        Ok(Self {
+            persons,
+            has_label: labelled > 1,
+            spans,
+            are_whole,
+        })
     }
 }
 
@@ -82,20 +104,32 @@ fn has_no_answers(table: &Table, record: &StringRecord) -> bool {
     let mut values = Vec::new();
     let mut strange = 0;
     for (column, cell) in record.iter().enumerate() {
-        let codes = above.iter().filter_map(|person| match plain(person.get(column)?) {
-            Cell::Gap => None,
-            Cell::Code(code) => Some(Some(f64::from(code))),
-            _ => Some(None),
-        });
-        let Some((value, codes)) = number(clean(cell)).zip(codes.collect::<Option<Vec<f64>>>()) else {
+        let codes = above
+            .iter()
+            .filter_map(|person| match plain(person.get(column)?) {
+                Cell::Gap => None,
+                Cell::Code(code) => Some(Some(f64::from(code))),
+                _ => Some(None),
+            });
+        let Some((value, codes)) = number(clean(cell)).zip(codes.collect::<Option<Vec<f64>>>())
+        else {
             continue;
         };
         // A total over all persons is above that over the first few, and no code is.
-        let is_sum = value > codes.iter().map(|code| code.abs()).sum::<f64>().max(FEWEST_PERSONS as f64);
+        let is_sum = value
+            > codes
+                .iter()
+                .map(|code| code.abs())
+                .sum::<f64>()
+                .max(FEWEST_PERSONS as f64);
         strange += usize::from(value.fract() != 0.0 || is_sum);
         values.push(value);
     }
     // One person's "missing" throughout is a single value.
-    let varies = values.iter().filter(|&&value| value != values[values.len() / 2]).count() > values.len() / 2;
+    let varies = values
+        .iter()
+        .filter(|&&value| value != values[values.len() / 2])
+        .count()
+        > values.len() / 2;
     table.sample.len() > FEWEST_PERSONS && 2 * strange > values.len().max(2) && varies
 }

@@ -8,7 +8,8 @@ use crate::kernel::small::{difference, inner, largest};
 use crate::samplers::{Pass, Sums};
 use crate::{Parameters, Result};
 
-/// The points move with the estimates, so a smaller fall of the objective may be only the integral's error.
+/// The points move with the estimates, so a smaller fall of the objective may be only the
+/// integral's error.
 const NOISE: f64 = 0.5;
 /// After a larger one the plain step is tried, and then twice this share of the last.
 const MOST_RETREATS: usize = 3;
@@ -32,13 +33,22 @@ struct Accepted {
 impl Accepted {
     /// The point to try after `failed` has lowered the objective, given the plain step's `target`.
     fn retreat(&mut self, failed: &[f64], target: &[f64]) -> Vec<f64> {
-        self.retreats += if failed == target && self.retreats == 0 { 2 } else { 1 };
+        self.retreats += if failed == target && self.retreats == 0 {
+            2
+        } else {
+            1
+        };
         let share = RETREAT_SHARE.powi(self.retreats as i32 - 1);
-        self.point.iter().zip(target).map(|(from, to)| from + share * (to - from)).collect()
+        self.point
+            .iter()
+            .zip(target)
+            .map(|(from, to)| from + share * (to - from))
+            .collect()
     }
 }
 
-/// Anderson's leap from `point` past `target`, kept within reach. There is none if it would lead backwards.
+/// Anderson's leap from `point` past `target`, kept within reach. There is none if it would lead
+/// backwards.
 fn leap(anderson: &mut Anderson, point: &[f64], target: &[f64]) -> Option<Vec<f64>> {
     let leap = anderson.extrapolate(point, target)?;
     if inner(&difference(&leap, point), &difference(target, point)) <= 0.0 {
@@ -46,7 +56,13 @@ fn leap(anderson: &mut Anderson, point: &[f64], target: &[f64]) -> Option<Vec<f6
     }
     let beyond = difference(&leap, target);
     let share = (REACH / 2.0 / largest(beyond.iter().copied())).min(1.0);
-    Some(target.iter().zip(beyond).map(|(to, beyond)| to + share * beyond).collect())
+    Some(
+        target
+            .iter()
+            .zip(beyond)
+            .map(|(to, beyond)| to + share * beyond)
+            .collect(),
+    )
 }
 
 fn values(slots: &[Slot], parameters: &Parameters) -> Vec<f64> {
@@ -55,9 +71,16 @@ fn values(slots: &[Slot], parameters: &Parameters) -> Vec<f64> {
 
 impl Run<'_> {
     /// Iterates until a step is worth less than `tolerance`, or for `iterations` passes.
-    pub fn converge_within(&mut self, goal: &Goal, tolerance: f64, iterations: usize) -> Result<Outcome> {
+    pub fn converge_within(
+        &mut self,
+        goal: &Goal,
+        tolerance: f64,
+        iterations: usize,
+    ) -> Result<Outcome> {
         let slots = goal.table.slots(&self.parameters);
-        let estimated: Vec<Vec<usize>> = (0..self.parameters.n_items()).map(|item| goal.table.pattern.estimated(item)).collect();
+        let estimated: Vec<Vec<usize>> = (0..self.parameters.n_items())
+            .map(|item| goal.table.pattern.estimated(item))
+            .collect();
         goal.table.impose(&mut self.parameters);
         let mut outcome = Outcome::default();
         let mut anderson: Option<Anderson> = None;
@@ -76,7 +99,8 @@ impl Run<'_> {
                 continue;
             }
             let step = self.step(goal, &estimated, &sums);
-            let anderson = anderson.get_or_insert_with(|| Anderson::new(self.scales(&slots, &step)));
+            let anderson =
+                anderson.get_or_insert_with(|| Anderson::new(self.scales(&slots, &step)));
             let (plain_gain, gain) = self.advance(goal, &slots, &step, anderson, tolerance);
             if accepted.is_none() {
                 outcome.first_gain = plain_gain;
@@ -84,7 +108,12 @@ impl Run<'_> {
             outcome.log_likelihood = sums.log_likelihood;
             outcome.objective = objective;
             outcome.converged = gain < tolerance;
-            accepted = Some(Accepted { objective, point, image: step.image, retreats: 0 });
+            accepted = Some(Accepted {
+                objective,
+                point,
+                image: step.image,
+                retreats: 0,
+            });
             if outcome.converged {
                 break;
             }
@@ -96,46 +125,85 @@ impl Run<'_> {
         Ok(outcome)
     }
 
-    /// One pass over the persons, which also brings the cells' moments up to date when they are stale.
+    /// One pass over the persons, which also brings the cells' moments up to date when they are
+    /// stale.
     fn pass(&mut self, estimated: &[Vec<usize>]) -> Result<Sums> {
         let problem = self.problem;
-        problem.settings.monitor.report("fitting", self.iterations, None)?;
+        problem
+            .settings
+            .monitor
+            .report("fitting", self.iterations, None)?;
         self.iterations += 1;
         let with_cell_moments = self.needs_cell_moments();
-        let pass = Pass { integrator: &self.integrator(), responses: &problem.responses, seed: problem.settings.seed };
-        let mut sums = pass.gradients(&mut self.centres, estimated, &problem.counts, with_cell_moments);
+        let pass = Pass {
+            integrator: &self.integrator(),
+            responses: &problem.responses,
+            seed: problem.settings.seed,
+        };
+        let mut sums = pass.gradients(
+            &mut self.centres,
+            estimated,
+            &problem.counts,
+            with_cell_moments,
+        );
         if with_cell_moments {
-            self.cell_moments = Some((self.parameters.clone(), std::mem::take(&mut sums.cell_moments)));
+            self.cell_moments = Some((
+                self.parameters.clone(),
+                std::mem::take(&mut sums.cell_moments),
+            ));
         }
         Ok(sums)
     }
 
-    /// Takes the step, and leaps beyond it if it can. Returns what the step is worth, and about what is left in all.
-    fn advance(&mut self, goal: &Goal, slots: &[Slot], step: &Step, anderson: &mut Anderson, tolerance: f64) -> (f64, f64) {
+    /// Takes the step, and leaps beyond it if it can. Returns what the step is worth, and about
+    /// what is left in all.
+    fn advance(
+        &mut self,
+        goal: &Goal,
+        slots: &[Slot],
+        step: &Step,
+        anderson: &mut Anderson,
+        tolerance: f64,
+    ) -> (f64, f64) {
         let (point, target) = (values(slots, &self.parameters), values(slots, &step.image));
-        let item_gain = Some(step.item_gain()).filter(|&gain| gain > ITEM_GAIN * tolerance.max(1.0));
-        let plain_gain = anderson.distance(&point, &target).max(item_gain.unwrap_or(0.0));
+        let item_gain =
+            Some(step.item_gain()).filter(|&gain| gain > ITEM_GAIN * tolerance.max(1.0));
+        let plain_gain = anderson
+            .distance(&point, &target)
+            .max(item_gain.unwrap_or(0.0));
         self.parameters = step.image.clone();
-        let Some(leap) = leap(anderson, &point, &target).filter(|_| self.problem.settings.accelerate) else {
+        let Some(leap) =
+            leap(anderson, &point, &target).filter(|_| self.problem.settings.accelerate)
+        else {
             return (plain_gain, PLAIN_STEP_GAIN * plain_gain);
         };
         self.try_point(slots, &leap);
         hold_back(&mut self.parameters, goal);
-        (plain_gain, plain_gain.max(anderson.distance(&point, &values(slots, &self.parameters))))
+        (
+            plain_gain,
+            plain_gain.max(anderson.distance(&point, &values(slots, &self.parameters))),
+        )
     }
 
     /// The square root of each slot's curvature.
     fn scales(&self, slots: &[Slot], step: &Step) -> Vec<f64> {
         /// No slot counts as flatter than this, for each person.
         const FLATTEST: f64 = 1e-4;
-        let (persons, variance) = (self.problem.sample_size, |k| self.parameters.covariance[(k, k)]);
+        let (persons, variance) = (self.problem.sample_size, |k| {
+            self.parameters.covariance[(k, k)]
+        });
         let curvature = |slot: Slot| match slot {
             Slot::Loading { item, k } => step.curvature(item, k),
-            Slot::Constant { item, m } => step.curvature(item, self.parameters.n_traits() + m).min(persons),
+            Slot::Constant { item, m } => step
+                .curvature(item, self.parameters.n_traits() + m)
+                .min(persons),
             Slot::Mean { k } => persons / variance(k),
             Slot::Covariance { k, l } => persons / (variance(k) * variance(l)),
         };
-        slots.iter().map(|&slot| curvature(slot).max(FLATTEST * persons).sqrt()).collect()
+        slots
+            .iter()
+            .map(|&slot| curvature(slot).max(FLATTEST * persons).sqrt())
+            .collect()
     }
 
     /// Moves to these values, unless they describe no model.
@@ -157,13 +225,21 @@ mod tests {
 
     fn accepted() -> Accepted {
         let image = Parameters::from_rows(M2pl, &[[1.0]], vec![vec![0.0]]).unwrap();
-        Accepted { objective: 0.0, point: vec![1.0], image, retreats: 0 }
+        Accepted {
+            objective: 0.0,
+            point: vec![1.0],
+            image,
+            retreats: 0,
+        }
     }
 
     #[test]
     fn a_failed_leap_falls_back_to_the_plain_step_and_a_failed_plain_step_to_less() {
         let mut last = accepted();
-        assert_eq!([last.retreat(&[5.0], &[2.0]), last.retreat(&[2.0], &[2.0])], [[2.0], [1.3]]);
+        assert_eq!(
+            [last.retreat(&[5.0], &[2.0]), last.retreat(&[2.0], &[2.0])],
+            [[2.0], [1.3]]
+        );
         assert_eq!(accepted().retreat(&[2.0], &[2.0]), [1.3]);
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::Parameters;
-use crate::engine::table::Table;
 use crate::engine::problem::Problem;
+use crate::engine::table::Table;
 use crate::models::{Entry, Pattern};
 use crate::optimizers::{Rules, Shrinkage};
 use crate::penalties::Penalty;
@@ -18,11 +18,20 @@ pub struct ItemPenalties {
 
 impl ItemPenalties {
     pub fn new(shared: Arc<dyn Penalty>, pilots: impl IntoIterator<Item = Vec<f64>>) -> Self {
-        Self { adapted: pilots.into_iter().map(|pilot| shared.adapted(&pilot)).collect(), shared }
+        Self {
+            adapted: pilots
+                .into_iter()
+                .map(|pilot| shared.adapted(&pilot))
+                .collect(),
+            shared,
+        }
     }
 
     pub fn of(&self, item: usize) -> &dyn Penalty {
-        self.adapted.get(item).and_then(Option::as_deref).unwrap_or(&*self.shared)
+        self.adapted
+            .get(item)
+            .and_then(Option::as_deref)
+            .unwrap_or(&*self.shared)
     }
 }
 
@@ -37,20 +46,41 @@ pub struct Goal<'a> {
 
 impl<'a> Goal<'a> {
     pub fn unpenalised(problem: &'a Problem, pattern: Pattern) -> Self {
-        Self { problem, table: problem.table.with_pattern(pattern), penalty: None }
+        Self {
+            problem,
+            table: problem.table.with_pattern(pattern),
+            penalty: None,
+        }
     }
 
     pub fn penalised(problem: &'a Problem, penalties: &'a ItemPenalties, strength: f64) -> Self {
-        Self { problem, table: problem.table.clone(), penalty: Some((penalties, strength)) }
+        Self {
+            problem,
+            table: problem.table.clone(),
+            penalty: Some((penalties, strength)),
+        }
     }
 
     pub fn rules(&self, item: usize) -> Rules<'_> {
-        let (entries, optimizer) = (self.table.pattern.row(item), self.problem.settings.optimizer());
+        let (entries, optimizer) = (
+            self.table.pattern.row(item),
+            self.problem.settings.optimizer(),
+        );
         let in_force = self.penalty.filter(|_| entries.contains(&Entry::Penalised));
         let shrinkage = in_force.map(|(penalties, strength)| {
-            Shrinkage::new(penalties.of(item), optimizer, strength, self.problem.sample_size)
+            Shrinkage::new(
+                penalties.of(item),
+                optimizer,
+                strength,
+                self.problem.sample_size,
+            )
         });
-        Rules { entries, ridge: self.table.ridge, shrinkage, restraints: self.table.restraints(item) }
+        Rules {
+            entries,
+            ridge: self.table.ridge,
+            shrinkage,
+            restraints: self.table.restraints(item),
+        }
     }
 
     /// Whether every rotation of the traits is as good.
@@ -60,10 +90,19 @@ impl<'a> Goal<'a> {
 
     /// What the priors and the penalty take from the log-likelihood.
     pub fn cost(&self, parameters: &Parameters) -> f64 {
-        let items: f64 =
-            (0..parameters.n_items()).map(|item| self.rules(item).cost(&parameters.item_vector(item))).sum();
+        let items: f64 = (0..parameters.n_items())
+            .map(|item| self.rules(item).cost(&parameters.item_vector(item)))
+            .sum();
         let prior = self.problem.correlation_prior();
-        let log_determinant = if prior > 0.0 { parameters.covariance.determinant().max(f64::MIN_POSITIVE).ln() } else { 0.0 };
+        let log_determinant = if prior > 0.0 {
+            parameters
+                .covariance
+                .determinant()
+                .max(f64::MIN_POSITIVE)
+                .ln()
+        } else {
+            0.0
+        };
         items + self.table.population_cost(parameters) - prior / 2.0 * log_determinant
     }
 }

@@ -19,11 +19,18 @@ const LEAST_VARIANCE: f64 = 1e-12;
 /// The curvature only sets the step's length, so it is taken as if the traits of the persons in
 /// each category were normal. That keeps second derivatives out of the pass. An item that is no
 /// logit gets its expected information over all its respondents, which is never indefinite.
-pub(super) fn complete_data_model(parameters: &Parameters, item: usize, estimated: &[usize], gradient: &[f64], cell_moments: &[f64]) -> Local {
+pub(super) fn complete_data_model(
+    parameters: &Parameters,
+    item: usize,
+    estimated: &[usize],
+    gradient: &[f64],
+    cell_moments: &[f64],
+) -> Local {
     let (model, constants) = (&parameters.models[item], parameters.constants(item));
     let (size, cells) = (parameters.n_traits(), parameters.catalogue.cells(item));
     let triangle = packed(size + 1, 0);
-    let by_category = cell_moments[cells.start * triangle..cells.end * triangle].chunks_exact(triangle);
+    let by_category =
+        cell_moments[cells.start * triangle..cells.end * triangle].chunks_exact(triangle);
     let mut local = Local::zeros(parameters.item_vector(item));
     local.gradient.copy_from_slice(gradient);
     let loadings = local.at[..size].to_vec();
@@ -55,18 +62,32 @@ pub(super) fn complete_data_model(parameters: &Parameters, item: usize, estimate
 struct Group<'a> {
     moments: &'a [f64],
     estimated: &'a [usize],
-    /// The rule's nodes in eta, and how far each estimated trait moves with one standard deviation of it.
+    /// The rule's nodes in eta, and how far each estimated trait moves with one standard deviation
+    /// of it.
     eta: [f64; NODES],
     along: Vec<f64>,
 }
 
 impl<'a> Group<'a> {
     fn new(moments: &'a [f64], loadings: &[f64], estimated: &'a [usize]) -> Self {
-        let mut group = Self { moments, estimated, eta: [0.0; NODES], along: Vec::new() };
+        let mut group = Self {
+            moments,
+            estimated,
+            eta: [0.0; NODES],
+            along: Vec::new(),
+        };
         let used = || (0..loadings.len()).filter(|&k| loadings[k] != 0.0);
-        let with_eta = |k: usize| used().map(|l| group.covariance(k, l) * loadings[l]).sum::<f64>();
+        let with_eta = |k: usize| {
+            used()
+                .map(|l| group.covariance(k, l) * loadings[l])
+                .sum::<f64>()
+        };
         let centre: f64 = used().map(|k| loadings[k] * group.mean(k)).sum();
-        let sd = used().map(|k| loadings[k] * with_eta(k)).sum::<f64>().max(LEAST_VARIANCE).sqrt();
+        let sd = used()
+            .map(|k| loadings[k] * with_eta(k))
+            .sum::<f64>()
+            .max(LEAST_VARIANCE)
+            .sqrt();
         group.along = estimated.iter().map(|&k| with_eta(k) / sd).collect();
         group.eta = std::array::from_fn(|at| centre + sd * RULE[at].0);
         group
@@ -77,14 +98,19 @@ impl<'a> Group<'a> {
     }
 
     fn covariance(&self, k: usize, l: usize) -> f64 {
-        self.moments[packed(k.max(l) + 1, k.min(l) + 1)] / self.moments[0] - self.mean(k) * self.mean(l)
+        self.moments[packed(k.max(l) + 1, k.min(l) + 1)] / self.moments[0]
+            - self.mean(k) * self.mean(l)
     }
 
     /// The group's sums of a curvature, times 1, the standardised eta and its square.
     fn sums(&self, curvature: &[f64]) -> [f64; 3] {
         let mut sums = [0.0; 3];
         for (&(z, weight), curvature) in RULE.iter().zip(curvature) {
-            add_scaled(&mut sums, self.moments[0] * weight * curvature, &[1.0, z, z * z]);
+            add_scaled(
+                &mut sums,
+                self.moments[0] * weight * curvature,
+                &[1.0, z, z * z],
+            );
         }
         sums
     }
@@ -108,20 +134,28 @@ impl<'a> Group<'a> {
                 local.add_curvature(traits + m, k, mixed[0] * self.mean(k) + mixed[1] * along);
             }
             for (other, w) in terms.span().zip(1..=v) {
-                local.add_curvature(traits + m, traits + other, self.sums(terms.curvature(v, w))[0]);
+                local.add_curvature(
+                    traits + m,
+                    traits + other,
+                    self.sums(terms.curvature(v, w))[0],
+                );
             }
         }
     }
 }
 
 impl Run<'_> {
-    /// The log-likelihood, and each item's model of it in all its loadings and a shift of its intercepts.
+    /// The log-likelihood, and each item's model of it in all its loadings and a shift of its
+    /// intercepts.
     ///
     /// Unlike EM's models these allow for the traits being unknown, so they can judge a change of
     /// pattern. The curvature is the outer product of the item's scores.
     pub fn marginal_models(&mut self) -> Result<(f64, Vec<Local>)> {
         let (problem, (items, size)) = (self.problem, self.parameters.loadings.shape());
-        problem.settings.monitor.report("searching", self.iterations, None)?;
+        problem
+            .settings
+            .monitor
+            .report("searching", self.iterations, None)?;
         let pass = Pass {
             integrator: &self.integrator(),
             responses: &problem.responses,
@@ -132,8 +166,15 @@ impl Run<'_> {
         // The sums have the shift first, and a model has it last.
         let place = |v: usize| (v + size) % (size + 1);
         let model = |item: usize| {
-            let mut local =
-                Local::zeros(self.parameters.loadings.row(item).iter().copied().chain([0.0]).collect());
+            let mut local = Local::zeros(
+                self.parameters
+                    .loadings
+                    .row(item)
+                    .iter()
+                    .copied()
+                    .chain([0.0])
+                    .collect(),
+            );
             let (gradient, outer) = sums[item * (sums.len() / items)..].split_at(size + 1);
             for v in 0..=size {
                 local.gradient[place(v)] = gradient[v];

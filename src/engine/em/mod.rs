@@ -33,13 +33,15 @@ const STALE_MOMENTS: f64 = 0.2;
 const FINER_POINTS_GAIN: f64 = 16.0;
 /// In log-likelihood: the tolerance on the first points, which only bring a fit close.
 const ROUGH: f64 = 0.1;
-/// The final tolerance under a rule. Under random points it is below their own error, with a part for each item.
+/// The final tolerance under a rule. Under random points it is below their own error, with a part
+/// for each item.
 const RULE_TOLERANCE: f64 = 1e-7;
 /// Specific traits are weakly determined, so the last digits would take half of the passes.
 const TIERED_TOLERANCE: f64 = 1e-5;
 const RANDOM_TOLERANCE: f64 = 0.02;
 const RANDOM_TOLERANCE_EACH: f64 = 1e-3;
-/// Points are fine enough if the next finer ones move a fit by less than this, with a part for each parameter.
+/// Points are fine enough if the next finer ones move a fit by less than this, with a part for each
+/// parameter.
 const RULE_MOVE: f64 = 1e-3;
 const RANDOM_MOVE: f64 = 0.5;
 const RANDOM_MOVE_EACH: f64 = 0.01;
@@ -55,10 +57,12 @@ pub struct Run<'a> {
     level: usize,
     /// The parameters at which the centres were last brought up to date.
     centred_at: Option<Parameters>,
-    /// The moments of the persons in each cell, from which the items' curvatures come, and where they were taken.
+    /// The moments of the persons in each cell, from which the items' curvatures come, and where
+    /// they were taken.
     cell_moments: Option<(Parameters, Vec<f64>)>,
     draws: Option<Draws>,
-    /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a tolerance.
+    /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a
+    /// tolerance.
     pub slack: f64,
     /// Passes over the data so far.
     pub iterations: usize,
@@ -102,23 +106,39 @@ impl<'a> Run<'a> {
         self.cell_moments = None;
     }
 
-    /// How far the items have moved since `then`: the root mean square of each one's largest change.
+    /// How far the items have moved since `then`: the root mean square of each one's largest
+    /// change.
     fn drift_since(&self, then: &Parameters) -> f64 {
-        let of_item = |item| largest(difference(&self.parameters.item_vector(item), &then.item_vector(item)));
-        ((0..then.n_items()).map(|item| of_item(item).powi(2)).sum::<f64>() / then.n_items() as f64).sqrt()
+        let of_item = |item| {
+            largest(difference(
+                &self.parameters.item_vector(item),
+                &then.item_vector(item),
+            ))
+        };
+        ((0..then.n_items())
+            .map(|item| of_item(item).powi(2))
+            .sum::<f64>()
+            / then.n_items() as f64)
+            .sqrt()
     }
 
     fn needs_cell_moments(&self) -> bool {
-        self.cell_moments.as_ref().is_none_or(|(then, _)| self.drift_since(then) > STALE_MOMENTS)
+        self.cell_moments
+            .as_ref()
+            .is_none_or(|(then, _)| self.drift_since(then) > STALE_MOMENTS)
     }
 
     /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
     fn integrator(&mut self) -> Integrator {
         let mut integrator = Integrator::new(&self.parameters, &self.points);
         let table = &self.problem.table;
-        let scale_moves = table.traits == Traits::Free || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
-        integrator.recentre =
-            scale_moves || self.centred_at.as_ref().is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
+        let scale_moves = table.traits == Traits::Free
+            || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
+        integrator.recentre = scale_moves
+            || self
+                .centred_at
+                .as_ref()
+                .is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
         if integrator.recentre {
             self.centred_at = Some(self.parameters.clone());
         }
@@ -127,7 +147,9 @@ impl<'a> Run<'a> {
 
     /// Moves to the sampler's next level, and says whether it has one.
     fn refine_points(&mut self) -> Result<bool> {
-        let Some(points) = self.problem.points(self.level + 1)? else { return Ok(false) };
+        let Some(points) = self.problem.points(self.level + 1)? else {
+            return Ok(false);
+        };
         self.points = points;
         self.level += 1;
         Ok(true)
@@ -143,7 +165,8 @@ impl<'a> Run<'a> {
 
     /// Converges on ever finer points, until they stop moving the estimates.
     ///
-    /// A run that has already climbed stays on its level, so that the fits of a path share their points.
+    /// A run that has already climbed stays on its level, so that the fits of a path share their
+    /// points.
     pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
         let problem = self.problem;
         if self.level > problem.first_level || problem.points(self.level + 1)?.is_none() {
@@ -161,17 +184,28 @@ impl<'a> Run<'a> {
     /// The part of `maximise` that follows a rough fit. It ends by the time of `limit` iterations.
     pub fn climb(&mut self, goal: &Goal, limit: usize) -> Result<Outcome> {
         let problem = self.problem;
-        // Finer points move the estimates by the error of the coarser, which is several times their own.
+        // Finer points move the estimates by the error of the coarser, which is several times their
+        // own.
         let parameters = goal.table.slots(&self.parameters).len() as f64;
-        let negligible = if self.points.is_rule() { RULE_MOVE } else { problem.scaled(RANDOM_MOVE_EACH * parameters + RANDOM_MOVE) };
+        let negligible = if self.points.is_rule() {
+            RULE_MOVE
+        } else {
+            problem.scaled(RANDOM_MOVE_EACH * parameters + RANDOM_MOVE)
+        };
         let negligible = negligible.max(FINER_POINTS_GAIN * self.slack);
         let mut refined = self.refine_points()?;
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
             let last = !refined || problem.points(self.level + 1)?.is_none();
-            let outcome =
-                self.converge_within(goal, self.tolerance(), if last { left } else { left.div_ceil(2) })?;
-            if last || self.iterations >= limit || (outcome.converged && outcome.first_gain < negligible) {
+            let outcome = self.converge_within(
+                goal,
+                self.tolerance(),
+                if last { left } else { left.div_ceil(2) },
+            )?;
+            if last
+                || self.iterations >= limit
+                || (outcome.converged && outcome.first_gain < negligible)
+            {
                 return Ok(outcome);
             }
             refined = self.refine_points()?;
@@ -196,6 +230,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn max_iterations(&self) -> usize {
-        self.problem.settings.max_iterations.unwrap_or(MOST_ITERATIONS)
+        self.problem
+            .settings
+            .max_iterations
+            .unwrap_or(MOST_ITERATIONS)
     }
 }

@@ -12,9 +12,11 @@ use crate::kernel::linalg::{keep_definite, standardise};
 use crate::samplers::Pass;
 use crate::{Parameters, Result};
 
-/// A prior that pushes on a trait's variance with less than this share of the persons' hold is left alone.
+/// A prior that pushes on a trait's variance with less than this share of the persons' hold is left
+/// alone.
 const NEGLIGIBLE_PUSH: f64 = 0.05;
-/// The traits' distribution is estimated until it moves less than this, which with many items is at once.
+/// The traits' distribution is estimated until it moves less than this, which with many items is at
+/// once.
 const SETTLED: f64 = 0.005;
 const MOST_PASSES: usize = 10;
 
@@ -22,9 +24,16 @@ impl Run<'_> {
     /// Estimates the persons' distribution with the items held, and makes that the standard one.
     pub fn restore_scale(&mut self, outcome: &mut Outcome) -> Result<()> {
         let problem = self.problem;
-        let squares = self.parameters.loadings.column_iter().map(|column| column.norm_squared());
+        let squares = self
+            .parameters
+            .loadings
+            .column_iter()
+            .map(|column| column.norm_squared());
         let push = problem.table.ridge * squares.fold(0.0, f64::max) / problem.sample_size;
-        if push < NEGLIGIBLE_PUSH || problem.settings.slope_prior.is_some() || !problem.table.floats() {
+        if push < NEGLIGIBLE_PUSH
+            || problem.settings.slope_prior.is_some()
+            || !problem.table.floats()
+        {
             return Ok(());
         }
         for _ in 0..MOST_PASSES {
@@ -40,7 +49,10 @@ impl Run<'_> {
             iterate
         };
         let list = problem.table.slots(&self.parameters);
-        outcome.trace = outcome.trace.take().map(|trace| trace.turned(list, rescaled));
+        outcome.trace = outcome
+            .trace
+            .take()
+            .map(|trace| trace.turned(list, rescaled));
 
         let mut standard = self.parameters.clone();
         standard.standardise();
@@ -52,12 +64,18 @@ impl Run<'_> {
     /// One step of EM on the traits' mean and covariance alone. Returns its size.
     fn update_distribution(&mut self) -> Result<f64> {
         let problem = self.problem;
-        problem.settings.monitor.report("setting the scale", self.iterations, None)?;
+        problem
+            .settings
+            .monitor
+            .report("setting the scale", self.iterations, None)?;
         self.iterations += 1;
         let no_loadings = vec![Vec::new(); self.parameters.n_items()];
         let integrator = self.integrator();
-        let pass =
-            Pass { integrator: &integrator, responses: &problem.responses, seed: problem.settings.seed };
+        let pass = Pass {
+            integrator: &integrator,
+            responses: &problem.responses,
+            seed: problem.settings.seed,
+        };
         let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false);
         let (mean, mut covariance) = mean_and_covariance(&sums.moments, problem.n_traits());
         if problem.table.traits == Traits::Independent {

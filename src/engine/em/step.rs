@@ -24,7 +24,10 @@ pub(super) struct Step {
 impl Step {
     /// What the items' models say that their steps are worth.
     pub fn item_gain(&self) -> f64 {
-        self.models.iter().map(|(local, to)| local.distance(to)).sum()
+        self.models
+            .iter()
+            .map(|(local, to)| local.distance(to))
+            .sum()
     }
 
     pub fn curvature(&self, item: usize, place: usize) -> f64 {
@@ -36,24 +39,50 @@ impl Step {
 impl Run<'_> {
     pub(super) fn step(&self, goal: &Goal, estimated: &[Vec<usize>], sums: &Sums) -> Step {
         let parameters = &self.parameters;
-        let cell_moments = self.cell_moments.as_ref().map_or(&[][..], |(_, moments)| moments);
+        let cell_moments = self
+            .cell_moments
+            .as_ref()
+            .map_or(&[][..], |(_, moments)| moments);
         let item_step = |item: usize| {
             if goal.table.calibrated[item] {
-                return (Local::zeros(parameters.item_vector(item)), parameters.item_vector(item));
+                return (
+                    Local::zeros(parameters.item_vector(item)),
+                    parameters.item_vector(item),
+                );
             }
-            let local = complete_data_model(parameters, item, &estimated[item], &sums.gradients[item], cell_moments);
+            let local = complete_data_model(
+                parameters,
+                item,
+                &estimated[item],
+                &sums.gradients[item],
+                cell_moments,
+            );
             let mut to = local.optimum(goal.rules(item));
-            local.restrain(&mut to, REACH, &*parameters.models[item], parameters.n_traits());
+            local.restrain(
+                &mut to,
+                REACH,
+                &*parameters.models[item],
+                parameters.n_traits(),
+            );
             (local, to)
         };
-        let mut models: Vec<_> = (0..parameters.n_items()).into_par_iter().with_min_len(ITEMS_PER_TASK).map(item_step).collect();
+        let mut models: Vec<_> = (0..parameters.n_items())
+            .into_par_iter()
+            .with_min_len(ITEMS_PER_TASK)
+            .map(item_step)
+            .collect();
         ties::step_together(goal, parameters, &mut models);
 
         let mut image = parameters.clone();
         for (item, (_, to)) in models.iter().enumerate() {
             image.set_item_vector(item, to);
         }
-        population::update(&mut image, goal, &sums.moments, self.problem.settings.accelerate);
+        population::update(
+            &mut image,
+            goal,
+            &sums.moments,
+            self.problem.settings.accelerate,
+        );
         if goal.is_rotatable()
             && let Some(turn) = nearest_orthogonal(&image.loadings.tr_mul(&parameters.loadings))
         {
@@ -71,11 +100,19 @@ pub(super) fn hold_back(parameters: &mut Parameters, goal: &Goal) {
         if *variance <= STEEPEST * STEEPEST {
             continue;
         }
-        let loadings = goal.table.pattern.estimated(item).into_iter().map(|k| Slot::Loading { item, k });
+        let loadings = goal
+            .table
+            .pattern
+            .estimated(item)
+            .into_iter()
+            .map(|k| Slot::Loading { item, k });
         let intercepts = (0..parameters.intercepts[item].len()).map(|m| Slot::Constant { item, m });
         if loadings.len() > 0 {
             for slot in loadings.chain(intercepts) {
-                slot.set(parameters, slot.get(parameters) * (STEEPEST / variance.sqrt()));
+                slot.set(
+                    parameters,
+                    slot.get(parameters) * (STEEPEST / variance.sqrt()),
+                );
             }
             goal.table.impose(parameters);
         }

@@ -19,9 +19,11 @@ const WARM_UP: usize = 10;
 /// Under a weak penalty the axes wander freely, and no length of chain would settle them.
 const MOST_ITERATIONS: usize = 3000;
 const MOST_PENALISED_ITERATIONS: usize = 400;
-/// A regression's last step leaves an error of about its own size squared, far below the chain's noise.
+/// A regression's last step leaves an error of about its own size squared, far below the chain's
+/// noise.
 const TOLERANCE: f64 = 1.0;
-/// The axes that iterates are held to follow them by this share, so that one odd iterate cannot turn them.
+/// The axes that iterates are held to follow them by this share, so that one odd iterate cannot
+/// turn them.
 const FOLLOWING: f64 = 0.05;
 /// A task of fewer answers than this is not worth another thread.
 const ANSWERS_PER_TASK: usize = 1000;
@@ -33,28 +35,47 @@ impl Run<'_> {
         goal.table.impose(&mut self.parameters);
         let mut draws = self.warm_draws(chain)?;
         let mut designs = self.designs(goal);
-        let usual = if goal.penalty.is_some() { MOST_PENALISED_ITERATIONS } else { MOST_ITERATIONS };
-        let limit = settings.max_iterations.unwrap_or(usual.max(2 * chain.schedule().asked()));
+        let usual = if goal.penalty.is_some() {
+            MOST_PENALISED_ITERATIONS
+        } else {
+            MOST_ITERATIONS
+        };
+        let limit = settings
+            .max_iterations
+            .unwrap_or(usual.max(2 * chain.schedule().asked()));
         let mut series = Series::new(goal.table.slots(&self.parameters), chain.schedule());
         let mut reference = self.parameters.loadings.clone();
         let mut converged = false;
         while !converged && series.len() < limit {
-            settings.monitor.report("stochastic EM", self.iterations, None)?;
+            settings
+                .monitor
+                .report("stochastic EM", self.iterations, None)?;
             self.iterations += 1;
             draws.sweep(chain, &Prepared::new(&self.parameters), responses)?;
             self.regress(goal, &mut designs, &draws);
             if goal.table.traits != Traits::Independent || !goal.table.has_plain_population() {
-                population::update(&mut self.parameters, goal, &moments(&draws.traits, responses.effective_weights()), false);
+                population::update(
+                    &mut self.parameters,
+                    goal,
+                    &moments(&draws.traits, responses.effective_weights()),
+                    false,
+                );
             }
             let iterate = aligned(&self.parameters, &reference, goal);
             reference = reference * (1.0 - FOLLOWING) + &iterate.loadings * FOLLOWING;
             converged = series.push(iterate);
         }
         let (estimate, trace) = series.finish();
-        // The draws belong to the last iterate's axes, so they carry over only if the estimate shares them.
-        self.draws = (aligned(&self.parameters, &reference, goal) == self.parameters).then_some(draws);
+        // The draws belong to the last iterate's axes, so they carry over only if the estimate
+        // shares them.
+        self.draws =
+            (aligned(&self.parameters, &reference, goal) == self.parameters).then_some(draws);
         self.parameters = estimate;
-        Ok(Outcome { converged, trace: Some(trace), ..Outcome::default() })
+        Ok(Outcome {
+            converged,
+            trace: Some(trace),
+            ..Outcome::default()
+        })
     }
 
     fn warm_draws(&mut self, chain: &dyn Chain) -> Result<Draws> {
@@ -62,7 +83,11 @@ impl Run<'_> {
             return Ok(draws);
         }
         let (problem, model) = (self.problem, Prepared::new(&self.parameters));
-        let mut draws = Draws::new(problem.responses.n_persons(), problem.n_traits(), problem.settings.seed);
+        let mut draws = Draws::new(
+            problem.responses.n_persons(),
+            problem.n_traits(),
+            problem.settings.seed,
+        );
         for _ in 0..WARM_UP {
             draws.sweep(chain, &model, &problem.responses)?;
         }
@@ -74,25 +99,51 @@ impl Run<'_> {
         let (responses, size) = (&*self.problem.responses, self.problem.n_traits());
         let persons = responses.persons_by_cell();
         let design = |item: usize| {
-            let columns = (0..size).filter(|&k| goal.table.pattern.row(item)[k] != Entry::ZERO).collect();
-            Design::new(size, columns, &persons[responses.catalogue.cells(item)], responses.effective_weights())
+            let columns = (0..size)
+                .filter(|&k| goal.table.pattern.row(item)[k] != Entry::ZERO)
+                .collect();
+            Design::new(
+                size,
+                columns,
+                &persons[responses.catalogue.cells(item)],
+                responses.effective_weights(),
+            )
         };
-        (0..responses.n_items()).map(|item| (!goal.table.calibrated[item]).then(|| design(item))).collect()
+        (0..responses.n_items())
+            .map(|item| (!goal.table.calibrated[item]).then(|| design(item)))
+            .collect()
     }
 
-    /// Moves each item to its optimum on the draws. Items that share parameters take one step towards it.
+    /// Moves each item to its optimum on the draws. Items that share parameters take one step
+    /// towards it.
     fn regress(&mut self, goal: &Goal, designs: &mut [Option<Design>], draws: &Draws) {
         let parameters = &self.parameters;
         let solve = |(item, design): (usize, &mut Option<Design>)| {
-            let Some(design) = design else { return (Local::default(), parameters.item_vector(item)) };
+            let Some(design) = design else {
+                return (Local::default(), parameters.item_vector(item));
+            };
             let model = &*parameters.models[item];
             design.gather(&draws.traits);
             let mut state = design.evaluate(model, parameters.item_vector(item));
-            let local = if goal.table.ties().is_empty() { Local::default() } else { state.local.clone() };
-            (local, design.solve(model, goal.rules(item), &mut state, TOLERANCE).0)
+            let local = if goal.table.ties().is_empty() {
+                Local::default()
+            } else {
+                state.local.clone()
+            };
+            (
+                local,
+                design
+                    .solve(model, goal.rules(item), &mut state, TOLERANCE)
+                    .0,
+            )
         };
         let smallest = 1 + ANSWERS_PER_TASK / self.problem.responses.n_persons();
-        let mut steps: Vec<_> = designs.par_iter_mut().enumerate().with_min_len(smallest).map(solve).collect();
+        let mut steps: Vec<_> = designs
+            .par_iter_mut()
+            .enumerate()
+            .with_min_len(smallest)
+            .map(solve)
+            .collect();
         ties::step_together(goal, parameters, &mut steps);
         for (item, (_, values)) in steps.iter().enumerate() {
             self.parameters.set_item_vector(item, values);
@@ -108,7 +159,11 @@ fn moments(traits: &[f64], weights: &[f64]) -> Vec<f64> {
         moments[0] += weight;
         for k in 0..size {
             moments[packed(k + 1, 0)] += weight * theta[k];
-            add_scaled(&mut moments[packed(k + 1, 1)..], weight * theta[k], &theta[..=k]);
+            add_scaled(
+                &mut moments[packed(k + 1, 1)..],
+                weight * theta[k],
+                &theta[..=k],
+            );
         }
     }
     moments
@@ -122,9 +177,18 @@ fn aligned(parameters: &Parameters, reference: &DMatrix<f64>, goal: &Goal) -> Pa
             .unwrap_or_else(|| parameters.covariance.clone());
     } else if goal.table.floats() {
         let mut axes = best_axes(&parameters.loadings, reference);
-        if !axes.iter().enumerate().all(|(k, &(from, _))| k == from || goal.table.interchangeable(k, from)) {
+        if !axes
+            .iter()
+            .enumerate()
+            .all(|(k, &(from, _))| k == from || goal.table.interchangeable(k, from))
+        {
             axes = (0..axes.len())
-                .map(|k| (k, parameters.loadings.column(k).dot(&reference.column(k)) < 0.0))
+                .map(|k| {
+                    (
+                        k,
+                        parameters.loadings.column(k).dot(&reference.column(k)) < 0.0,
+                    )
+                })
                 .collect();
         }
         aligned.reorder(&axes);

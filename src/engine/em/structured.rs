@@ -23,7 +23,9 @@ fn information(first: Slot, second: Slot, precision: &DMatrix<f64>) -> f64 {
     let p = |k: usize, l: usize| precision[(k, l)];
     match (first, second) {
         (Slot::Mean { k }, Slot::Mean { k: l }) => p(k, l),
-        (Slot::Covariance { k, l }, Slot::Covariance { k: m, l: n }) => half(k, l) * half(m, n) * (p(k, m) * p(l, n) + p(k, n) * p(l, m)),
+        (Slot::Covariance { k, l }, Slot::Covariance { k: m, l: n }) => {
+            half(k, l) * half(m, n) * (p(k, m) * p(l, n) + p(k, n) * p(l, m))
+        }
         _ => 0.0,
     }
 }
@@ -33,15 +35,23 @@ fn half(k: usize, l: usize) -> f64 {
     if k == l { 0.5 } else { 1.0 }
 }
 
-/// One step of Fisher scoring in these slots, halved until the correlations' least eigenvalue is `floor` or more.
-pub(super) fn update(parameters: &mut Parameters, table: &Table, slots: Vec<Slot>, sample: &Sample, floor: f64) {
+/// One step of Fisher scoring in these slots, halved until the correlations' least eigenvalue is
+/// `floor` or more.
+pub(super) fn update(
+    parameters: &mut Parameters,
+    table: &Table,
+    slots: Vec<Slot>,
+    sample: &Sample,
+    floor: f64,
+) {
     if slots.is_empty() {
         return;
     }
     let precision = definite_inverse(&parameters.covariance).0;
     let away = &sample.mean - &parameters.mean;
     let pull = &precision * &away;
-    let stretch = &precision * (&sample.covariance + &away * away.transpose()) * &precision - &precision;
+    let stretch =
+        &precision * (&sample.covariance + &away * away.transpose()) * &precision - &precision;
     let slope = |slot: Slot| match slot {
         Slot::Covariance { k, l } => half(k, l) * stretch[(k, l)],
         Slot::Mean { k } => pull[k],
@@ -49,20 +59,33 @@ pub(super) fn update(parameters: &mut Parameters, table: &Table, slots: Vec<Slot
     };
     let free = table.free(slots);
     let (slots, count) = (&free.slots, free.slots.len());
-    let gradient = |_, at: usize| sample.size * slope(slots[at]) + table.prior(slots[at]).pull(slots[at].get(parameters));
+    let gradient = |_, at: usize| {
+        sample.size * slope(slots[at]) + table.prior(slots[at]).pull(slots[at].get(parameters))
+    };
     let curvature = |row: usize, column: usize| {
-        let prior = if row == column { table.prior_precision(slots[row]) } else { 0.0 };
+        let prior = if row == column {
+            table.prior_precision(slots[row])
+        } else {
+            0.0
+        };
         sample.size * information(slots[row], slots[column], &precision) + prior
     };
     let mut step = free.pull_back(DMatrix::from_fn(1, count, gradient));
     let mut factor = Factor::new(free.count());
-    factor.set_damped(free.pull_back_curvature(DMatrix::from_fn(count, count, curvature)).as_slice());
+    factor.set_damped(
+        free.pull_back_curvature(DMatrix::from_fn(count, count, curvature))
+            .as_slice(),
+    );
     factor.solve(step.as_mut_slice());
 
     let mut tried = parameters.clone();
     for _ in 0..MOST_HALVINGS {
         for (slot, step) in slots.iter().zip(free.expand(step.as_slice())) {
-            let least = if matches!(slot, Slot::Covariance { k, l } if k == l) { LEAST_VARIANCE.max(slot.get(parameters) / 2.0) } else { f64::MIN };
+            let least = if matches!(slot, Slot::Covariance { k, l } if k == l) {
+                LEAST_VARIANCE.max(slot.get(parameters) / 2.0)
+            } else {
+                f64::MIN
+            };
             slot.set(&mut tried, (slot.get(parameters) + step).max(least));
         }
         if eigen(&standardise(&tried.covariance).1).0.min() >= floor {

@@ -1,4 +1,5 @@
-//! The iterates of stochastic EM: where to start and stop averaging them, and the error of the average.
+//! The iterates of stochastic EM: where to start and stop averaging them, and the error of the
+//! average.
 
 use nalgebra::DMatrix;
 
@@ -52,8 +53,15 @@ impl Trace {
 
     /// Puts every iterate on the axes that the estimate is reported on, and finds the errors there.
     pub(crate) fn turned(self, list: Vec<Slot>, turn: impl Fn(&Parameters) -> Parameters) -> Self {
-        let mut series = Series::new(list, Schedule::default().burn_in(self.burn_in).window(self.window()));
-        self.iterates.iter().for_each(|iterate| series.record(turn(iterate)));
+        let mut series = Series::new(
+            list,
+            Schedule::default()
+                .burn_in(self.burn_in)
+                .window(self.window()),
+        );
+        self.iterates
+            .iter()
+            .for_each(|iterate| series.record(turn(iterate)));
         series.finish().1
     }
 }
@@ -81,8 +89,15 @@ impl Series {
     const MEDIAN_NOISE: f64 = 1.15;
 
     pub fn new(list: Vec<Slot>, schedule: Schedule) -> Self {
-        let next_check = schedule.burn_in.unwrap_or(Self::LEAST_BURN_IN) + schedule.window.unwrap_or(Self::SHORTEST);
-        Self { schedule, values: vec![Vec::new(); list.len()], list, iterates: Vec::new(), next_check }
+        let next_check = schedule.burn_in.unwrap_or(Self::LEAST_BURN_IN)
+            + schedule.window.unwrap_or(Self::SHORTEST);
+        Self {
+            schedule,
+            values: vec![Vec::new(); list.len()],
+            list,
+            iterates: Vec::new(),
+            next_check,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -117,12 +132,15 @@ impl Series {
             .values
             .iter()
             .filter_map(|values| spread(&values[burn_in..]))
-            .map(|(_, time)| (time / window).min(Self::MOST_EXCESS * self.schedule.precision.powi(2)))
+            .map(|(_, time)| {
+                (time / window).min(Self::MOST_EXCESS * self.schedule.precision.powi(2))
+            })
             .collect();
         shares.iter().sum::<f64>() <= shares.len() as f64 * self.schedule.precision.powi(2)
     }
 
-    /// The burn-in, up to half the chain, that leaves the least variance of the mean: the MSER rule.
+    /// The burn-in, up to half the chain, that leaves the least variance of the mean: the MSER
+    /// rule.
     fn settled_from(&self) -> usize {
         let len = self.len();
         if let Some(burn_in) = self.schedule.burn_in {
@@ -144,33 +162,55 @@ impl Series {
     /// The estimate, and the trace behind it.
     pub fn finish(self) -> (Parameters, Trace) {
         let len = self.len();
-        let window = self.schedule.window.map_or(len - self.settled_from(), |window| window.min(len));
+        let window = self
+            .schedule
+            .window
+            .map_or(len - self.settled_from(), |window| window.min(len));
         let burn_in = len - (window - (1 - window % 2));
         let (kept, mut estimate) = (&self.iterates[burn_in..], self.iterates[len - 1].clone());
         let mut errors = Vec::new();
         for (parameter, values) in self.list.iter().zip(&self.values) {
-            let (values, is_loading) = (&values[burn_in..], matches!(parameter, Slot::Loading { .. }));
-            parameter.set(&mut estimate, if is_loading { median(values.to_vec()) } else { mean(values) });
-            let factor = if is_loading { Self::MEDIAN_NOISE } else { 1.0 };
-            errors.push(
-                spread(values)
-                    .map_or(0.0, |(variance, time)| factor * (variance * time / values.len() as f64).sqrt()),
+            let (values, is_loading) = (
+                &values[burn_in..],
+                matches!(parameter, Slot::Loading { .. }),
             );
+            parameter.set(
+                &mut estimate,
+                if is_loading {
+                    median(values.to_vec())
+                } else {
+                    mean(values)
+                },
+            );
+            let factor = if is_loading { Self::MEDIAN_NOISE } else { 1.0 };
+            errors.push(spread(values).map_or(0.0, |(variance, time)| {
+                factor * (variance * time / values.len() as f64).sqrt()
+            }));
         }
         for item in 0..estimate.n_items() {
             // An item that hops between traits has a zero median on each. It gets its commonest.
             let is_empty = |parameters: &Parameters| parameters.loadings.row(item).amax() == 0.0;
-            if is_empty(&estimate) && 2 * kept.iter().filter(|iterate| is_empty(iterate)).count() < kept.len()
+            if is_empty(&estimate)
+                && 2 * kept.iter().filter(|iterate| is_empty(iterate)).count() < kept.len()
             {
                 let used = |k: usize| {
-                    kept.iter().map(move |iterate| iterate.loadings[(item, k)]).filter(|&a| a != 0.0)
+                    kept.iter()
+                        .map(move |iterate| iterate.loadings[(item, k)])
+                        .filter(|&a| a != 0.0)
                 };
                 let main = arg_max((0..estimate.n_traits()).map(|k| used(k).count() as f64));
                 estimate.loadings[(item, main)] = median(used(main).collect());
             }
         }
         let errors = scatter(&estimate, &self.list, errors);
-        (estimate, Trace { iterates: self.iterates, burn_in, errors })
+        (
+            estimate,
+            Trace {
+                iterates: self.iterates,
+                burn_in,
+                errors,
+            },
+        )
     }
 }
 
@@ -180,7 +220,11 @@ fn mean(values: &[f64]) -> f64 {
 
 fn variance(values: &[f64]) -> f64 {
     let centre = mean(values);
-    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / values.len() as f64
+    values
+        .iter()
+        .map(|value| (value - centre).powi(2))
+        .sum::<f64>()
+        / values.len() as f64
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -195,8 +239,12 @@ fn spread(values: &[f64]) -> Option<(f64, f64)> {
     let product = |lag: usize| dot(&centred[lag..], &centred);
     let squares = Some(product(0)).filter(|&squares| squares > 1e-20)?;
     // Geyer's rule: sum autocorrelations in pairs for as long as the pairs are positive.
-    let pairs = (0..values.len() / 2).map(|pair| (product(2 * pair) + product(2 * pair + 1)) / squares);
+    let pairs =
+        (0..values.len() / 2).map(|pair| (product(2 * pair) + product(2 * pair + 1)) / squares);
     let time = (2.0 * pairs.take_while(|&pair| pair > 0.0).sum::<f64>() - 1.0).max(1.0);
     // Taking the series' own mean out has hidden part of the autocorrelation.
-    Some((squares / values.len() as f64, time * (1.0 + 4.0 * time / values.len() as f64)))
+    Some((
+        squares / values.len() as f64,
+        time * (1.0 + 4.0 * time / values.len() as f64),
+    ))
 }

@@ -16,19 +16,28 @@ pub struct Free {
 
 impl Free {
     pub(super) fn new(slots: Vec<Slot>, ties: &[Vec<Slot>]) -> Self {
-        let tie_of: BTreeMap<Slot, usize> =
-            ties.iter().enumerate().flat_map(|(tie, slots)| slots.iter().map(move |&slot| (slot, tie))).collect();
+        let tie_of: BTreeMap<Slot, usize> = ties
+            .iter()
+            .enumerate()
+            .flat_map(|(tie, slots)| slots.iter().map(move |&slot| (slot, tie)))
+            .collect();
         let mut shared = vec![None; ties.len()];
         let (mut parameter_of, mut first_slots) = (Vec::new(), Vec::new());
         for (at, slot) in slots.iter().enumerate() {
             let next = first_slots.len();
-            let parameter = tie_of.get(slot).map_or(next, |&tie| *shared[tie].get_or_insert(next));
+            let parameter = tie_of
+                .get(slot)
+                .map_or(next, |&tie| *shared[tie].get_or_insert(next));
             if parameter == next {
                 first_slots.push(at);
             }
             parameter_of.push(parameter);
         }
-        Self { slots, parameter_of, first_slots }
+        Self {
+            slots,
+            parameter_of,
+            first_slots,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -60,7 +69,11 @@ impl Free {
     /// The same for a curvature, of which only the lower triangle need be filled.
     pub fn pull_back_curvature(&self, mut by_slot: DMatrix<f64>) -> DMatrix<f64> {
         by_slot.fill_upper_triangle_with_lower_triangle();
-        if self.count() == self.slots.len() { by_slot } else { self.pull_back(self.pull_back(by_slot).transpose()) }
+        if self.count() == self.slots.len() {
+            by_slot
+        } else {
+            self.pull_back(self.pull_back(by_slot).transpose())
+        }
     }
 }
 
@@ -72,8 +85,15 @@ mod tests {
     fn tied_slots_share_a_parameter_and_add_up_their_derivatives() {
         let slots: Vec<Slot> = (0..3).map(|k| Slot::Mean { k }).collect();
         let free = Free::new(slots.clone(), &[vec![slots[2], slots[0]]]);
-        assert_eq!(free.expand(&[5.0, 7.0]).collect::<Vec<_>>(), [5.0, 7.0, 5.0]);
-        let curvature = DMatrix::from_row_slice(3, 3, &[1.0, 0.0, 0.0, 2.0, 3.0, 0.0, 4.0, 5.0, 6.0]);
-        assert_eq!(free.pull_back_curvature(curvature), DMatrix::from_row_slice(2, 2, &[15.0, 7.0, 7.0, 3.0]));
+        assert_eq!(
+            free.expand(&[5.0, 7.0]).collect::<Vec<_>>(),
+            [5.0, 7.0, 5.0]
+        );
+        let curvature =
+            DMatrix::from_row_slice(3, 3, &[1.0, 0.0, 0.0, 2.0, 3.0, 0.0, 4.0, 5.0, 6.0]);
+        assert_eq!(
+            free.pull_back_curvature(curvature),
+            DMatrix::from_row_slice(2, 2, &[15.0, 7.0, 7.0, 3.0])
+        );
     }
 }

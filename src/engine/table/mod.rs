@@ -1,6 +1,7 @@
 //! The table of parameters: which numbers are estimated, which are equal, and their priors.
 //!
-//! It alone counts the parameters, and knows which changes of the traits' axes leave a fit as it is.
+//! It alone counts the parameters, and knows which changes of the traits' axes leave a fit as it
+//! is.
 
 mod build;
 mod free;
@@ -51,21 +52,44 @@ struct Constraints {
 
 impl Table {
     pub fn with_pattern(&self, pattern: Pattern) -> Self {
-        Self { pattern, calibrated: self.calibrated.clone(), constraints: self.constraints.clone(), ..*self }
+        Self {
+            pattern,
+            calibrated: self.calibrated.clone(),
+            constraints: self.constraints.clone(),
+            ..*self
+        }
     }
 
-    /// The table of the same items with free loadings on independent traits, and no other change to the traits.
+    /// The table of the same items with free loadings on independent traits, and no other change to
+    /// the traits.
     pub fn dense(&self, of: &Parameters) -> Self {
         let pattern = Pattern::build(of.n_items(), of.n_traits(), |_, _| Entry::Free);
         let own = self.constraints.of_own_parameters(of);
-        Self { pattern, traits: Traits::Independent, calibrated: vec![false; of.n_items()], ridge: self.ridge, constraints: own.summed_up(of) }
+        Self {
+            pattern,
+            traits: Traits::Independent,
+            calibrated: vec![false; of.n_items()],
+            ridge: self.ridge,
+            constraints: own.summed_up(of),
+        }
     }
 
-    /// This dense table in its other form: with these items held at their loadings and first intercepts in `of`.
+    /// This dense table in its other form: with these items held at their loadings and first
+    /// intercepts in `of`.
     pub fn anchored(&self, of: &Parameters, anchors: &[usize]) -> Self {
-        let entry = |item, k| if anchors.contains(&item) { Entry::Fixed(of.loadings[(item, k)]) } else { Entry::Free };
+        let entry = |item, k| {
+            if anchors.contains(&item) {
+                Entry::Fixed(of.loadings[(item, k)])
+            } else {
+                Entry::Free
+            }
+        };
         let mut constraints = Constraints::clone(&self.constraints);
-        constraints.fixed.extend(anchors.iter().map(|&item| (Slot::Constant { item, m: 0 }, of.intercepts[item][0])));
+        constraints.fixed.extend(
+            anchors
+                .iter()
+                .map(|&item| (Slot::Constant { item, m: 0 }, of.intercepts[item][0])),
+        );
         Self {
             pattern: Pattern::build(of.n_items(), of.n_traits(), entry).named_after(of),
             traits: Traits::Free,
@@ -90,16 +114,32 @@ impl Table {
     pub fn slots(&self, of: &Parameters) -> Vec<Slot> {
         let mut slots = Vec::new();
         for item in 0..of.n_items() {
-            slots.extend(self.pattern.estimated(item).into_iter().map(|k| Slot::Loading { item, k }));
-            slots.extend((0..of.n_constants(item)).map(|m| Slot::Constant { item, m }).filter(|&slot| self.is_estimated(slot)));
+            slots.extend(
+                self.pattern
+                    .estimated(item)
+                    .into_iter()
+                    .map(|k| Slot::Loading { item, k }),
+            );
+            slots.extend(
+                (0..of.n_constants(item))
+                    .map(|m| Slot::Constant { item, m })
+                    .filter(|&slot| self.is_estimated(slot)),
+            );
         }
         slots.extend(self.population_slots());
         slots
     }
 
     pub fn population_slots(&self) -> Vec<Slot> {
-        let of_trait = |k: usize| [Slot::Mean { k }].into_iter().chain((0..=k).map(move |l| Slot::Covariance { k, l }));
-        (0..self.pattern.n_traits()).flat_map(of_trait).filter(|&slot| self.is_estimated(slot)).collect()
+        let of_trait = |k: usize| {
+            [Slot::Mean { k }]
+                .into_iter()
+                .chain((0..=k).map(move |l| Slot::Covariance { k, l }))
+        };
+        (0..self.pattern.n_traits())
+            .flat_map(of_trait)
+            .filter(|&slot| self.is_estimated(slot))
+            .collect()
     }
 
     /// The free parameters behind these slots.
@@ -113,9 +153,15 @@ impl Table {
         if !self.floats() {
             return count;
         }
-        // A nearly dense pattern leaves the axes free, and parameters that only turn them do not count.
+        // A nearly dense pattern leaves the axes free, and parameters that only turn them do not
+        // count.
         let size = self.pattern.n_traits();
-        let turns = size * (size - 1) / if self.traits == Traits::Correlated { 1 } else { 2 };
+        let turns = size * (size - 1)
+            / if self.traits == Traits::Correlated {
+                1
+            } else {
+                2
+            };
         count.saturating_sub(turns.saturating_sub(self.pattern.count(Entry::is_fixed)))
     }
 
@@ -129,17 +175,30 @@ impl Table {
 
     /// A slot's own prior, besides the ridge.
     pub fn prior(&self, slot: Slot) -> Prior {
-        self.constraints.priors.get(&slot).copied().unwrap_or(Prior::FLAT)
+        self.constraints
+            .priors
+            .get(&slot)
+            .copied()
+            .unwrap_or(Prior::FLAT)
     }
 
     /// The curvature of all the priors on a slot.
     pub fn prior_precision(&self, slot: Slot) -> f64 {
-        self.prior(slot).precision + if matches!(slot, Slot::Loading { .. }) { self.ridge } else { 0.0 }
+        self.prior(slot).precision
+            + if matches!(slot, Slot::Loading { .. }) {
+                self.ridge
+            } else {
+                0.0
+            }
     }
 
     /// What the priors on the traits' means and covariances take from the log-likelihood.
     pub fn population_cost(&self, parameters: &Parameters) -> f64 {
-        self.constraints.priors.range(Slot::Mean { k: 0 }..).map(|(slot, prior)| prior.cost(slot.get(parameters))).sum()
+        self.constraints
+            .priors
+            .range(Slot::Mean { k: 0 }..)
+            .map(|(slot, prior)| prior.cost(slot.get(parameters)))
+            .sum()
     }
 
     /// Sets what is fixed, and gives equal slots their mean.
@@ -150,7 +209,12 @@ impl Table {
         }
         for tie in self.ties() {
             let first = tie[0].get(parameters);
-            let mean = first + tie.iter().map(|slot| slot.get(parameters) - first).sum::<f64>() / tie.len() as f64;
+            let mean = first
+                + tie
+                    .iter()
+                    .map(|slot| slot.get(parameters) - first)
+                    .sum::<f64>()
+                    / tie.len() as f64;
             for slot in tie {
                 slot.set(parameters, mean);
             }
@@ -159,7 +223,10 @@ impl Table {
 
     /// Whether `traits` says all about their distribution.
     pub fn has_plain_population(&self) -> bool {
-        !self.constraints.slots().any(|slot| slot >= Slot::Mean { k: 0 })
+        !self
+            .constraints
+            .slots()
+            .any(|slot| slot >= Slot::Mean { k: 0 })
     }
 
     pub fn estimates_variance(&self, k: usize) -> bool {
@@ -171,7 +238,10 @@ impl Table {
         matches!(self.traits, Traits::Independent | Traits::Correlated)
             && !self.calibrated.contains(&true)
             && self.constraints.freed.is_empty()
-            && self.pattern.count(|entry| entry.is_fixed() && entry != Entry::ZERO) == 0
+            && self
+                .pattern
+                .count(|entry| entry.is_fixed() && entry != Entry::ZERO)
+                == 0
     }
 
     /// Whether a new origin and unit for each trait can be folded into the items.
@@ -185,17 +255,34 @@ impl Table {
     }
 
     pub fn can_reverse(&self, k: usize) -> bool {
-        let Constraints { fixed, ties, priors, .. } = &*self.constraints;
-        let is_pinned = self.pattern.column(k).any(|entry| entry.is_fixed() && entry != Entry::ZERO)
-            || fixed.iter().any(|(slot, &value)| slot.turns_with(k) && value != 0.0)
-            || priors.iter().any(|(slot, prior)| slot.turns_with(k) && prior.mean != 0.0)
-            || ties.iter().any(|tie| tie.iter().any(|slot| slot.turns_with(k) != tie[0].turns_with(k)));
+        let Constraints {
+            fixed,
+            ties,
+            priors,
+            ..
+        } = &*self.constraints;
+        let is_pinned = self
+            .pattern
+            .column(k)
+            .any(|entry| entry.is_fixed() && entry != Entry::ZERO)
+            || fixed
+                .iter()
+                .any(|(slot, &value)| slot.turns_with(k) && value != 0.0)
+            || priors
+                .iter()
+                .any(|(slot, prior)| slot.turns_with(k) && prior.mean != 0.0)
+            || ties.iter().any(|tie| {
+                tie.iter()
+                    .any(|slot| slot.turns_with(k) != tie[0].turns_with(k))
+            });
         !is_pinned && self.traits != Traits::Known
     }
 
     /// Whether any rotation of the traits is as good as any other, a penalty aside.
     pub fn is_dense(&self) -> bool {
-        self.traits == Traits::Independent && self.floats() && self.pattern.count(Entry::is_fixed) == 0
+        self.traits == Traits::Independent
+            && self.floats()
+            && self.pattern.count(Entry::is_fixed) == 0
     }
 
     /// Whether the pattern treats two traits alike.
@@ -206,48 +293,78 @@ impl Table {
     /// Each trait's zeros, if they do no more than fix the rotation of a dense fit.
     pub fn triangular_zeros(&self) -> Option<Vec<Vec<usize>>> {
         let zeros_of = |k| {
-            let fixed = self.pattern.column(k).enumerate().filter(|(_, entry)| entry.is_fixed());
-            fixed.map(|(item, _)| item).chain(0..if self.is_dense() { k } else { 0 }).collect()
+            let fixed = self
+                .pattern
+                .column(k)
+                .enumerate()
+                .filter(|(_, entry)| entry.is_fixed());
+            fixed
+                .map(|(item, _)| item)
+                .chain(0..if self.is_dense() { k } else { 0 })
+                .collect()
         };
         let zeros: Vec<Vec<usize>> = (0..self.pattern.n_traits()).map(zeros_of).collect();
-        let triangular = (0..zeros.len()).all(|count| zeros.iter().any(|zeros| zeros.len() == count));
+        let triangular =
+            (0..zeros.len()).all(|count| zeros.iter().any(|zeros| zeros.len() == count));
         (triangular && self.traits == Traits::Independent && self.floats()).then_some(zeros)
     }
 
-    /// The tiers that the pattern has, among the traits that stay independent of all others from `base` on.
+    /// The tiers that the pattern has, among the traits that stay independent of all others from
+    /// `base` on.
     pub fn tiers(&self, base: &Parameters) -> Tiers {
         let size = base.n_traits();
         let stays_zero = |k: usize, l: usize| {
-            base.covariance[(k, l)] == 0.0 && !self.is_estimated(Slot::Covariance { k: k.max(l), l: k.min(l) })
+            base.covariance[(k, l)] == 0.0
+                && !self.is_estimated(Slot::Covariance {
+                    k: k.max(l),
+                    l: k.min(l),
+                })
         };
-        self.pattern.tiers(|k| (0..size).all(|l| l == k || stays_zero(k, l)))
+        self.pattern
+            .tiers(|k| (0..size).all(|l| l == k || stays_zero(k, l)))
     }
 
     /// With these traits independent of all the others.
     pub fn with_independent(&self, traits: &[usize], of: &Parameters) -> Self {
         let mut constraints = Constraints::clone(&self.constraints);
         for &k in traits {
-            constraints.fixed.extend(covariances_of(k, of.n_traits()).map(|slot| (slot, 0.0)));
+            constraints
+                .fixed
+                .extend(covariances_of(k, of.n_traits()).map(|slot| (slot, 0.0)));
         }
-        Self { constraints: constraints.summed_up(of), ..self.clone() }
+        Self {
+            constraints: constraints.summed_up(of),
+            ..self.clone()
+        }
     }
 }
 
 /// A trait's covariances with the others.
 fn covariances_of(k: usize, traits: usize) -> impl Iterator<Item = Slot> {
-    (0..traits).filter(move |&l| l != k).map(move |l| Slot::Covariance { k: k.max(l), l: k.min(l) })
+    (0..traits)
+        .filter(move |&l| l != k)
+        .map(move |l| Slot::Covariance {
+            k: k.max(l),
+            l: k.min(l),
+        })
 }
 
 impl Constraints {
     fn slots(&self) -> impl Iterator<Item = Slot> {
-        self.fixed.keys().chain(&self.freed).chain(self.ties.iter().flatten()).chain(self.priors.keys()).copied()
+        self.fixed
+            .keys()
+            .chain(&self.freed)
+            .chain(self.ties.iter().flatten())
+            .chain(self.priors.keys())
+            .copied()
     }
 
     fn of_own_parameters(&self, of: &Parameters) -> Self {
         let mut own = self.clone();
         own.fixed.retain(|slot, _| slot.is_own(of));
         own.freed.clear();
-        own.ties.retain(|tie| tie.iter().all(|slot| slot.is_own(of)));
+        own.ties
+            .retain(|tie| tie.iter().all(|slot| slot.is_own(of)));
         own.priors.retain(|slot, _| slot.is_own(of));
         own
     }
@@ -256,20 +373,44 @@ impl Constraints {
     fn summed_up(mut self, of: &Parameters) -> Arc<Self> {
         self.restraints = vec![Restraints::default(); of.n_items()];
         let place = |slot: &Slot| slot.in_item(of.n_traits());
-        for ((item, place), value) in self.fixed.iter().filter_map(|(slot, &value)| Some((place(slot)?, value))) {
+        for ((item, place), value) in self
+            .fixed
+            .iter()
+            .filter_map(|(slot, &value)| Some((place(slot)?, value)))
+        {
             self.restraints[item].held.push((place, value));
         }
-        for ((item, place), prior) in self.priors.iter().filter_map(|(slot, &prior)| Some((place(slot)?, prior))) {
+        for ((item, place), prior) in self
+            .priors
+            .iter()
+            .filter_map(|(slot, &prior)| Some((place(slot)?, prior)))
+        {
             self.restraints[item].priors.push((place, prior));
         }
         let allow_any_axes = self.slots().all(|slot| slot.is_own(of));
-        let trait_of = |slot: &Slot| if let Slot::Loading { k, .. } = slot { Some(*k) } else { None };
-        let is_zero_covariance = |slot: &Slot, value: f64| matches!(slot, Slot::Covariance { .. }) && value == 0.0;
-        let is_within_trait = |tie: &Vec<Slot>| tie.iter().all(|slot| trait_of(slot).is_some() && trait_of(slot) == trait_of(&tie[0]));
+        let trait_of = |slot: &Slot| {
+            if let Slot::Loading { k, .. } = slot {
+                Some(*k)
+            } else {
+                None
+            }
+        };
+        let is_zero_covariance =
+            |slot: &Slot, value: f64| matches!(slot, Slot::Covariance { .. }) && value == 0.0;
+        let is_within_trait = |tie: &Vec<Slot>| {
+            tie.iter()
+                .all(|slot| trait_of(slot).is_some() && trait_of(slot) == trait_of(&tie[0]))
+        };
         self.allow_any_axes = allow_any_axes;
         self.allow_rescaling = self.priors.keys().all(|slot| slot.is_own(of))
-            && self.fixed.iter().all(|(slot, &value)| slot.is_own(of) || is_zero_covariance(slot, value))
-            && self.ties.iter().all(|tie| is_within_trait(tie) || tie.iter().all(|slot| slot.is_own(of)));
+            && self
+                .fixed
+                .iter()
+                .all(|(slot, &value)| slot.is_own(of) || is_zero_covariance(slot, value))
+            && self
+                .ties
+                .iter()
+                .all(|tie| is_within_trait(tie) || tie.iter().all(|slot| slot.is_own(of)));
         Arc::new(self)
     }
 }

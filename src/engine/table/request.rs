@@ -5,8 +5,9 @@ use crate::error::check_index;
 use crate::models::Prior;
 use crate::{Error, Parameters, Result};
 
-/// One parameter of a model, for [`equal`](crate::Estimator::equal), [`prior`](crate::Estimator::prior),
-/// [`fix`](crate::Estimator::fix) and [`free`](crate::Estimator::free). Traits and intercepts count from 0.
+/// One parameter of a model, for [`equal`](crate::Estimator::equal),
+/// [`prior`](crate::Estimator::prior), [`fix`](crate::Estimator::fix) and
+/// [`free`](crate::Estimator::free). Traits and intercepts count from 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter(Which);
 
@@ -31,7 +32,8 @@ impl Parameter {
         Self(Which::Intercept(item.into(), m))
     }
 
-    /// An item's [own parameter](crate::models::OwnParameter) of this name, such as `"logit_guessing"`.
+    /// An item's [own parameter](crate::models::OwnParameter) of this name, such as
+    /// `"logit_guessing"`.
     pub fn own(item: impl Into<String>, name: impl Into<String>) -> Self {
         Self(Which::Own(Some(item.into()), name.into()))
     }
@@ -60,28 +62,50 @@ impl Parameter {
     pub(super) fn slots(&self, of: &Parameters, calibrated: &[bool]) -> Result<Vec<Slot>> {
         let known = |k: usize| check_index("trait", k, of.n_traits()).map(|()| k);
         Ok(vec![match &self.0 {
-            Which::Loading(item, k) => Slot::Loading { item: of.item_index(item)?, k: known(*k)? },
+            Which::Loading(item, k) => Slot::Loading {
+                item: of.item_index(item)?,
+                k: known(*k)?,
+            },
             Which::Intercept(item, m) => {
                 let item = of.item_index(item)?;
                 check_index("intercept", *m, of.intercepts[item].len())?;
                 Slot::Constant { item, m: *m }
             }
-            Which::Own(Some(item), name) => return own_slots(of, [of.item_index(item)?].into_iter(), name),
-            Which::Own(None, name) => return own_slots(of, (0..of.n_items()).filter(|&item| !calibrated[item]), name),
+            Which::Own(Some(item), name) => {
+                return own_slots(of, [of.item_index(item)?].into_iter(), name);
+            }
+            Which::Own(None, name) => {
+                return own_slots(
+                    of,
+                    (0..of.n_items()).filter(|&item| !calibrated[item]),
+                    name,
+                );
+            }
             Which::Mean(k) => Slot::Mean { k: known(*k)? },
-            Which::Covariance(k, l) => Slot::Covariance { k: known(*k)?, l: *l },
+            Which::Covariance(k, l) => Slot::Covariance {
+                k: known(*k)?,
+                l: *l,
+            },
         }])
     }
 }
 
 fn own_slots(of: &Parameters, items: impl Iterator<Item = usize>, name: &str) -> Result<Vec<Slot>> {
     let slot = |item: usize| {
-        let at = of.own_parameters(item).iter().position(|(known, _)| known == name)?;
-        Some(Slot::Constant { item, m: of.intercepts[item].len() + at })
+        let at = of
+            .own_parameters(item)
+            .iter()
+            .position(|(known, _)| known == name)?;
+        Some(Slot::Constant {
+            item,
+            m: of.intercepts[item].len() + at,
+        })
     };
     let slots: Vec<Slot> = items.filter_map(slot).collect();
     if slots.is_empty() {
-        return Err(Error::parameters(format!("no such item's model has a parameter named {name:?}")));
+        return Err(Error::parameters(format!(
+            "no such item's model has a parameter named {name:?}"
+        )));
     }
     Ok(slots)
 }
@@ -102,7 +126,9 @@ impl Request {
         let is_own = |parameter: &Parameter| matches!(parameter.0, Which::Own(..));
         match self {
             Self::Equal(parameters) => parameters.iter().all(is_own),
-            Self::Prior(parameter, _) | Self::Fix(parameter, _) | Self::Free(parameter) => is_own(parameter),
+            Self::Prior(parameter, _) | Self::Fix(parameter, _) | Self::Free(parameter) => {
+                is_own(parameter)
+            }
             Self::Independent(_) => false,
         }
     }

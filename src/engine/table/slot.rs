@@ -5,12 +5,23 @@ use crate::Parameters;
 /// The place of one number in [`Parameters`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slot {
-    Loading { item: usize, k: usize },
+    Loading {
+        item: usize,
+        k: usize,
+    },
     /// An intercept, or after those one of the model's own parameters.
-    Constant { item: usize, m: usize },
-    Mean { k: usize },
+    Constant {
+        item: usize,
+        m: usize,
+    },
+    Mean {
+        k: usize,
+    },
     /// With l <= k.
-    Covariance { k: usize, l: usize },
+    Covariance {
+        k: usize,
+        l: usize,
+    },
 }
 
 impl Slot {
@@ -67,20 +78,28 @@ impl Slot {
     pub fn describe(self, of: &Parameters) -> String {
         let name = |item: usize| of.items()[item].name();
         match self {
-            Self::Loading { item, k } => format!("the loading of {:?} on trait {}", name(item), k + 1),
+            Self::Loading { item, k } => {
+                format!("the loading of {:?} on trait {}", name(item), k + 1)
+            }
             Self::Constant { item, m } => match m.checked_sub(of.intercepts[item].len()) {
                 Some(own) => format!("{} of {:?}", of.own_parameters(item)[own].0, name(item)),
                 None => format!("intercept {} of {:?}", m + 1, name(item)),
             },
             Self::Mean { k } => format!("the mean of trait {}", k + 1),
             Self::Covariance { k, l } if k == l => format!("the variance of trait {}", k + 1),
-            Self::Covariance { k, l } => format!("the correlation of traits {} and {}", l + 1, k + 1),
+            Self::Covariance { k, l } => {
+                format!("the correlation of traits {} and {}", l + 1, k + 1)
+            }
         }
     }
 }
 
 /// Parameters of the same shape as `like` that hold these values, and zero elsewhere.
-pub fn scatter(like: &Parameters, slots: &[Slot], values: impl IntoIterator<Item = f64>) -> Parameters {
+pub fn scatter(
+    like: &Parameters,
+    slots: &[Slot],
+    values: impl IntoIterator<Item = f64>,
+) -> Parameters {
     let mut holder = like.clone();
     holder.loadings.fill(0.0);
     holder.mean.fill(0.0);

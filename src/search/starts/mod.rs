@@ -1,4 +1,5 @@
-//! Starting values, from the items' correlations. None rests on a sum score, so reversed items do no harm.
+//! Starting values, from the items' correlations. None rests on a sum score, so reversed items do
+//! no harm.
 
 mod routed;
 mod sparse;

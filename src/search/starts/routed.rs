@@ -9,9 +9,11 @@ use crate::{Parameters, Result, limits};
 
 /// Every item starts with a row of slopes of this length. Only its direction is known.
 const SLOPE: f64 = 1.2;
-/// With too few traits a block of items can stay the wrong way round. Through these spare ones it can turn.
+/// With too few traits a block of items can stay the wrong way round. Through these spare ones it
+/// can turn.
 const SPARE_TRAITS: usize = 2;
-/// A start with items the wrong way round ends hundreds of units lower, so rough fits tell them apart.
+/// A start with items the wrong way round ends hundreds of units lower, so rough fits tell them
+/// apart.
 const TOLERANCE: f64 = 0.5;
 const MOST_PASSES: usize = 40;
 
@@ -23,13 +25,18 @@ pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Para
 
     let dense = problem.dense(traits)?;
     let mut narrowed = dense.base.clone();
-    narrowed.loadings = &unfolded.loadings * leading_directions(&roomy, &unfolded).columns(0, traits);
+    narrowed.loadings =
+        &unfolded.loadings * leading_directions(&roomy, &unfolded).columns(0, traits);
     narrowed.intercepts = unfolded.intercepts;
     narrowed.own = unfolded.own;
     let mut correlated = dense.base.clone();
     correlated.load_with(&from_correlations.loadings);
     let (routed, correlated) = (fitted(&dense, narrowed)?, fitted(&dense, correlated)?);
-    Ok(if routed.0 > correlated.0 { routed.1 } else { correlated.1 })
+    Ok(if routed.0 > correlated.0 {
+        routed.1
+    } else {
+        correlated.1
+    })
 }
 
 /// A rough dense fit, with its objective.
@@ -42,9 +49,15 @@ fn fitted(dense: &Problem, start: Parameters) -> Result<(f64, Parameters)> {
 
 /// Directions in trait space, from the one that most answers depend on.
 fn leading_directions(dense: &Problem, fit: &Parameters) -> DMatrix<f64> {
-    let root_count = |item: usize| dense.counts[fit.catalogue.cells(item)].iter().sum::<f64>().sqrt();
-    let weighted =
-        fit.standardised_loadings().map_with_location(|item, _, loading| root_count(item) * loading);
+    let root_count = |item: usize| {
+        dense.counts[fit.catalogue.cells(item)]
+            .iter()
+            .sum::<f64>()
+            .sqrt()
+    };
+    let weighted = fit
+        .standardised_loadings()
+        .map_with_location(|item, _, loading| root_count(item) * loading);
     eigen(&weighted.tr_mul(&weighted)).1
 }
 
@@ -56,7 +69,11 @@ fn from_routes(problem: &Problem) -> Parameters {
         let cells = start.catalogue.cells(item);
         let counts = DMatrix::from_row_slice(1, cells.len(), &problem.counts[cells.clone()]);
         let shares = &counts / counts.sum();
-        let mean_category: f64 = shares.iter().zip(0..).map(|(share, at)| share * f64::from(at)).sum();
+        let mean_category: f64 = shares
+            .iter()
+            .zip(0..)
+            .map(|(share, at)| share * f64::from(at))
+            .sum();
         let contrast = shares.map_with_location(|_, at, share| share * (at as f64 - mean_category));
         let own_places = places.rows_range(cells);
         let direction = contrast * own_places;

@@ -21,7 +21,8 @@ const BUDGET: f64 = 3e7;
 /// Gaps leave far more optima than a complete table has.
 const MOST_WITH_GAPS: usize = 400;
 const MOST_IF_COMPLETE: usize = 16;
-/// Some attempts first pay these multiples of the price. That sheds loadings which only prop each other up.
+/// Some attempts first pay these multiples of the price. That sheds loadings which only prop each
+/// other up.
 const DEARER: [f64; 3] = [2.0, 4.0, 1.4];
 /// The most starts that are handed on.
 const KEPT: usize = 3;
@@ -56,13 +57,24 @@ struct Grouping {
 impl Starter<'_> {
     /// The best few sparse starts that group the items differently, from the best.
     pub fn sparse(&self, stakes: Stakes) -> Result<Vec<Start>> {
-        let terms = Terms { pattern: &self.pattern, correlated: self.correlated, price: stakes.price };
+        let terms = Terms {
+            pattern: &self.pattern,
+            correlated: self.correlated,
+            price: stakes.price,
+        };
         let size = (self.pattern.n_items() * self.pattern.n_traits()) as f64;
-        let most = if self.correlations.is_complete { MOST_IF_COMPLETE } else { MOST_WITH_GAPS };
+        let most = if self.correlations.is_complete {
+            MOST_IF_COMPLETE
+        } else {
+            MOST_WITH_GAPS
+        };
         let affordable = most.min((BUDGET / (size * size)) as usize);
         let mut found: Vec<Grouping> = Vec::new();
         for made in (BATCH..).step_by(BATCH) {
-            self.problem.settings.monitor.report("trying starts", made - BATCH, None)?;
+            self.problem
+                .settings
+                .monitor
+                .report("trying starts", made - BATCH, None)?;
             let attempt = |index| self.attempt(index, &found, terms);
             let batch: Vec<Grouping> = (made - BATCH..made).into_par_iter().map(attempt).collect();
             for grouping in batch {
@@ -70,12 +82,17 @@ impl Starter<'_> {
             }
             // Attempts with no cross-loadings are cheap, and have the most optima.
             let is_enough = stakes.price < f64::MAX || made >= MOST_IF_COMPLETE;
-            if made + BATCH > affordable || (is_enough && found[0].repeats >= REPEATS + made / PATIENCE) {
+            if made + BATCH > affordable
+                || (is_enough && found[0].repeats >= REPEATS + made / PATIENCE)
+            {
                 break;
             }
         }
         let excess = |grouping: &Grouping| grouping.sketch.cost - found[0].sketch.cost;
-        let close = 1 + found[1..].iter().take_while(|other| excess(other) <= stakes.margin).count();
+        let close = 1 + found[1..]
+            .iter()
+            .take_while(|other| excess(other) <= stakes.margin)
+            .count();
         let start = |grouping: &Grouping| Start {
             parameters: self.parameters(&grouping.sketch),
             excess: excess(grouping),
@@ -83,38 +100,59 @@ impl Starter<'_> {
         Ok(found[..close.min(KEPT)].iter().map(start).collect())
     }
 
-    /// The attempt with this number. Odd ones begin from rotations, and even ones mostly from clusters.
+    /// The attempt with this number. Odd ones begin from rotations, and even ones mostly from
+    /// clusters.
     fn attempt(&self, index: usize, found: &[Grouping], terms: Terms) -> Grouping {
-        let independent =
-            |start: Sketch| Grouping { sketch: start.refined(&self.correlations, terms), repeats: 1 };
+        let independent = |start: Sketch| Grouping {
+            sketch: start.refined(&self.correlations, terms),
+            repeats: 1,
+        };
         let mut rng = stream(START_SEED, index as u64);
         match index {
             0 => independent(self.rotated(&GEOMIN, 0)),
-            1 if terms.price == f64::MAX => Grouping { sketch: self.as_rotated(terms), repeats: 0 },
+            1 if terms.price == f64::MAX => Grouping {
+                sketch: self.as_rotated(terms),
+                repeats: 0,
+            },
             2 => independent(self.rotated(&Simplicity::Equamax, 0)),
             3..MOST_IF_COMPLETE if index % 2 == 1 => {
-                let dearer = Terms { price: terms.price * DEARER[index / 2 % DEARER.len()], ..terms };
-                independent(self.rotated(&GEOMIN, index).refined(&self.correlations, dearer))
+                let dearer = Terms {
+                    price: terms.price * DEARER[index / 2 % DEARER.len()],
+                    ..terms
+                };
+                independent(
+                    self.rotated(&GEOMIN, index)
+                        .refined(&self.correlations, dearer),
+                )
             }
             _ => match self.relabelling(index, found, &mut rng) {
-                Some(start) => Grouping { repeats: 0, ..independent(start) },
+                Some(start) => Grouping {
+                    repeats: 0,
+                    ..independent(start)
+                },
                 None => independent(self.clustered(&mut rng)),
             },
         }
     }
 
-    /// After two batches, three attempts in four relabel a known sketch, if gaps leave room for that.
+    /// After two batches, three attempts in four relabel a known sketch, if gaps leave room for
+    /// that.
     fn relabelling(&self, index: usize, found: &[Grouping], rng: &mut Stream) -> Option<Sketch> {
         if index < 2 * BATCH || index.is_multiple_of(BATCH) {
             return None;
         }
-        let rank = if rng.random() { 0 } else { rng.random_range(0..=KEPT) };
+        let rank = if rng.random() {
+            0
+        } else {
+            rng.random_range(0..=KEPT)
+        };
         found.get(rank)?.sketch.relabelled(&self.correlations, rng)
     }
 
     /// Each item on its main trait under equamax, and nowhere else.
     ///
-    /// Where traits correlate highly, the correlations would move a few items that the answers would not.
+    /// Where traits correlate highly, the correlations would move a few items that the answers
+    /// would not.
     fn as_rotated(&self, terms: Terms) -> Sketch {
         let rotated = self.rotated(&Simplicity::Equamax, 0);
         let size_if_open = |item: usize, k: usize| {
@@ -124,16 +162,27 @@ impl Starter<'_> {
                 -1.0
             }
         };
-        let main_trait = |item: usize| arg_max((0..self.pattern.n_traits()).map(|k| size_if_open(item, k)));
-        let pattern =
-            self.pattern.decided(|item, k| self.problem.required(item) == 1 && k == main_trait(item));
-        rotated.refined(&self.correlations, Terms { pattern: &pattern, ..terms })
+        let main_trait =
+            |item: usize| arg_max((0..self.pattern.n_traits()).map(|k| size_if_open(item, k)));
+        let pattern = self
+            .pattern
+            .decided(|item, k| self.problem.required(item) == 1 && k == main_trait(item));
+        rotated.refined(
+            &self.correlations,
+            Terms {
+                pattern: &pattern,
+                ..terms
+            },
+        )
     }
 }
 
 /// Adds an attempt to the groupings, which stay in order of cost.
 fn record(found: &mut Vec<Grouping>, new: Grouping) {
-    match found.iter_mut().find(|known| group_alike(&known.sketch, &new.sketch)) {
+    match found
+        .iter_mut()
+        .find(|known| group_alike(&known.sketch, &new.sketch))
+    {
         Some(known) => {
             known.repeats += new.repeats;
             if new.sketch.cost < known.sketch.cost {

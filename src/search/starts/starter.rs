@@ -16,23 +16,27 @@ use crate::rotation::{
 };
 use crate::{Error, Parameters, Result};
 
-/// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several starts.
+/// Geomin finds the axes among many cross-loadings, but has local optima, and so gets several
+/// starts.
 pub(super) const GEOMIN: Simplicity = Simplicity::Geomin(0.02);
 const GEOMIN_STARTS: usize = 4;
-/// A rotation that a sparse start comes from has to settle, or rounding decides where that start leads.
+/// A rotation that a sparse start comes from has to settle, or rounding decides where that start
+/// leads.
 const SETTLED_ROTATION: f64 = 1e-5;
 /// Starts do not depend on the user's seed, so that it cannot decide between structures.
 pub(super) const START_SEED: u64 = 0;
 /// With zeros alone to go by a target has few optima, but with sparsity too it has many.
 const SPARSE_TARGET_STARTS: usize = 8;
-/// Both of an item's loadings shrink by this, so that a general trait and its own share the variance.
+/// Both of an item's loadings shrink by this, so that a general trait and its own share the
+/// variance.
 const SHARED_WITH_GENERAL: f64 = 0.7;
 /// A fixed loading sets its trait's direction, so it outranks any free one as the pivot.
 const FIXED_MERIT: f64 = 100.0;
 /// The standardised loading that is guessed for an item on one trait.
 const TYPICAL_LOADING: f64 = 0.6;
 
-/// Whether a trait's fixed slopes only set its unit, so that a start may find them like the others and then rescale.
+/// Whether a trait's fixed slopes only set its unit, so that a start may find them like the others
+/// and then rescale.
 fn sets_unit(problem: &Problem, k: usize) -> bool {
     problem.table.estimates_variance(k) && problem.settings.fixed_items.is_none()
 }
@@ -62,8 +66,11 @@ impl<'a> Starter<'a> {
         let mut correlations = Cow::Borrowed(&*problem.correlations);
         let mut dense = PrincipalAxes::new(&correlations, traits).fit(traits);
         // A start or fixed items give the traits their directions.
-        let is_unguided = problem.settings.start.is_none() && problem.settings.fixed_items.is_none();
-        let pilot = (problem.is_routed && is_unguided).then(|| routed::pilot(problem, &dense)).transpose()?;
+        let is_unguided =
+            problem.settings.start.is_none() && problem.settings.fixed_items.is_none();
+        let pilot = (problem.is_routed && is_unguided)
+            .then(|| routed::pilot(problem, &dense))
+            .transpose()?;
         if let Some(pilot) = &pilot {
             dense.loadings = pilot.standardised_loadings();
             correlations = Cow::Owned(correlations.implied_by(&dense.loadings));
@@ -85,26 +92,44 @@ impl<'a> Starter<'a> {
             let misfit = Noise::new(&problem.correlations, &problem.responses).misfit(&self.dense);
             misfit.map_or(1.0, |misfit| misfit.beyond_chance())
         };
-        if problem.is_adaptive_log() { 1.0 } else { problem.settings.misfit.unwrap_or_else(measure) }
+        if problem.is_adaptive_log() {
+            1.0
+        } else {
+            problem.settings.misfit.unwrap_or_else(measure)
+        }
     }
 
     /// The user's start, if there is one, with the fixed parameters put in place.
     pub fn given(&self) -> Result<Option<Parameters>> {
         let (problem, table) = (self.problem, &self.problem.table);
-        let Some(given) = &problem.settings.start else { return Ok(None) };
+        let Some(given) = &problem.settings.start else {
+            return Ok(None);
+        };
         let mut given = given.select_items(problem.base.items().iter().map(|item| item.name()))?;
         match table.traits {
             _ if !table.has_standard_scale() && problem.settings.fixed_items.is_none() => {}
-            Traits::Independent if table.pattern.count(Entry::is_fixed) == 0 => given = given.whitened(),
+            Traits::Independent if table.pattern.count(Entry::is_fixed) == 0 => {
+                given = given.whitened()
+            }
             Traits::Independent | Traits::Correlated => given.standardise(),
             Traits::Free | Traits::Known => {}
         }
         for (item, model) in problem.base.models.iter().enumerate() {
             let categories = problem.base.n_categories(item);
-            check_shape("intercepts of an item of the start", categories - 1, given.intercepts[item].len())?;
+            check_shape(
+                "intercepts of an item of the start",
+                categories - 1,
+                given.intercepts[item].len(),
+            )?;
             if !is_same_formula(&**model, &*given.models[item], categories) {
-                let (name, own, other) = (given.items()[item].name(), model.name(), given.models[item].name());
-                return Err(Error::parameters(format!("{name:?} is to be fitted as {own}, but the start has it as {other}")));
+                let (name, own, other) = (
+                    given.items()[item].name(),
+                    model.name(),
+                    given.models[item].name(),
+                );
+                return Err(Error::parameters(format!(
+                    "{name:?} is to be fitted as {own}, but the start has it as {other}"
+                )));
             }
         }
         Ok(Some(self.constrained(&given)))
@@ -131,7 +156,8 @@ impl<'a> Starter<'a> {
         with(slots)
     }
 
-    /// A start in which every loading that may be estimated is in use, turned towards simple structure.
+    /// A start in which every loading that may be estimated is in use, turned towards simple
+    /// structure.
     pub fn full(&self) -> Parameters {
         if self.pattern.count(|entry| entry != Entry::Free) == 0 && !self.correlated {
             return self.parameters(&Sketch::independent(self.dense.loadings.clone()));
@@ -149,16 +175,30 @@ impl<'a> Starter<'a> {
             return self.parameters(&rotated);
         }
         let pattern = self.pattern.decided(|_, _| true);
-        let terms = Terms { pattern: &pattern, correlated: self.correlated, price: 0.0 };
+        let terms = Terms {
+            pattern: &pattern,
+            correlated: self.correlated,
+            price: 0.0,
+        };
         let [rotated, direct] =
             [rotated, self.direct()].map(|sketch| sketch.refined(&self.correlations, terms));
-        self.parameters(if direct.cost < rotated.cost { &direct } else { &rotated })
+        self.parameters(if direct.cost < rotated.cost {
+            &direct
+        } else {
+            &rotated
+        })
     }
 
     /// The dense model rotated to be simple, from the start with this number.
     pub(super) fn rotated(&self, simplicity: &Simplicity, start: usize) -> Sketch {
         let directions = numbered_start(self.pattern.n_traits(), START_SEED, start);
-        self.suited(descend(&self.dense.loadings, simplicity, self.correlated, directions, SETTLED_ROTATION))
+        self.suited(descend(
+            &self.dense.loadings,
+            simplicity,
+            self.correlated,
+            directions,
+            SETTLED_ROTATION,
+        ))
     }
 
     /// The dense model on these axes, or on the nearest that suit what is known of the pattern.
@@ -166,12 +206,25 @@ impl<'a> Starter<'a> {
         let dense = &self.dense.loadings;
         if self.pattern.count(|entry| entry != Entry::Penalised) > 0 {
             let target = Simplicity::Target(self.pattern.clone());
-            let directions = axes.directions().select_columns(&self.matching(&(dense * &axes.transform)));
+            let directions = axes
+                .directions()
+                .select_columns(&self.matching(&(dense * &axes.transform)));
             let matched = descend(dense, &target, self.correlated, directions, ROUGH_ROTATION);
             let is_sparse = self.pattern.count(|entry| entry == Entry::Penalised) > 0;
             let starts = if is_sparse { SPARSE_TARGET_STARTS } else { 1 };
-            let other = best_of_starts(dense, &target, self.correlated, starts, START_SEED, ROUGH_ROTATION);
-            axes = if other.value < matched.value { other } else { matched };
+            let other = best_of_starts(
+                dense,
+                &target,
+                self.correlated,
+                starts,
+                START_SEED,
+                ROUGH_ROTATION,
+            );
+            axes = if other.value < matched.value {
+                other
+            } else {
+                matched
+            };
         }
         Sketch::new(dense * &axes.transform, axes.correlation())
     }
@@ -185,18 +238,27 @@ impl<'a> Starter<'a> {
                 .map(|(entry, &a)| entry_cost(entry, a).0)
                 .sum()
         };
-        assign(&DMatrix::from_fn(loadings.ncols(), loadings.ncols(), misfit))
+        assign(&DMatrix::from_fn(
+            loadings.ncols(),
+            loadings.ncols(),
+            misfit,
+        ))
     }
 
     pub(super) fn clustered(&self, rng: &mut Stream) -> Sketch {
         let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
         let general = self.pattern.general_traits();
-        let mut loadings =
-            clusters(&self.correlations, (size - general.len()).max(1), rng).resize_horizontally(size, 0.0);
+        let mut loadings = clusters(&self.correlations, (size - general.len()).max(1), rng)
+            .resize_horizontally(size, 0.0);
         if !general.is_empty() {
             let all = clusters(&self.correlations, 1, rng);
             loadings = DMatrix::from_fn(items, size, |item, k| {
-                SHARED_WITH_GENERAL * if k + general.len() < size { loadings[(item, k)] } else { all[item] }
+                SHARED_WITH_GENERAL
+                    * if k + general.len() < size {
+                        loadings[(item, k)]
+                    } else {
+                        all[item]
+                    }
             });
         }
         Sketch::independent(loadings.select_columns(&self.matching(&loadings)))
@@ -204,9 +266,16 @@ impl<'a> Starter<'a> {
 
     /// Each trait from its own items alone, signed by their correlations with one of them.
     fn direct(&self) -> Sketch {
-        let (correlations, (items, size)) = (&*self.correlations, self.problem.base.loadings.shape());
+        let (correlations, (items, size)) =
+            (&*self.correlations, self.problem.base.loadings.shape());
         let purity = |item: usize| {
-            (self.pattern.row(item).iter().filter(|&&entry| entry != Entry::ZERO).count() as f64).recip()
+            (self
+                .pattern
+                .row(item)
+                .iter()
+                .filter(|&&entry| entry != Entry::ZERO)
+                .count() as f64)
+                .recip()
         };
         let mut loadings = DMatrix::zeros(items, size);
         for k in 0..size {
@@ -215,12 +284,19 @@ impl<'a> Starter<'a> {
                 _ => purity(item) * correlations.strength(item),
             };
             let pivot = arg_max(self.pattern.column(k).enumerate().map(merit));
-            let direction =
-                if let Entry::Fixed(value) = self.pattern.row(pivot)[k] { value.signum() } else { 1.0 };
+            let direction = if let Entry::Fixed(value) = self.pattern.row(pivot)[k] {
+                value.signum()
+            } else {
+                1.0
+            };
             for (item, entry) in self.pattern.column(k).enumerate() {
                 let guess = (TYPICAL_LOADING * purity(item))
                     .copysign(direction * f64::from(correlations.row(pivot).1[item]));
-                loadings[(item, k)] = if let Entry::Fixed(value) = entry { value } else { guess };
+                loadings[(item, k)] = if let Entry::Fixed(value) = entry {
+                    value
+                } else {
+                    guess
+                };
             }
         }
         Sketch::independent(loadings)
@@ -237,7 +313,10 @@ impl<'a> Starter<'a> {
         }
         // Fixed items may have put the traits on a scale of their own.
         let sd = DVector::from_fn(base.n_traits(), |k, _| self.unit(&guess, k));
-        guess.substitute(&-base.mean.component_div(&sd), &DMatrix::from_diagonal(&sd.map(f64::recip)));
+        guess.substitute(
+            &-base.mean.component_div(&sd),
+            &DMatrix::from_diagonal(&sd.map(f64::recip)),
+        );
         guess.covariance = sketch.correlation.component_mul(&(&sd * sd.transpose()));
         self.constrained(&guess)
     }

@@ -47,26 +47,52 @@ pub(super) struct Choice<'a> {
 impl<'a> Choice<'a> {
     pub fn new(judge: &'a Judge, visit: &'a Visit, crossing: Crossing) -> Self {
         let problem = judge.problem;
-        let least_gain = if crossing == Crossing::Allowed { judge.allowance() } else { f64::INFINITY };
+        let least_gain = if crossing == Crossing::Allowed {
+            judge.allowance()
+        } else {
+            f64::INFINITY
+        };
         let options = |item: usize| {
-            let profile = visit.models[item].profile(problem.table.pattern.row(item), problem.table.ridge);
+            let profile =
+                visit.models[item].profile(problem.table.pattern.row(item), problem.table.ridge);
             let mut subsets = best_subsets(profile.sweep.clone(), least_gain);
             if crossing == Crossing::Forbidden {
                 subsets.truncate(problem.required(item) + 1);
             }
             let present = profile.deviance_with(|k| !visit.pattern.row(item)[k].is_fixed());
-            Options { profile, subsets, present }
+            Options {
+                profile,
+                subsets,
+                present,
+            }
         };
-        let items = (0..visit.models.len()).into_par_iter().with_min_len(32).map(options).collect();
-        Self { judge, problem, visit, items }
+        let items = (0..visit.models.len())
+            .into_par_iter()
+            .with_min_len(32)
+            .map(options)
+            .collect();
+        Self {
+            judge,
+            problem,
+            visit,
+            items,
+        }
     }
 
     /// Each different pattern that some price leads to, from the sparsest.
     pub fn offers(&self) -> Result<Vec<Offer>> {
-        let present = self.judge.evidence(self.visit.log_likelihood, &self.visit.pattern);
+        let present = self
+            .judge
+            .evidence(self.visit.log_likelihood, &self.visit.pattern);
         let mut offers: Vec<Offer> = Vec::new();
-        for price in geometric(HIGHEST_PRICE * self.judge.allowance(), HIGHEST_PRICE.recip(), PRICES) {
-            let sizes: Vec<usize> = (0..self.items.len()).map(|item| self.size_at(item, price)).collect();
+        for price in geometric(
+            HIGHEST_PRICE * self.judge.allowance(),
+            HIGHEST_PRICE.recip(),
+            PRICES,
+        ) {
+            let sizes: Vec<usize> = (0..self.items.len())
+                .map(|item| self.size_at(item, price))
+                .collect();
             if let Some(last) = offers.last_mut().filter(|last| last.sizes == sizes) {
                 last.price = price;
                 continue;
@@ -79,7 +105,11 @@ impl<'a> Choice<'a> {
             }
             evidence.n_parameters =
                 (present.n_parameters + evidence.n_selected).saturating_sub(present.n_selected);
-            offers.push(Offer { price, sizes, score: self.judge.score_of(&evidence)? });
+            offers.push(Offer {
+                price,
+                sizes,
+                score: self.judge.score_of(&evidence)?,
+            });
         }
         Ok(offers)
     }
@@ -87,13 +117,23 @@ impl<'a> Choice<'a> {
     fn size_at(&self, item: usize, price: f64) -> usize {
         let least = self.problem.required(item);
         let subsets = &self.items[item].subsets[least..];
-        least + arg_max(subsets.iter().map(|subset| -subset.deviance - price * subset.members.len() as f64))
+        least
+            + arg_max(
+                subsets
+                    .iter()
+                    .map(|subset| -subset.deviance - price * subset.members.len() as f64),
+            )
     }
 
     pub fn pattern_of(&self, offer: &Offer) -> Pattern {
         self.problem.table.pattern.decided(|item, k| {
-            let Options { profile, subsets, .. } = &self.items[item];
-            subsets[offer.sizes[item]].members.iter().any(|&member| profile.places[member] == k)
+            let Options {
+                profile, subsets, ..
+            } = &self.items[item];
+            subsets[offer.sizes[item]]
+                .members
+                .iter()
+                .any(|&member| profile.places[member] == k)
         })
     }
 
@@ -105,36 +145,49 @@ impl<'a> Choice<'a> {
     }
 
     fn changed_items(&self, pattern: &Pattern) -> Vec<usize> {
-        (0..pattern.n_items()).filter(|&item| pattern.row(item) != self.visit.pattern.row(item)).collect()
+        (0..pattern.n_items())
+            .filter(|&item| pattern.row(item) != self.visit.pattern.row(item))
+            .collect()
     }
 
-    /// The score that the models expect if these items take their rows of `pattern`, and that mixed pattern.
+    /// The score that the models expect if these items take their rows of `pattern`, and that mixed
+    /// pattern.
     fn with_rows_of(&self, pattern: &Pattern, items: &[usize]) -> Result<(Pattern, f64)> {
         let mut mixed = self.visit.pattern.clone();
         let mut log_likelihood = self.visit.log_likelihood;
         for &item in items {
             mixed.row_mut(item).copy_from_slice(pattern.row(item));
-            let Options { profile, present, .. } = &self.items[item];
-            log_likelihood -= (profile.deviance_with(|k| !pattern.row(item)[k].is_fixed()) - present) / 2.0;
+            let Options {
+                profile, present, ..
+            } = &self.items[item];
+            log_likelihood -=
+                (profile.deviance_with(|k| !pattern.row(item)[k].is_fixed()) - present) / 2.0;
         }
         let score = self.judge.score(log_likelihood, &mixed)?;
         Ok((mixed, score))
     }
 
-    /// The half of the changes towards `pattern` that the models favour most, and its expected score.
+    /// The half of the changes towards `pattern` that the models favour most, and its expected
+    /// score.
     pub fn half_of(&self, pattern: &Pattern) -> Result<(Pattern, f64)> {
         let mut scored = Vec::new();
         for item in self.changed_items(pattern) {
             scored.push((self.with_rows_of(pattern, &[item])?.1, item));
         }
         scored.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let half: Vec<usize> = scored[..scored.len() / 2].iter().map(|&(_, item)| item).collect();
+        let half: Vec<usize> = scored[..scored.len() / 2]
+            .iter()
+            .map(|&(_, item)| item)
+            .collect();
         self.with_rows_of(pattern, &half)
     }
 
     /// An item's loadings and the shift of its intercepts, at its model's optimum under `pattern`.
     fn optimum(&self, item: usize, pattern: &Pattern) -> Vec<f64> {
-        let rules = Rules { ridge: self.problem.table.ridge, ..Rules::new(pattern.row(item)) };
+        let rules = Rules {
+            ridge: self.problem.table.ridge,
+            ..Rules::new(pattern.row(item))
+        };
         self.visit.models[item].optimum(rules)
     }
 
@@ -142,12 +195,15 @@ impl<'a> Choice<'a> {
     pub fn loadings_under(&self, pattern: &Pattern) -> DMatrix<f64> {
         let mut loadings = self.visit.parameters.loadings.clone();
         for item in self.changed_items(pattern) {
-            loadings.row_mut(item).copy_from_slice(&self.optimum(item, pattern)[..pattern.n_traits()]);
+            loadings
+                .row_mut(item)
+                .copy_from_slice(&self.optimum(item, pattern)[..pattern.n_traits()]);
         }
         loadings
     }
 
-    /// The visited parameters, with each item whose row changes moved towards its optimum under `pattern`.
+    /// The visited parameters, with each item whose row changes moved towards its optimum under
+    /// `pattern`.
     pub fn start_for(&self, pattern: &Pattern) -> Parameters {
         let traits = pattern.n_traits();
         let mut start = self.visit.parameters.clone();

@@ -40,8 +40,19 @@ pub struct Found<'a> {
 pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Result<Found<'a>> {
     let starter = Starter::new(problem, &problem.table.pattern)?;
     let mut judge = Judge::new(problem, starter.misfit());
-    let Rough { mut run, best, rivals } = rough::search(&starter, &mut judge, crossing)?;
-    let (best, outcome) = finish(&mut run, Rounds { judge: &judge, crossing }, best)?;
+    let Rough {
+        mut run,
+        best,
+        rivals,
+    } = rough::search(&starter, &mut judge, crossing)?;
+    let (best, outcome) = finish(
+        &mut run,
+        Rounds {
+            judge: &judge,
+            crossing,
+        },
+        best,
+    )?;
 
     let mut assessor = Assessor::new(problem.settings.seed);
     let mut draft = Draft::unshrunk(&mut run, best.pattern.clone(), outcome, &mut assessor)?;
@@ -55,10 +66,16 @@ pub fn search_subsets<'a>(problem: &'a Problem<'a>, crossing: Crossing) -> Resul
         Crossing::Allowed => neighbours::neighbours(&judge, &best, &draft, &axes)?,
         Crossing::Forbidden => Vec::new(),
     };
-    Ok(Found { draft, judge, doubts, neighbours })
+    Ok(Found {
+        draft,
+        judge,
+        doubts,
+        neighbours,
+    })
 }
 
-/// Fits the `rough` visit on fine points, searches again there, and leaves the run at the final estimates.
+/// Fits the `rough` visit on fine points, searches again there, and leaves the run at the final
+/// estimates.
 fn finish(run: &mut Run, rounds: Rounds, rough: Visit) -> Result<(Visit, Outcome)> {
     let problem = run.problem;
     if rounds.has_model_error() {

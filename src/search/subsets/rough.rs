@@ -23,7 +23,11 @@ pub(super) struct Rough<'a> {
 }
 
 /// Searches from each start that is worth it, and keeps the best result.
-pub(super) fn search<'a>(starter: &Starter, judge: &mut Judge<'a>, crossing: Crossing) -> Result<Rough<'a>> {
+pub(super) fn search<'a>(
+    starter: &Starter,
+    judge: &mut Judge<'a>,
+    crossing: Crossing,
+) -> Result<Rough<'a>> {
     let problem = judge.problem;
     let (starts, unfitted) = starts(starter, judge, crossing)?;
     let mut run = Run::new(problem, starts[0].clone());
@@ -43,21 +47,39 @@ pub(super) fn search<'a>(starter: &Starter, judge: &mut Judge<'a>, crossing: Cro
 }
 
 /// The starts to search from, and those that only stand as rivals.
-fn starts(starter: &Starter, judge: &Judge, crossing: Crossing) -> Result<(Vec<Parameters>, Vec<Rival>)> {
+fn starts(
+    starter: &Starter,
+    judge: &Judge,
+    crossing: Crossing,
+) -> Result<(Vec<Parameters>, Vec<Rival>)> {
     if let Some(given) = starter.given()? {
         return Ok((vec![given], Vec::new()));
     }
     let allowance = judge.allowance();
-    // Under model error, a complete table's correlations rank structures about as well as its answers do.
+    // Under model error, a complete table's correlations rank structures about as well as its
+    // answers do.
     let is_settled =
         crossing == Crossing::Allowed && allowance > 1.0 && judge.problem.correlations.is_complete;
     let price = match crossing {
-        Crossing::Allowed => judge.typical_price()? * if is_settled { SETTLING_PRICE } else { START_PRICE },
+        Crossing::Allowed => {
+            judge.typical_price()?
+                * if is_settled {
+                    SETTLING_PRICE
+                } else {
+                    START_PRICE
+                }
+        }
         Crossing::Forbidden => f64::MAX,
     };
-    let mut starts = starter.sparse(Stakes { price, margin: START_MARGIN * allowance })?;
+    let mut starts = starter.sparse(Stakes {
+        price,
+        margin: START_MARGIN * allowance,
+    })?;
     let unfitted = starts.split_off(if is_settled { 1 } else { starts.len() });
-    let rival = |start: Start| Rival { parameters: start.parameters, gap: start.excess / allowance };
+    let rival = |start: Start| Rival {
+        parameters: start.parameters,
+        gap: start.excess / allowance,
+    };
     Ok((
         starts.into_iter().map(|start| start.parameters).collect(),
         unfitted.into_iter().map(rival).collect(),

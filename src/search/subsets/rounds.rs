@@ -11,8 +11,9 @@ const MOST_ROUNDS: usize = 25;
 
 /// A change that promises less than this is within the error of the rough fits, and is not tried.
 const LEAST_GAIN: f64 = 0.5;
-/// The misfit is known only to about a tenth, and so are the prices. Under model error a change
-/// has to promise this much, and a little more for each cross-loading: about half a percent of its price.
+/// The misfit is known only to about a tenth, and so are the prices. Under model error a change has
+/// to promise this much, and a little more for each cross-loading: about half a percent of its
+/// price.
 const LEAST_GAIN_UNDER_MISFIT: f64 = 2.0;
 const LEAST_GAIN_A_LOADING: f64 = 0.05;
 
@@ -27,7 +28,11 @@ impl Rounds<'_, '_> {
     /// The deviance below which a difference decides nothing. With no cross-loadings to price,
     /// the likelihood alone decides, and all of it counts.
     pub fn unit(self) -> f64 {
-        if self.crossing == Crossing::Allowed { self.judge.allowance() } else { 1.0 }
+        if self.crossing == Crossing::Allowed {
+            self.judge.allowance()
+        } else {
+            1.0
+        }
     }
 
     /// Whether the prices of loadings allow for model error.
@@ -52,11 +57,15 @@ impl Rounds<'_, '_> {
         if !self.has_model_error() {
             return LEAST_GAIN / self.judge.allowance();
         }
-        let selected = self.judge.evidence(visit.log_likelihood, &visit.pattern).n_selected;
+        let selected = self
+            .judge
+            .evidence(visit.log_likelihood, &visit.pattern)
+            .n_selected;
         LEAST_GAIN_UNDER_MISFIT + LEAST_GAIN_A_LOADING * selected as f64
     }
 
-    /// The models see each item alone, so changes that each look good can clash. Then fewer are made.
+    /// The models see each item alone, so changes that each look good can clash. Then fewer are
+    /// made.
     fn better_than(self, run: &mut Run, visit: &Visit) -> Result<Option<Visit>> {
         let choice = Choice::new(self.judge, visit, self.crossing);
         let present = visit.score(self.judge)?;

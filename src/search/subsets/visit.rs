@@ -30,7 +30,12 @@ impl Visit {
     /// Where the run stands.
     pub fn new(run: &mut Run, pattern: Pattern) -> Result<Self> {
         let (log_likelihood, models) = run.marginal_models()?;
-        Ok(Self { parameters: run.parameters.clone(), pattern, models, log_likelihood })
+        Ok(Self {
+            parameters: run.parameters.clone(),
+            pattern,
+            models,
+            log_likelihood,
+        })
     }
 
     /// After a rough fit, which can be rougher where only a deviance of `unit` matters.

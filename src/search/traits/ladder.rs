@@ -43,16 +43,29 @@ impl<'a> Ladder<'a> {
             || PrincipalAxes::new(&problem.correlations, last),
             || Noise::new(&problem.correlations, &problem.responses),
         );
-        Self { problem, axes, noise, rungs: Vec::new(), lowest: first.saturating_sub(1), highest: last }
+        Self {
+            problem,
+            axes,
+            noise,
+            rungs: Vec::new(),
+            lowest: first.saturating_sub(1),
+            highest: last,
+        }
     }
 
     /// Fits the rungs up to this many traits.
     pub fn climb_to(&mut self, traits: usize) -> Result<()> {
         while self.lowest + self.rungs.len() <= traits {
             let next = self.lowest + self.rungs.len();
-            self.problem.settings.monitor.report("counting the traits", next, None)?;
+            self.problem
+                .settings
+                .monitor
+                .report("counting the traits", next, None)?;
             let batch = next..(next + rayon::current_num_threads()).min(self.highest + 1);
-            let fitted: Vec<Rung> = batch.into_par_iter().map(|traits| self.fit(traits)).collect();
+            let fitted: Vec<Rung> = batch
+                .into_par_iter()
+                .map(|traits| self.fit(traits))
+                .collect();
             for mut rung in fitted {
                 if let Some(below) = self.rungs.last() {
                     rung.prominence = rung.prominence_over(below, &self.problem.correlations);
@@ -67,12 +80,23 @@ impl<'a> Ladder<'a> {
         let dense = self.axes.fit(traits);
         let main_traits = main_traits(&dense, &Simplicity::Equamax);
         let misfit = self.noise.misfit(&dense);
-        // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons than items.
+        // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons
+        // than items.
         let shape = self.problem.base.n_items() as f64 / self.problem.sample_size;
         let by_chance = (2.0 + shape.sqrt()).powi(2) / 2.0;
         let has_model_error = misfit.is_some_and(|misfit| misfit.beyond_chance() > 1.0);
-        let bar = (TIMES_CHANCE * by_chance).max(if has_model_error { ABOVE_MODEL_ERROR } else { 0.0 });
-        Rung { dense, misfit, prominence: 0.0, bar, main_traits }
+        let bar = (TIMES_CHANCE * by_chance).max(if has_model_error {
+            ABOVE_MODEL_ERROR
+        } else {
+            0.0
+        });
+        Rung {
+            dense,
+            misfit,
+            prominence: 0.0,
+            bar,
+            main_traits,
+        }
     }
 
     /// Holds a trait's prominence to what the answers' likelihood gains for each of its parameters.
@@ -100,7 +124,9 @@ pub(super) fn main_traits(dense: &Dense, simplicity: &Simplicity) -> Vec<usize> 
 
 /// How many items have each trait for their main one.
 pub(super) fn sizes(main_traits: &[usize], traits: usize) -> Vec<usize> {
-    (0..traits).map(|k| main_traits.iter().filter(|&&main| main == k).count()).collect()
+    (0..traits)
+        .map(|k| main_traits.iter().filter(|&&main| main == k).count())
+        .collect()
 }
 
 impl Rung {
@@ -109,7 +135,11 @@ impl Rung {
         // By chance less than the noise can be left. Where that is not measured, 1 is above it.
         let noise = self.misfit.map_or(1.0, |misfit| misfit.noise);
         let df = self.dense.degrees_of_freedom(correlations);
-        let left = if df < 1.0 { noise } else { noise.max(self.dense.error / df) };
+        let left = if df < 1.0 {
+            noise
+        } else {
+            noise.max(self.dense.error / df)
+        };
         gain / (self.dense.n_loadings() - below.dense.n_loadings()) as f64 / left
     }
 

@@ -8,12 +8,14 @@ use crate::rotation::Simplicity;
 const FEWEST_ITEMS: usize = 2;
 /// A model whose chi-square over df is below this leaves too little for many more traits.
 const NEARLY_FITS: f64 = 1.2;
-/// Among many traits a rotation leaves a stray one by luck, which should not clear the way for a broader level.
+/// Among many traits a rotation leaves a stray one by luck, which should not clear the way for a
+/// broader level.
 const TRAITS_PER_STRAY: usize = 10;
 const MOST_LEVELS: usize = 3;
 /// One trait is offered as the broadest level if it is this many times as prominent as any other.
 const GENERAL_TRAIT: f64 = 10.0;
-/// A level that a finer one outshines is still offered if it has this share of the best one's clarity.
+/// A level that a finer one outshines is still offered if it has this share of the best one's
+/// clarity.
 const LEAST_CLARITY: f64 = 0.25;
 /// Two levels differ by at least this factor in their number of traits. Closer ones say the same.
 const LEAST_RATIO: f64 = 1.15;
@@ -53,8 +55,14 @@ impl Division {
         let strays = |sizes: &[usize]| sizes.iter().filter(|&&size| size < FEWEST_ITEMS).count();
         // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
         let even = sizes(&rung.main_traits, rung.traits());
-        let unforced = sizes(&main_traits(&rung.dense, &Simplicity::Oblimin(0.0)), rung.traits());
-        Self { scales: effective_scales(&unforced), strays: strays(&even).max(strays(&unforced)) }
+        let unforced = sizes(
+            &main_traits(&rung.dense, &Simplicity::Oblimin(0.0)),
+            rung.traits(),
+        );
+        Self {
+            scales: effective_scales(&unforced),
+            strays: strays(&even).max(strays(&unforced)),
+        }
     }
 }
 
@@ -65,19 +73,26 @@ impl<'a> Candidate<'a> {
         (division.strays <= rung.traits() / TRAITS_PER_STRAY).then_some(Self { rung, division })
     }
 
-    /// How many times its last trait outshines that of every finer candidate, and the bar, times its scales.
-    /// That factor favours the finer of two levels, because too few traits do more harm than too many.
+    /// How many times its last trait outshines that of every finer candidate, and the bar, times
+    /// its scales. That factor favours the finer of two levels, because too few traits do more harm
+    /// than too many.
     ///
     /// A candidate with a stray trait is no level, and has none.
     pub fn clarity(self, all: &[Self]) -> Option<f64> {
-        let finer = all.iter().filter(|other| other.rung.traits() > self.rung.traits());
-        let rival = finer.map(|other| other.rung.prominence).fold(self.rung.bar, f64::max);
+        let finer = all
+            .iter()
+            .filter(|other| other.rung.traits() > self.rung.traits());
+        let rival = finer
+            .map(|other| other.rung.prominence)
+            .fold(self.rung.bar, f64::max);
         (self.division.strays == 0).then(|| self.division.scales * self.rung.prominence / rival)
     }
 
     /// Whether it is only a step on the way to the next number of traits.
     fn is_step(self, all: &[Self]) -> bool {
-        let next = all.iter().find(|other| other.rung.traits() == self.rung.traits() + 1);
+        let next = all
+            .iter()
+            .find(|other| other.rung.traits() == self.rung.traits() + 1);
         next.is_some_and(|next| next.rung.prominence > self.rung.prominence)
     }
 }
@@ -85,7 +100,11 @@ impl<'a> Candidate<'a> {
 /// The inverse of Simpson's index. A pair of items that splits off a long scale adds little to it.
 fn effective_scales(sizes: &[usize]) -> f64 {
     let items = sizes.iter().sum::<usize>() as f64;
-    sizes.iter().map(|&size| (size as f64 / items).powi(2)).sum::<f64>().recip()
+    sizes
+        .iter()
+        .map(|&size| (size as f64 / items).powi(2))
+        .sum::<f64>()
+        .recip()
 }
 
 /// Whether a candidate may lie at this rung or a little above it.
@@ -93,7 +112,10 @@ fn effective_scales(sizes: &[usize]) -> f64 {
 /// Among many traits that are alike, none stands out until the last. So it is promise enough that
 /// the model does not fit yet, if the scales have items to spare or no lower rung has stood out.
 pub(super) fn is_promising(rung: &Rung, has_lower: bool) -> bool {
-    let smallest = sizes(&rung.main_traits, rung.traits()).into_iter().min().unwrap_or(0);
+    let smallest = sizes(&rung.main_traits, rung.traits())
+        .into_iter()
+        .min()
+        .unwrap_or(0);
     let may_hide_more = rung.model_error() > NEARLY_FITS && (smallest > FEWEST_ITEMS || !has_lower);
     rung.traits() == 0 || (smallest >= FEWEST_ITEMS && (rung.stands_out() || may_hide_more))
 }
@@ -106,7 +128,9 @@ fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
     let first_fitting = rungs.iter().copied().find(|rung| rung.fits());
     match first_fitting {
         Some(rung) if rung.traits() == 0 => one.filter(|one| one.stands_out()),
-        Some(rung) if rung.traits() > 1 && rung.misfit.is_some() && Division::of(rung).strays == 0 => {
+        Some(rung)
+            if rung.traits() > 1 && rung.misfit.is_some() && Division::of(rung).strays == 0 =>
+        {
             Some(rung)
         }
         _ => one,
@@ -115,7 +139,8 @@ fn fallback<'a>(rungs: &[&'a Rung]) -> Option<&'a Rung> {
 
 /// The best of the `rungs`, followed by the other levels that are worth offering.
 pub(super) fn offered<'a>(candidates: &[Candidate<'a>], rungs: &[&'a Rung]) -> Vec<&'a Rung> {
-    let with_clarity = |&candidate: &Candidate<'a>| Some((candidate, candidate.clarity(candidates)?));
+    let with_clarity =
+        |&candidate: &Candidate<'a>| Some((candidate, candidate.clarity(candidates)?));
     let mut levels: Vec<_> = candidates.iter().filter_map(with_clarity).collect();
     levels.sort_by(|a, b| b.1.total_cmp(&a.1));
     let Some(((best, highest), others)) = levels.split_first() else {
@@ -123,16 +148,26 @@ pub(super) fn offered<'a>(candidates: &[Candidate<'a>], rungs: &[&'a Rung]) -> V
     };
     let mut chosen = vec![best.rung];
     for (other, clarity) in others {
-        let is_apart =
-            |rung: &&Rung| (other.rung.traits() as f64 / rung.traits() as f64).ln().abs() > LEAST_RATIO.ln();
+        let is_apart = |rung: &&Rung| {
+            (other.rung.traits() as f64 / rung.traits() as f64)
+                .ln()
+                .abs()
+                > LEAST_RATIO.ln()
+        };
         let outshines_finer = *clarity > other.division.scales;
-        let is_clear = outshines_finer || (*clarity > LEAST_CLARITY * highest && !other.is_step(candidates));
+        let is_clear =
+            outshines_finer || (*clarity > LEAST_CLARITY * highest && !other.is_step(candidates));
         if chosen.len() < MOST_LEVELS && is_clear && chosen.iter().all(is_apart) {
             chosen.push(other.rung);
         }
     }
-    let brightest = candidates.iter().map(|candidate| candidate.rung.prominence).fold(0.0, f64::max);
-    let general = rungs.iter().find(|rung| rung.traits() == 1 && rung.prominence > GENERAL_TRAIT * brightest);
+    let brightest = candidates
+        .iter()
+        .map(|candidate| candidate.rung.prominence)
+        .fold(0.0, f64::max);
+    let general = rungs
+        .iter()
+        .find(|rung| rung.traits() == 1 && rung.prominence > GENERAL_TRAIT * brightest);
     chosen.extend(general.filter(|_| chosen.len() < MOST_LEVELS));
     chosen
 }
@@ -143,8 +178,14 @@ pub(super) fn nested(mut rungs: Vec<&Rung>) -> Vec<Level> {
     let mut levels: Vec<Level> = Vec::new();
     for rung in rungs {
         let clusters = in_order_of_first_items(&rung.main_traits);
-        let parents = levels.last().map(|broader| parents(&clusters, rung.traits(), broader));
-        levels.push(Level { traits: rung.traits(), clusters, parents: parents.unwrap_or_default() });
+        let parents = levels
+            .last()
+            .map(|broader| parents(&clusters, rung.traits(), broader));
+        levels.push(Level {
+            traits: rung.traits(),
+            clusters,
+            parents: parents.unwrap_or_default(),
+        });
     }
     levels
 }
@@ -152,10 +193,13 @@ pub(super) fn nested(mut rungs: Vec<&Rung>) -> Vec<Level> {
 fn in_order_of_first_items(main_traits: &[usize]) -> Vec<usize> {
     let mut order = Vec::new();
     let renumber = |main: &usize| {
-        order.iter().position(|known| known == main).unwrap_or_else(|| {
-            order.push(*main);
-            order.len() - 1
-        })
+        order
+            .iter()
+            .position(|known| known == main)
+            .unwrap_or_else(|| {
+                order.push(*main);
+                order.len() - 1
+            })
     };
     main_traits.iter().map(renumber).collect()
 }

@@ -11,7 +11,8 @@ use crate::kernel::small::arg_max;
 use crate::search::starts::Starter;
 use crate::selection::{Bic, Criterion, Evidence};
 
-/// An open range ends after this many rungs without promise, and one more for each `PATIENCE_STEP` traits.
+/// An open range ends after this many rungs without promise, and one more for each `PATIENCE_STEP`
+/// traits.
 const PATIENCE: usize = 2;
 const PATIENCE_STEP: usize = 8;
 /// With more pairs unseen, the eigenvalues would show the booklets and not the traits.
@@ -60,13 +61,19 @@ pub struct Comparison {
 }
 
 /// Compares `first..=last` traits. If the range `is_open` it ends once more traits stop helping.
-pub fn compare_traits(problem: &Problem, first: usize, last: usize, is_open: bool) -> Result<Comparison> {
+pub fn compare_traits(
+    problem: &Problem,
+    first: usize,
+    last: usize,
+    is_open: bool,
+) -> Result<Comparison> {
     let mut comparison = match deciding_criterion(problem) {
         Some(criterion) => by_criterion(problem, criterion, first, last, is_open)?,
         None => by_clarity(problem, first, last, is_open)?,
     };
     if !problem.is_adaptive_log() && problem.correlations.seen_share() > NEARLY_ALL_SEEN {
-        let eigenvalues = eigenvalues_beside_noise(&problem.correlations, first + comparison.rows.len() - 1);
+        let eigenvalues =
+            eigenvalues_beside_noise(&problem.correlations, first + comparison.rows.len() - 1);
         for row in comparison.rows.iter_mut().filter(|row| row.traits > 0) {
             let (observed, by_chance) = eigenvalues[row.traits - 1];
             row.eigenvalue = Some(observed);
@@ -88,23 +95,42 @@ fn by_criterion(
     let mut best = first;
     for traits in first..=last {
         ladder.climb_to(traits)?;
-        rows.push(row(problem, ladder.rung(traits), short_fit(problem, traits)?, criterion)?);
+        rows.push(row(
+            problem,
+            ladder.rung(traits),
+            short_fit(problem, traits)?,
+            criterion,
+        )?);
         best = first + arg_max(rows.iter().map(|row| -row.criterion));
         if is_open && traits >= best + PATIENCE {
             break;
         }
     }
-    let heading = if problem.settings.criterion.is_some() { "criterion" } else { "BIC" };
-    Ok(Comparison { rows, levels: Vec::new(), best, heading })
+    let heading = if problem.settings.criterion.is_some() {
+        "criterion"
+    } else {
+        "BIC"
+    };
+    Ok(Comparison {
+        rows,
+        levels: Vec::new(),
+        best,
+        heading,
+    })
 }
 
 fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Result<Comparison> {
     let mut ladder = Ladder::new(problem, first, last);
-    let last = if is_open { end_of_promise(&mut ladder, first, last)? } else { last };
+    let last = if is_open {
+        end_of_promise(&mut ladder, first, last)?
+    } else {
+        last
+    };
     ladder.climb_to(last)?;
     let log_likelihood = |traits: usize| {
         if traits > 0 && problem.correlations.is_complete {
-            return Ok(problem.independence + dense_gain(&ladder.rung(traits).dense, &problem.correlations));
+            return Ok(problem.independence
+                + dense_gain(&ladder.rung(traits).dense, &problem.correlations));
         }
         short_fit(problem, traits)
     };
@@ -120,8 +146,9 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
             );
         }
     }
-    let candidates: Vec<Candidate> =
-        counts.filter_map(|traits| Candidate::new(ladder.rung(traits))).collect();
+    let candidates: Vec<Candidate> = counts
+        .filter_map(|traits| Candidate::new(ladder.rung(traits)))
+        .collect();
     for candidate in &candidates {
         rows[candidate.rung.traits() - first].clarity = candidate.clarity(&candidates);
     }
@@ -129,8 +156,17 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
     let rungs: Vec<&Rung> = (first..=last).map(|traits| ladder.rung(traits)).collect();
     let offered = levels::offered(&candidates, &rungs);
     let best = offered.first().map_or(first, |rung| rung.traits());
-    let heading = if problem.correlations.is_complete { "rough BIC" } else { "BIC" };
-    Ok(Comparison { rows, levels: levels::nested(offered), best, heading })
+    let heading = if problem.correlations.is_complete {
+        "rough BIC"
+    } else {
+        "BIC"
+    };
+    Ok(Comparison {
+        rows,
+        levels: levels::nested(offered),
+        best,
+        heading,
+    })
 }
 
 /// The number of traits at which an open range ends.
@@ -156,17 +192,26 @@ fn end_of_promise(ladder: &mut Ladder, first: usize, most: usize) -> Result<usiz
 fn deciding_criterion<'a>(problem: &'a Problem) -> Option<&'a dyn Criterion> {
     let mut with_misfit = Evidence::new(problem.independence, 0, problem.sample_size);
     with_misfit.misfit = problem.sample_size;
-    let given = problem.settings.criterion.as_deref().filter(|given| given.allowance(&with_misfit) <= 1.0);
+    let given = problem
+        .settings
+        .criterion
+        .as_deref()
+        .filter(|given| given.allowance(&with_misfit) <= 1.0);
     given.or(problem.is_adaptive_log().then_some(&Bic))
 }
 
 /// All of a row but its clarity and its eigenvalues.
-fn row(problem: &Problem, rung: &Rung, log_likelihood: f64, criterion: &dyn Criterion) -> Result<TraitCount> {
+fn row(
+    problem: &Problem,
+    rung: &Rung,
+    log_likelihood: f64,
+    criterion: &dyn Criterion,
+) -> Result<TraitCount> {
     let n_parameters = problem.n_constants() + rung.dense.n_loadings();
     let evidence = Evidence::new(log_likelihood, n_parameters, problem.sample_size);
-    let rmsea = rung
-        .misfit
-        .map(|misfit| ((misfit.ratio - 1.0).max(0.0) / problem.correlations.persons_per_pair).sqrt());
+    let rmsea = rung.misfit.map(|misfit| {
+        ((misfit.ratio - 1.0).max(0.0) / problem.correlations.persons_per_pair).sqrt()
+    });
     Ok(TraitCount {
         traits: rung.traits(),
         clarity: None,
@@ -188,7 +233,10 @@ fn short_fit(problem: &Problem, traits: usize) -> Result<f64> {
     let pattern = dense.table.pattern.clone();
     let mut run = Run::new(dense, Starter::new(dense, &pattern)?.full());
     let tolerance = SHORT_TOLERANCE * dense.base.n_items() as f64 * dense.sample_size.ln();
-    let outcome =
-        run.converge_within(&Goal::unpenalised(dense, pattern), dense.scaled(tolerance), SHORT_PASSES)?;
+    let outcome = run.converge_within(
+        &Goal::unpenalised(dense, pattern),
+        dense.scaled(tolerance),
+        SHORT_PASSES,
+    )?;
     Ok(outcome.log_likelihood)
 }
