@@ -18,6 +18,8 @@ const ROUNDING: f64 = 1e-6;
 const BAND_PERSONS: usize = 2000;
 const FEWEST_OFF_BAND: usize = 10;
 const FEWEST_OFF_BAND_AMONG_ITEMS: usize = 50;
+/// This many persons show that the bands of nearly any item overlap, which spares the others.
+const SCREENING_PERSONS: usize = 100;
 /// From one band to the next the sum rises by 1, or by a little more if nobody has the sums
 /// between.
 const WIDEST_STEP: i64 = 3;
@@ -146,11 +148,43 @@ pub fn band_columns(
     columns: &[usize],
     has_odd_name: impl Fn(usize) -> bool,
 ) -> Vec<usize> {
+    let screened = bands(builder, columns, SCREENING_PERSONS);
+    let rise = |bands: &Vec<Band>| {
+        bands
+            .windows(2)
+            .all(|pair| pair[1].lowest > pair[0].highest)
+    };
+    if !screened.values().any(rise) {
+        return Vec::new();
+    }
+    let bands = bands(builder, columns, BAND_PERSONS);
+    let is_banded = |column: &usize| {
+        let bands = &bands[column];
+        let persons = || bands.iter().map(|band| band.persons);
+        let fewest = if has_odd_name(*column) {
+            FEWEST_OFF_BAND
+        } else {
+            FEWEST_OFF_BAND_AMONG_ITEMS
+        };
+        // Bands that touch rule out two far groups of persons, and wide ones a copy.
+        persons().sum::<usize>() - persons().max().unwrap_or(0) >= fewest
+            && bands
+                .windows(2)
+                .all(|pair| (1..=WIDEST_STEP).contains(&(pair[1].lowest - pair[0].highest)))
+            && bands
+                .iter()
+                .any(|band| band.highest - band.lowest > WIDEST_STEP)
+    };
+    columns.iter().copied().filter(is_banded).collect()
+}
+
+/// Each column's bands in the order of its codes, among about this many persons.
+fn bands(builder: &Builder, columns: &[usize], persons: usize) -> BTreeMap<usize, Vec<Band>> {
     let mut bands: BTreeMap<usize, BTreeMap<i32, Band>> = columns
         .iter()
         .map(|&column| (column, BTreeMap::new()))
         .collect();
-    for person in (0..builder.n_persons()).step_by((builder.n_persons() / BAND_PERSONS).max(1)) {
+    for person in (0..builder.n_persons()).step_by((builder.n_persons() / persons).max(1)) {
         let answers: Vec<_> = builder
             .answers(person)
             .filter(|(column, _)| bands.contains_key(column))
@@ -168,31 +202,15 @@ pub fn band_columns(
                 .or_default()
                 .entry(code)
                 .or_insert(first);
-            *band = Band {
-                lowest: band.lowest.min(rest),
-                highest: band.highest.max(rest),
-                persons: band.persons + 1,
-            };
+            band.lowest = band.lowest.min(rest);
+            band.highest = band.highest.max(rest);
+            band.persons += 1;
         }
     }
-    let is_banded = |column: &usize| {
-        let bands: Vec<&Band> = bands[column].values().collect();
-        let persons = || bands.iter().map(|band| band.persons);
-        let fewest = if has_odd_name(*column) {
-            FEWEST_OFF_BAND
-        } else {
-            FEWEST_OFF_BAND_AMONG_ITEMS
-        };
-        // Bands that touch rule out two far groups of persons, and wide ones a copy.
-        persons().sum::<usize>() - persons().max().unwrap_or(0) >= fewest
-            && bands
-                .windows(2)
-                .all(|pair| (1..=WIDEST_STEP).contains(&(pair[1].lowest - pair[0].highest)))
-            && bands
-                .iter()
-                .any(|band| band.highest - band.lowest > WIDEST_STEP)
-    };
-    columns.iter().copied().filter(is_banded).collect()
+    bands
+        .into_iter()
+        .map(|(column, bands)| (column, bands.into_values().collect()))
+        .collect()
 }
 
 /// The sums of the other columns, among the persons with one code.
