@@ -14,7 +14,7 @@ const SMALLEST_BLOCK: usize = 100;
 /// A step that moves each person's traits, and leaves their posterior as it is.
 ///
 /// A [`Sampler`](super::Sampler) returns one from [`chain`](super::Sampler::chain).
-/// `docs/extending.md` has an example.
+/// `tests/seams.rs` has an example.
 pub trait Chain: Debug + Send + Sync {
     /// Moves the traits of some persons. All its randomness has to come from `seed`.
     fn advance(&self, persons: &mut dyn Iterator<Item = (Person<'_>, &mut [f64])>, seed: u64);
