@@ -53,7 +53,9 @@ pub use partial_credit::{Gpcm, Nominal, Pcm};
 pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};
 pub(crate) use prepared::{Prepared, add_response, sparse_eta};
-pub(crate) use signature::{Signature, is_same_formula};
+#[cfg(feature = "serde")]
+pub(crate) use signature::Signature;
+pub(crate) use signature::is_same_formula;
 pub(crate) use softmax::Softmax;
 pub(crate) use tabulated::{Spacing, Tabulated};
 pub use terms::{Order, Terms};

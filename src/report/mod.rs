@@ -20,6 +20,7 @@ mod export;
 mod heat_map;
 mod html;
 mod markup;
+#[cfg(feature = "csv")]
 mod mirt;
 mod plots;
 
@@ -27,6 +28,7 @@ mod plots;
 pub use export::{parameters_csv, scores_csv};
 pub use heat_map::heat_map;
 pub use html::Report;
+#[cfg(feature = "csv")]
 pub use mirt::mirt_csv;
 pub use plots::{
     criterion_curve, information_curves, item_curves, item_information_curve, penalty_path,
