@@ -5,6 +5,7 @@
 
 mod clusters;
 mod dense;
+mod floors;
 mod latent;
 mod least_squares;
 mod misfit;
@@ -16,6 +17,7 @@ mod sketch;
 
 pub use clusters::clusters;
 pub use dense::{Dense, PrincipalAxes};
+pub use floors::possible_floors;
 pub use latent::Correlations;
 pub use misfit::{Misfit, Noise};
 pub use normal::dense_gain;

@@ -8,7 +8,7 @@ use nalgebra::{DMatrix, DVector};
 use super::settings::{Settings, Traits};
 use super::table::{Slot, Table, pattern_and_outline};
 use super::{duplicates, identification, items};
-use crate::correlations::{Correlations, is_routed};
+use crate::correlations::{Correlations, is_routed, possible_floors};
 use crate::data::Fingerprint;
 use crate::error::{check_count, check_option};
 use crate::models::{Entry, Pattern, Tiers, required_loadings};
@@ -97,7 +97,7 @@ impl<'a> Problem<'a> {
         let correlations = Arc::new(Correlations::with_floors(
             &responses,
             responses.effective_weights(),
-            base.floors(),
+            possible_floors(&responses, base.floors()),
         ));
         let is_routed = !correlations.is_complete && is_routed(&responses, &counts);
         let is_sampled =

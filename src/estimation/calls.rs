@@ -68,6 +68,7 @@ fn finish_search(problem: &Problem, responses: &Responses, mut fit: Fit) -> Resu
         let refit = unpenalised(&Problem::new(&settings, responses, Purpose::Unpenalised)?)?;
         fit = Fit {
             search: fit.search,
+            penalty: fit.penalty,
             misfit: fit.misfit,
             iterations: fit.iterations + refit.iterations,
             ..refit
