@@ -73,8 +73,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     /// In a bifactor or two-tier pattern the specific traits cannot be correlated, and are not. A
     /// trait that is free on every item makes all of them independent.
     pub fn confirming(model: M, pattern: Pattern) -> Self {
-        let has_tiers = !pattern.tiers(|_| true).specific.is_empty()
-            && pattern.general_traits().len() < pattern.n_traits();
+        let has_tiers = !pattern.tiers(|_| true).specific.is_empty();
         let estimator = Self::new(model, pattern.n_traits()).pattern(pattern);
         if has_tiers {
             estimator

@@ -33,8 +33,9 @@ impl Tiers {
         let mut specific = Vec::new();
         let mut cluster_of = vec![None; items];
         for k in by_size {
+            let is_broader = |l: usize| members[l].len() > members[k].len();
             let fits = |&item: &usize| {
-                cluster_of[item].is_none() && (0..traits).any(|l| l != k && loads(item, l))
+                cluster_of[item].is_none() && (0..traits).any(|l| is_broader(l) && loads(item, l))
             };
             if members[k].iter().all(fits) {
                 for &item in &members[k] {
