@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use serde_json::json;
 use sparse_mirt::estimation::Traits;
+use sparse_mirt::groups::Invariance;
 use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::report::Report;
 use sparse_mirt::{Estimator, Result, simulate::Design};
@@ -41,14 +42,38 @@ struct Options {
     /// Write a report with pictures and fit indices.
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
+    /// What the groups share. By default it is all of the items' parameters.
+    #[arg(long, value_enum, requires = "group")]
+    invariance: Option<Shared>,
+    /// Items that each group has to itself, for partial invariance.
+    #[arg(
+        long,
+        value_delimiter = ',',
+        value_name = "A,B,..",
+        requires = "group",
+        conflicts_with = "invariance"
+    )]
+    free_items: Vec<String>,
+    /// Also fit and test the ladder of configural, metric and scalar invariance.
+    #[arg(long, requires = "group")]
+    compare: bool,
+    #[command(flatten)]
+    population: common::Population,
     #[command(flatten)]
     input: common::Input,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Shared {
+    Configural,
+    Metric,
+    Scalar,
 }
 
 fn run(options: Options) -> Result<()> {
     let (responses, pattern) = match options.responses.as_ref().zip(options.pattern.as_ref()) {
         Some((responses, pattern)) => (
-            options.input.read(responses)?,
+            options.population.read(&options.input, responses)?,
             options.input.reader().read_numbers(pattern)?.try_into()?,
         ),
         None => {
@@ -65,7 +90,23 @@ fn run(options: Options) -> Result<()> {
     if options.independent {
         estimator = estimator.traits(Traits::Independent);
     }
-    let fit = options.model.apply(estimator, &responses).fit(&responses)?;
+    estimator = options
+        .population
+        .apply(options.model.apply(estimator, &responses));
+    if !options.free_items.is_empty() {
+        estimator = estimator.invariance(Invariance::partial(&options.free_items));
+    }
+    if options.compare {
+        common::print(estimator.compare_groups(&responses)?);
+    }
+    if let Some(shared) = options.invariance {
+        estimator = estimator.invariance(match shared {
+            Shared::Configural => Invariance::Configural,
+            Shared::Metric => Invariance::Metric,
+            Shared::Scalar => Invariance::Scalar,
+        });
+    }
+    let fit = estimator.fit(&responses)?;
     common::print(&fit);
 
     let mut json = common::fit_json(&fit);
@@ -76,6 +117,14 @@ fn run(options: Options) -> Result<()> {
         json["intercept_se"] = json!(errors.intercepts);
         json["own_parameter_se"] = json!(errors.own);
         json["correlation_se"] = json!(common::rows(&errors.covariance));
+        for (group, mean) in errors.group_means.iter().enumerate() {
+            json["groups"][group]["mean_se"] = json!(mean.as_slice());
+            json["groups"][group]["covariance_se"] =
+                json!(common::rows(&errors.group_covariances[group]));
+        }
+        if !errors.coefficients.is_empty() {
+            json["regression"]["se"] = json!(common::rows(&errors.coefficients));
+        }
     }
     common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;
     common::write(options.html.as_deref(), || {

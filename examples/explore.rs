@@ -55,6 +55,8 @@ struct Options {
     #[arg(long, value_name = "OUT")]
     save: Option<PathBuf>,
     #[command(flatten)]
+    population: common::Population,
+    #[command(flatten)]
     input: common::Input,
 }
 
@@ -82,7 +84,7 @@ enum Criterion {
 
 fn run(options: Options) -> Result<()> {
     let responses = match &options.responses {
-        Some(path) => options.input.read(path)?,
+        Some(path) => options.population.read(&options.input, path)?,
         None => {
             Design::block(1000, 3)
                 .items_per_trait(6, 1)
@@ -119,6 +121,7 @@ fn run(options: Options) -> Result<()> {
             .or(counts.as_ref().map(|counts| counts.best().max(1)))
             .unwrap_or(1),
     );
+    estimator = options.population.apply(estimator);
     if options.method == Method::StochasticEm {
         estimator = estimator.sampler(Gibbs::default());
     }

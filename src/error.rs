@@ -205,6 +205,71 @@ pub enum Error {
         known: Vec<String>,
     },
 
+    /// A name matches no fact about the persons.
+    #[error(
+        "the responses have no fact named {name:?} (they have {known:?}); \
+         name the column in the reader's `facts`, or add it with `with_fact`"
+    )]
+    UnknownFact { name: String, known: Vec<String> },
+
+    /// Some persons have no group, or no value of a covariate.
+    #[error(
+        "{fact:?} is missing for {count} persons, first in row {row}; \
+         fill it in, or leave them out with `drop_persons_without`"
+    )]
+    MissingFact {
+        fact: String,
+        count: usize,
+        row: usize,
+    },
+
+    /// A fact cannot serve as the groups or as a covariate.
+    #[error("{fact:?} {reason}")]
+    InvalidFact { fact: String, reason: String },
+
+    /// A group has too few persons for a mean and a covariance of its own.
+    #[error(
+        "the group {group:?} has {persons:.0} persons, and needs {least}; \
+         join it to another group, or leave it out"
+    )]
+    SmallGroup {
+        group: String,
+        persons: f64,
+        least: usize,
+    },
+
+    /// A term of the regression adds nothing to the groups and the terms before it.
+    #[error(
+        "the covariate {term:?} follows from the groups and the covariates before it; leave one out"
+    )]
+    CollinearCovariates { term: String },
+
+    /// Nothing puts two groups on one scale.
+    #[error(
+        "no item that is equal across groups links {group:?} to {reference:?} on trait {}, \
+         so they cannot be put on one scale", index + 1
+    )]
+    UnlinkedGroups {
+        group: String,
+        reference: String,
+        index: usize,
+    },
+
+    /// A group's own version of an item cannot be fitted without a code that it never gave.
+    #[error(
+        "nobody in the group {group:?} gave {item:?} the code {code}; \
+         join that code to its neighbour, leave the item out, or keep it equal across groups"
+    )]
+    UnusedCategory {
+        item: String,
+        group: String,
+        code: i32,
+    },
+
+    /// A call that serves one population got a model with groups or covariates.
+    #[error("{call} needs a model of one population; take one with `Parameters::population`")]
+    SeveralPopulations { call: &'static str },
+
     /// A result that belongs to the fitted responses was asked of others.
     #[error(
         "these are not the responses that were fitted, or not with the same weights; fit them first"

@@ -22,6 +22,7 @@
 //! | Fit a known structure | [`confirm`], [`Fit::standard_errors`], [`rotation`] |
 //! | Choose every part of a fit | [`Estimator`], with [`models`], [`penalties`], [`samplers`], [`optimizers`] and [`selection`] |
 //! | Judge a fit | [`diagnostics`], [`Estimator::stability`], [`Parameters::log_likelihood`] |
+//! | Compare groups, find biased items, regress on covariates | [`biased_items`], [`groups`] |
 //! | Score people | [`scoring`] |
 //! | Run adaptive tests, and calibrate new items | [`adaptive`], [`replenishment`] |
 //! | Publish and keep results | [`report`], [`Parameters`] |
@@ -51,6 +52,7 @@ pub mod diagnostics;
 mod engine;
 mod error;
 pub mod estimation;
+pub mod groups;
 mod kernel;
 pub mod limits;
 pub mod metrics;
@@ -74,6 +76,7 @@ mod text;
 pub use data::Responses;
 pub use error::{Error, Result};
 pub use estimation::{Estimator, Fit, cluster, compare_traits, confirm, explore};
+pub use groups::biased_items;
 pub use models::Parameters;
 pub use notes::Note;
 pub use progress::Progress;
@@ -88,4 +91,6 @@ mod manual {
     struct Tutorial;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
+    #[doc = include_str!("../docs/groups.md")]
+    struct Groups;
 }

@@ -8,6 +8,10 @@ pub const ITEMS: usize = 10_000;
 pub const CATEGORIES: usize = 32;
 /// Traits in one model.
 pub const TRAITS: usize = 64;
+/// Groups in one model.
+pub const GROUPS: usize = 250;
+/// Terms of a latent regression, with one for each level of a categorical covariate but its first.
+pub const COVARIATES: usize = 500;
 /// Integration points for one person: the size of a quadrature grid.
 pub const GRID_POINTS: usize = 65_536;
 /// Rows of the dense matrices behind standard errors (free parameters) and the M2 test (moments).

@@ -28,6 +28,8 @@ pub enum Note {
     Recoded { levels: Vec<String> },
     /// Constant or unanswered items that were dropped on request.
     DroppedItems { items: Vec<String> },
+    /// Persons who were dropped on request, because these facts were not known of them.
+    DroppedPersons { count: usize, facts: Vec<String> },
     /// Persons with no answers, who do not count in the sample size.
     EmptyPersons { count: usize },
     /// Items with a code inside their range that nobody chose. Its two thresholds are one.
@@ -38,6 +40,11 @@ pub enum Note {
     NearCopies { first: String, second: String },
     /// The items fall into forms that share no person, so nothing links their traits.
     DisconnectedForms { forms: usize },
+    /// The persons who had one of these forms are at least `gap` standard deviations from those who
+    /// had another, but were fitted as one population.
+    UnequalBooklets { forms: usize, gap: f64 },
+    /// On this trait most items differ between the groups, so the others may be the biased ones.
+    MostItemsBiased { index: usize },
     /// Items whose slopes the data do not bound.
     RunawayItems { items: Vec<String> },
     /// Items with no loading, or with only weak evidence for the one that they keep.
@@ -123,6 +130,19 @@ impl fmt::Display for Note {
             Self::DroppedItems { items } => {
                 write!(f, "Dropped as constant or unanswered: {}.", some(items))
             }
+            Self::DroppedPersons { count, facts } => {
+                write!(f, "Persons dropped for a gap in {}: {count}.", some(facts))
+            }
+            Self::UnequalBooklets { forms, gap } => write!(
+                f,
+                "The {forms} forms went to persons who differ by {gap:.2} SD or more, but were linked as one population. \
+                 Unless earlier answers chose the forms, that link is biased: make the booklets the groups."
+            ),
+            Self::MostItemsBiased { index } => write!(
+                f,
+                "Half or more of the items of trait {} are flagged. The data cannot say that the rest are the fair ones, so name anchors that you trust.",
+                index + 1
+            ),
             Self::EmptyPersons { count } => {
                 write!(f, "Persons with no answers, who are not counted: {count}.")
             }

@@ -64,6 +64,61 @@ impl TraitColumns {
         };
         values.zip(widths).map(cell).collect()
     }
+
+    /// A blank line, and then a table with a row for each name. With no names it is left out.
+    pub fn write_table(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        title: &str,
+        names: &[String],
+        rows: impl Iterator<Item = Vec<f64>>,
+        decimals: usize,
+    ) -> fmt::Result {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let width = name_width(names.iter().map(String::as_str).chain([title]));
+        writeln!(f, "\n{:width$}{}", one_line(title), self.headings())?;
+        for (name, row) in names.iter().zip(rows) {
+            writeln!(
+                f,
+                "{:width$}{}",
+                one_line(name),
+                self.row_with(row.into_iter(), decimals)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// Cells of text under their headings, for a terminal or a page.
+#[derive(Clone, Debug)]
+pub struct TextTable {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+    /// The first columns hold names, and the rest numbers.
+    pub name_columns: usize,
+}
+
+impl fmt::Display for TextTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines = || [&self.headings].into_iter().chain(&self.rows);
+        let width = |column: usize| name_width(lines().map(|cells| &cells[column][..]));
+        let widths: Vec<usize> = (0..self.headings.len()).map(width).collect();
+        for cells in lines() {
+            let padded = |(column, cell): (usize, &String)| {
+                let (cell, width) = (one_line(cell), widths[column]);
+                if column < self.name_columns {
+                    format!("{cell:width$}")
+                } else {
+                    format!("{cell:>width$}")
+                }
+            };
+            let cells: Vec<String> = cells.iter().enumerate().map(padded).collect();
+            writeln!(f, "{}", cells.join("  ").trim_end())?;
+        }
+        Ok(())
+    }
 }
 
 pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each example uses some of these")]
 
+mod population;
+
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::{ControlFlow, RangeInclusive};
@@ -15,6 +17,9 @@ use sparse_mirt::data::{Columns, CsvReader};
 use sparse_mirt::models::{Gpcm, M2pl, M3pl, Mgrm, Nominal, Pcm, Rasch};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::{Error, Estimator, Fit, Progress, Responses, Result};
+
+#[allow(unused_imports, reason = "only some examples take groups")]
+pub use self::population::Population;
 
 /// It is drawn only on a terminal.
 static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
@@ -79,6 +84,8 @@ fn flag_for(error: &Error) -> &'static str {
         Error::AmbiguousWeights => " (--counts, --sampling-weights)",
         Error::InvalidCell { .. } => " (--missing, --levels-for, --scale-for, --exclude)",
         Error::DuplicateItems { .. } | Error::TooManyCategories { .. } => " (--exclude)",
+        Error::MissingFact { .. } => " (--drop-unknown)",
+        Error::InvalidFact { .. } => " (--missing, --categorical)",
         _ => "",
     }
 }
@@ -247,8 +254,13 @@ impl Input {
     }
 
     pub fn read(&self, path: &Path) -> Result<Responses> {
+        self.read_with_facts(path, &[])
+    }
+
+    fn read_with_facts(&self, path: &Path, facts: &[&String]) -> Result<Responses> {
         let mut reader = self
             .reader()
+            .facts(facts.iter().copied())
             .items(&self.items)
             .select(self.range.iter().cloned())
             .exclude(self.exclude.iter().cloned())
@@ -316,7 +328,7 @@ pub fn fit_json(fit: &Fit) -> Value {
             .into_iter()
             .collect::<BTreeMap<_, _>>()
     };
-    json!({
+    let mut json = json!({
         "items": items.iter().map(|item| item.name()).collect::<Vec<_>>(),
         "codes": items.iter().map(|item| item.codes()).collect::<Vec<_>>(),
         "loadings": rows(fit.loadings()),
@@ -335,5 +347,7 @@ pub fn fit_json(fit: &Fit) -> Value {
         "misfit": fit.misfit(),
         "status": fit.status().to_string(),
         "notes": fit.notes().iter().map(ToString::to_string).collect::<Vec<_>>(),
-    })
+    });
+    population::add_json(&mut json, fit);
+    json
 }

@@ -273,8 +273,11 @@ impl Session {
             estimate.len(),
             rules.bank.information(estimate),
         );
-        let (mut precision, mut unused, mut factor) =
-            (model.precision.clone(), vec![0.0; size], Factor::new(size));
+        let (mut precision, mut unused, mut factor) = (
+            model.spreads[0].precision.clone(),
+            vec![0.0; size],
+            Factor::new(size),
+        );
         self.answered.iter().for_each(|&item| {
             add_response(
                 model.loadings(item),

@@ -144,6 +144,7 @@ impl Builder {
             cells: Arc::new(self.answers),
             ids: None,
             facts: Vec::new(),
+            backgrounds: Arc::default(),
             notes: Vec::new(),
             trusted: false,
             is_from_file: false,
@@ -214,8 +215,7 @@ impl Triples {
         }
         let item = |name: String| Item {
             scale: scale_of(&name),
-            name,
-            codes: Vec::new(),
+            ..Item::new(name, Vec::new())
         };
         builder
             .finish(self.items.names.into_iter().map(item).enumerate())?

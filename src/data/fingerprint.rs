@@ -1,6 +1,6 @@
 //! Tells the responses that were fitted from any others, without keeping them.
 
-use super::Responses;
+use super::{Background, Responses};
 use crate::kernel::mix;
 
 /// Rounding moves a sum by far less than this share, and one changed answer among millions by more.
@@ -21,10 +21,17 @@ impl Fingerprint {
             .map(|cell| mix(0, cell))
             .collect();
         let mut sums = [0.0; 2];
-        for (cells, weight) in responses.rows().filter(|(cells, _)| !cells.is_empty()) {
-            let tag = cells
+        for (person, (cells, weight)) in responses.rows().enumerate() {
+            if cells.is_empty() {
+                continue;
+            }
+            let Background { group, covariates } = responses.background(person);
+            let of_background = covariates
                 .iter()
-                .fold(0u64, |sum, &cell| sum.wrapping_add(tags[cell as usize]));
+                .fold(group as u64, |tag, x| mix(tag, x.to_bits()));
+            let tag = cells.iter().fold(of_background, |sum, &cell| {
+                sum.wrapping_add(tags[cell as usize])
+            });
             for (sum, index) in sums.iter_mut().zip(0..) {
                 *sum += weight * mix(tag, index) as f64;
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 
-use super::Scale;
+use super::{Scale, Version};
 use crate::error::{check_count, check_index};
 use crate::{Error, Result, limits};
 
@@ -15,6 +15,7 @@ pub struct Item {
     pub(crate) name: String,
     pub(crate) codes: Vec<i32>,
     pub(crate) scale: Scale,
+    pub(crate) version: Option<Version>,
 }
 
 impl PartialEq for Item {
@@ -29,6 +30,7 @@ impl Item {
             name,
             codes,
             scale: Scale::Unstated,
+            version: None,
         }
     }
 
@@ -102,7 +104,7 @@ impl PartialEq for Catalogue {
                 .items
                 .iter()
                 .zip(&other.items)
-                .all(|(a, b)| a.scale == b.scale)
+                .all(|(a, b)| a.scale == b.scale && a.version == b.version)
     }
 }
 

@@ -1,17 +1,17 @@
 //! Finds a model's category for each answer: items by name, labels by their text, and then codes.
 
-use std::borrow::Cow;
 use std::cell::LazyCell;
-use std::sync::Arc;
 
 use super::scale::label_key;
 use super::{Catalogue, Item, Responses};
-use crate::{Error, Note, Result};
+use crate::{Error, Result};
 
 /// The cell that stands for an answer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Match {
     pub cell: u32,
+    /// The answer, as the model codes it.
+    pub code: i32,
     /// Whether the item has no category for the answer, so that its nearest one stands in.
     pub is_nearest: bool,
 }
@@ -31,13 +31,14 @@ impl Catalogue {
     }
 
     /// The cell of a calibrated item's closest code. Of two, it is the lower.
-    fn nearest(&self, item: usize, code: i32) -> Match {
+    pub(super) fn nearest(&self, item: usize, code: i32) -> Match {
         let codes = &self.items[item].codes;
         let category = (0..codes.len())
             .min_by_key(|&category| codes[category].abs_diff(code))
             .unwrap_or(0);
         Match {
             cell: (self.cells(item).start + category) as u32,
+            code,
             is_nearest: codes.get(category) != Some(&code),
         }
     }
@@ -178,41 +179,5 @@ impl Responses {
                     .collect(),
             }),
         }
-    }
-
-    /// The same answers as cells of a model's items, with a note on those that moved to a nearest
-    /// category.
-    pub(crate) fn translated(&self, model: &Arc<Catalogue>) -> Result<Cow<'_, Self>> {
-        if self.catalogue == *model {
-            return Ok(Cow::Borrowed(self));
-        }
-        let matches = self.matches(model)?;
-        let mut cells: Vec<u32> = self
-            .cells
-            .iter()
-            .map(|&cell| matches[cell as usize].cell)
-            .collect();
-        for row in self.starts.windows(2) {
-            cells[row[0]..row[1]].sort_unstable();
-        }
-        let mut copy = Self {
-            catalogue: model.clone(),
-            cells: Arc::new(cells),
-            layout: None,
-            ..self.clone()
-        };
-        copy.original_items = copy.n_items();
-        let mut moved: Vec<usize> = matches
-            .iter()
-            .filter(|found| found.is_nearest)
-            .map(|found| model.item_of(found.cell))
-            .collect();
-        moved.dedup();
-        if !moved.is_empty() {
-            copy.notes.push(Note::NearestCategories {
-                items: model.names(moved),
-            });
-        }
-        Ok(Cow::Owned(copy))
     }
 }

@@ -11,6 +11,8 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod background;
+mod booklets;
 mod builder;
 mod checks;
 #[cfg(feature = "csv")]
@@ -20,20 +22,26 @@ mod fingerprint;
 mod gap_codes;
 mod items;
 mod matching;
+mod predictors;
 mod responses;
 mod scale;
 mod subsets;
 mod summary;
+mod versions;
 mod weights;
 
 #[cfg(feature = "csv")]
 pub use self::csv::{Columns, CsvReader, NumberTable};
+pub(crate) use background::{Background, Census};
 pub(crate) use builder::Builder;
 pub use facts::Fact;
 pub(crate) use fingerprint::Fingerprint;
 pub use items::Item;
 pub(crate) use items::{Catalogue, default_names, standard_scores};
 pub(crate) use matching::Match;
+pub use predictors::Covariate;
+pub(crate) use predictors::{Coding, Predictor, Predictors};
 pub use responses::Responses;
 pub(crate) use scale::Scale;
 pub use summary::Summary;
+pub(crate) use versions::{Version, Versions};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
+use super::background::Backgrounds;
 use super::builder::Triples;
 use super::{Builder, Catalogue, Fact, Item, Scale, default_names};
 use crate::error::{check_limit, check_shape};
@@ -39,6 +40,8 @@ pub struct Responses {
     pub(super) sampling_weights: Option<Vec<f64>>,
     pub(super) ids: Option<Vec<String>>,
     pub(super) facts: Vec<Fact>,
+    /// The facts as one model reads them, once these are [described](Self::described) for it.
+    pub(super) backgrounds: Arc<Backgrounds>,
     pub(super) notes: Vec<Note>,
     pub(super) trusted: bool,
     /// Whether the codes of items with no levels are numbers as a file had them, and so may be
@@ -189,11 +192,6 @@ impl Responses {
     /// The persons' ids, if they have any.
     pub fn ids(&self) -> Option<&[String]> {
         self.ids.as_deref()
-    }
-
-    /// The columns of a file that describe the persons, such as sex, age and totals.
-    pub fn facts(&self) -> &[Fact] {
-        &self.facts
     }
 
     /// All that was dropped or recoded on the way in.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::{Builder, Responses};
+use super::{Builder, Fact, Responses};
 use crate::error::{check_index, check_option};
 use crate::{Note, Result, kernel};
 
@@ -121,26 +121,52 @@ impl Responses {
         )?))
     }
 
-    /// One row for each different set of answers, which counts all who gave it.
+    /// One row for each different background and set of answers, which counts all who had them.
     ///
     /// Rows with sampling weights stay apart, since their variances do not add up as counts' do.
     pub(crate) fn merged(&self) -> Self {
         if self.has_sampling_weights() {
             return self.answers_only();
         }
+        let compare = |&a: &usize, &b: &usize| {
+            let by_background = self.background(a).order(self.background(b));
+            by_background.then_with(|| self.row(a).cmp(self.row(b)))
+        };
         let mut order = self.everyone();
-        order.sort_by_key(|&person| self.row(person));
-        let (mut starts, mut cells, mut weights) = (vec![0], Vec::new(), Vec::new());
-        for alike in order.chunk_by(|&a, &b| self.row(a) == self.row(b)) {
-            cells.extend(self.row(alike[0]));
-            starts.push(cells.len());
+        order.sort_by(compare);
+        let mut firsts = Vec::new();
+        let mut weights = Vec::new();
+        for alike in order.chunk_by(|a, b| compare(a, b).is_eq()) {
+            firsts.push(alike[0]);
             weights.push(alike.iter().map(|&person| self.weights[person]).sum());
         }
         Self {
+            weights,
+            ..self.rows_only(&firsts)
+        }
+    }
+
+    /// These rows as they are, as cells of the same items, but without ids and facts.
+    pub(crate) fn rows_only(&self, persons: &[usize]) -> Self {
+        let mut starts = vec![0];
+        let mut cells = Vec::new();
+        for &person in persons {
+            cells.extend(self.row(person));
+            starts.push(cells.len());
+        }
+        let select = |values: &Vec<f64>| persons.iter().map(|&person| values[person]).collect();
+        Self {
+            catalogue: self.catalogue.clone(),
             starts: Arc::new(starts),
             cells: Arc::new(cells),
-            weights,
-            ..self.answers_only()
+            weights: select(&self.weights),
+            sampling_weights: self.sampling_weights.as_ref().map(select),
+            ids: None,
+            facts: Vec::new(),
+            backgrounds: Arc::new(self.backgrounds.select(persons)),
+            notes: self.notes.clone(),
+            layout: self.layout.clone(),
+            ..*self
         }
     }
 
@@ -154,6 +180,7 @@ impl Responses {
             sampling_weights: self.sampling_weights.clone(),
             ids: None,
             facts: Vec::new(),
+            backgrounds: self.backgrounds.clone(),
             notes: self.notes.clone(),
             layout: self.layout.clone(),
             ..*self
@@ -187,7 +214,8 @@ impl Responses {
             .ids
             .as_ref()
             .map(|ids| persons.iter().map(|&person| ids[person].clone()).collect());
-        rebuilt.facts = self.facts.iter().map(|fact| fact.select(persons)).collect();
+        let selected = |fact: &Fact| fact.select(persons.iter().copied().map(Some));
+        rebuilt.facts = self.facts.iter().map(selected).collect();
         rebuilt.notes = self.notes.clone();
         rebuilt.trusted = self.trusted;
         rebuilt.is_from_file = self.is_from_file;

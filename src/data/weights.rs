@@ -101,24 +101,32 @@ impl Responses {
         }
     }
 
-    /// Rescales the weights so that they, and their squares, sum to the effective size.
-    fn sampled_with(self, given: Vec<f64>) -> Self {
-        let (mut sum, mut squares) = (0.0, 0.0);
-        for (_, weight) in given
-            .iter()
-            .enumerate()
-            .filter(|(person, _)| !self.row(*person).is_empty())
-        {
-            sum += weight;
-            squares += weight * weight;
+    fn sampled_with(mut self, given: Vec<f64>) -> Self {
+        self.sampling_weights = Some(given);
+        self.weigh_each_group(1);
+        self
+    }
+
+    /// Rescales any sampling weights so that in each group they, and their squares, sum to its
+    /// effective size.
+    pub(super) fn weigh_each_group(&mut self, n_groups: usize) {
+        let Some(given) = &self.sampling_weights else {
+            return;
+        };
+        let mut sums = vec![0.0; n_groups];
+        let mut squares = vec![0.0; n_groups];
+        for (person, weight) in given.iter().enumerate() {
+            if !self.row(person).is_empty() {
+                let group = self.background(person).group;
+                sums[group] += weight;
+                squares[group] += weight * weight;
+            }
         }
-        let factor = if squares > 0.0 { sum / squares } else { 1.0 };
-        let weights = given.iter().map(|weight| weight * factor).collect();
-        Self {
-            weights,
-            sampling_weights: Some(given),
-            ..self
-        }
+        let rescaled = |(person, weight): (usize, &f64)| match self.background(person).group {
+            group if squares[group] > 0.0 => weight * (sums[group] / squares[group]),
+            _ => *weight,
+        };
+        self.weights = given.iter().enumerate().map(rescaled).collect();
     }
 
     /// With other weights of the kind that `source` has.

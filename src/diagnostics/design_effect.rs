@@ -7,8 +7,8 @@
 use nalgebra::DMatrix;
 use rand::RngExt;
 
-use super::Diagnostics;
 use super::curves::Curves;
+use super::strata::Stratum;
 use super::test::Moment;
 use crate::Result;
 use crate::kernel::stream;
@@ -20,18 +20,18 @@ const BATCH: usize = 256;
 
 /// Residuals as the weighted sample would have them if the model were true, a column for each draw.
 pub(super) fn null_residuals(
-    diagnostics: &Diagnostics,
+    stratum: &Stratum,
     moments: &[Moment],
     curves: &Curves,
 ) -> Result<DMatrix<f64>> {
-    let responses = &*diagnostics.responses;
-    let mut rng = stream(0, 0);
+    let responses = &*stratum.responses;
+    let mut rng = stream(0, stratum.group as u64);
     // With a last column in which every sign is positive.
     let mut values = DMatrix::zeros(moments.len(), DRAWS + 1);
     let mut weights = values.clone();
     let mut categories = vec![None; responses.n_items()];
     for first in (0..responses.n_persons()).step_by(BATCH) {
-        diagnostics.monitor.report(
+        stratum.monitor.report(
             "allowing for the weights",
             first,
             Some(responses.n_persons()),

@@ -236,7 +236,7 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
                 responses.effective_weights()[person],
                 responses.variance_weight(person),
             );
-            posterior.integrate(responses.row(person), mix(0, person as u64), &mut []);
+            posterior.integrate(responses, person, mix(0, person as u64), &mut []);
             posterior.weights(&mut answer.masses);
             for &cell in responses.row(person) {
                 let (item, category) = parameters.catalogue.locate(cell);

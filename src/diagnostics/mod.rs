@@ -4,6 +4,10 @@
 //! as in adaptive tests, item fit still holds. The overall test and the residual correlations
 //! would not, and are [withheld](Diagnostics::selective_gaps).
 //!
+//! With groups, the overall test adds up those of the groups, and the residual correlations are
+//! averaged over them. Those two take the traits to be normal in each group, which strong
+//! covariates make only roughly true. Item and person fit use each person's own prior.
+//!
 //! ```
 //! use sparse_mirt::{diagnostics::Diagnostics, explore, simulate::Design};
 //!
@@ -21,7 +25,9 @@ mod moment_covariance;
 mod pairs;
 mod person_fit;
 mod selection;
+mod strata;
 mod test;
+mod whitened;
 
 use std::borrow::Cow;
 use std::ops::ControlFlow;
@@ -31,6 +37,9 @@ pub use pairs::ResidualCorrelations;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 pub use test::FitTest;
 
+use self::curves::Curves;
+use self::pairs::Observed;
+use self::strata::Stratum;
 use crate::kernel::in_pool;
 use crate::progress::Monitor;
 use crate::{Fit, Note, Progress, Responses, Result};
@@ -54,7 +63,7 @@ impl<'a> Diagnostics<'a> {
     pub fn new(fit: &'a Fit, responses: &'a Responses) -> Result<Self> {
         Ok(Self {
             fit,
-            responses: responses.translated(&fit.parameters().catalogue)?,
+            responses: fit.parameters().read(responses)?,
             monitor: Monitor::default(),
         })
     }
@@ -94,8 +103,7 @@ impl<'a> Diagnostics<'a> {
     ///
     /// If there are too many pairs of items, or the callback cancels.
     pub fn residual_correlations(&self) -> Result<ResidualCorrelations> {
-        let curves = curves::Curves::new(self.fit.parameters());
-        Ok(pairs::Observed::new(self, &curves)?.residuals(&curves))
+        Ok(ResidualCorrelations::pooled(&self.pairs()?))
     }
 
     /// A note if the answers to some items decided who was given others, as in an adaptive test or
@@ -106,11 +114,15 @@ impl<'a> Diagnostics<'a> {
     ///
     /// If the callback cancels.
     pub fn selective_gaps(&self) -> Result<Option<Note>> {
-        Ok(
-            pairs::Observed::new(self, &curves::Curves::new(self.fit.parameters()))?
-                .selection
-                .note,
-        )
+        Ok(self
+            .pairs()?
+            .into_iter()
+            .find_map(|(_, observed)| observed.selection.note))
+    }
+
+    /// Each stratum's pairs of items, as the model has them and as they were observed.
+    fn pairs(&self) -> Result<Vec<(Curves, Observed)>> {
+        self.strata().iter().map(Stratum::pairs).collect()
     }
 
     /// For each item, whether its answers follow its curve. It is `None` for an item with fewer
@@ -154,7 +166,7 @@ impl<'a> Diagnostics<'a> {
 }
 
 /// The chance that a chi-squared variable is at least this large.
-fn upper_tail(statistic: f64, df: usize) -> f64 {
+pub(crate) fn upper_tail(statistic: f64, df: usize) -> f64 {
     ChiSquared::new(df as f64).map_or(1.0, |distribution| {
         distribution.sf(statistic.clamp(0.0, 1e300))
     })

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use nalgebra::DMatrix;
 
-use super::Diagnostics;
 use super::curves::Curves;
+use super::strata::Stratum;
 use super::test::Moment;
 use crate::kernel::linalg::add_outer;
 use crate::samplers::choice;
@@ -26,12 +26,8 @@ fn points(parameters: &Parameters) -> (DMatrix<f64>, Vec<f64>) {
 
 /// The lower triangle of the covariance of the moments' estimates, each from those who answered its
 /// items.
-pub(super) fn of(
-    diagnostics: &Diagnostics,
-    moments: &[Moment],
-    curves: &Curves,
-) -> Result<DMatrix<f64>> {
-    let parameters = diagnostics.fit.parameters();
+pub(super) fn of(stratum: &Stratum, moments: &[Moment], curves: &Curves) -> Result<DMatrix<f64>> {
+    let parameters = &*stratum.parameters;
     let (traits, weights) = points(parameters);
     let (eta, count, items) = (
         traits * parameters.loadings.transpose(),
@@ -77,9 +73,7 @@ pub(super) fn of(
         .collect();
     let mut covariance = DMatrix::zeros(moments.len(), moments.len());
     for first in (0..count).step_by(BATCH) {
-        diagnostics
-            .monitor
-            .report("the fit test", first, Some(count))?;
+        stratum.monitor.report("the fit test", first, Some(count))?;
         let entry = |row: usize, at: usize| {
             weights[first + at].sqrt() * (expected(moments[row], first + at) - centres[row])
         };
@@ -138,7 +132,7 @@ pub(super) fn of(
         }
     }
 
-    allow_for_gaps(&mut covariance, diagnostics, moments)?;
+    allow_for_gaps(&mut covariance, stratum, moments)?;
     Ok(covariance)
 }
 
@@ -146,10 +140,10 @@ pub(super) fn of(
 /// each.
 fn allow_for_gaps(
     covariance: &mut DMatrix<f64>,
-    diagnostics: &Diagnostics,
+    stratum: &Stratum,
     moments: &[Moment],
 ) -> Result<()> {
-    let responses = &*diagnostics.responses;
+    let responses = &*stratum.responses;
     let mut forms: BTreeMap<Vec<usize>, f64> = BTreeMap::new();
     for (cells, weight) in responses.rows() {
         *forms
@@ -171,7 +165,7 @@ fn allow_for_gaps(
         DMatrix::zeros(moments.len(), moments.len()),
     );
     for (done, batch) in forms.chunks(BATCH).enumerate() {
-        diagnostics
+        stratum
             .monitor
             .report("allowing for gaps", done * BATCH, Some(forms.len()))?;
         let mut seen = DMatrix::zeros(responses.n_items(), batch.len());

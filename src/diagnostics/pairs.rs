@@ -1,8 +1,8 @@
 //! What is observed about each pair of items, from the persons who answered both.
 
-use super::Diagnostics;
 use super::curves::Curves;
 use super::selection::Selection;
+use super::strata::Stratum;
 use crate::error::check_limit;
 use crate::kernel::small::{add_scaled, packed};
 use crate::{Result, limits};
@@ -18,6 +18,27 @@ pub struct ResidualCorrelations {
 }
 
 impl ResidualCorrelations {
+    /// The mean over the strata, weighted by the persons who answered each pair.
+    pub(super) fn pooled(strata: &[(Curves, Observed)]) -> Self {
+        let mut sums = vec![
+            [0.0; 2];
+            strata
+                .first()
+                .map_or(0, |(_, observed)| observed.sums.len())
+        ];
+        for (curves, observed) in strata {
+            for (sums, residual) in sums.iter_mut().zip(observed.residuals(curves)) {
+                if let Some((residual, weight)) = residual {
+                    add_scaled(sums, weight, &[1.0, residual]);
+                }
+            }
+        }
+        let mean = |&[weight, sum]: &[f64; 2]| (weight > 0.0).then(|| sum / weight);
+        Self {
+            residuals: sums.iter().map(mean).collect(),
+        }
+    }
+
     /// The residual of two different items. It is `None` if fewer than ten persons answered both,
     /// if either is constant among them, or if either has selective gaps.
     pub fn get(&self, first: usize, second: usize) -> Option<f64> {
@@ -95,8 +116,8 @@ fn seen(sums: &[Sums]) -> impl Iterator<Item = ((usize, usize), Sums)> {
 }
 
 impl Observed {
-    pub fn new(diagnostics: &Diagnostics, curves: &Curves) -> Result<Self> {
-        let responses = &*diagnostics.responses;
+    pub fn new(stratum: &Stratum, curves: &Curves) -> Result<Self> {
+        let responses = &*stratum.responses;
         check_limit(
             "items for statistics on pairs",
             responses.n_items(),
@@ -108,11 +129,9 @@ impl Observed {
         );
         for (person, (cells, weight)) in responses.rows().enumerate() {
             if person % 4096 == 0 {
-                diagnostics.monitor.report(
-                    "tabulating pairs",
-                    person,
-                    Some(responses.n_persons()),
-                )?;
+                stratum
+                    .monitor
+                    .report("tabulating pairs", person, Some(responses.n_persons()))?;
             }
             scores.clear();
             scores.extend(
@@ -134,26 +153,38 @@ impl Observed {
         })
     }
 
+    /// The sum of the squared residuals, and their number.
+    pub fn squared_residuals(&self, curves: &Curves) -> (f64, usize) {
+        let squares: Vec<f64> = self
+            .residuals(curves)
+            .flatten()
+            .map(|(residual, _)| residual * residual)
+            .collect();
+        (squares.iter().sum(), squares.len())
+    }
+
     /// The pairs that enough persons answered.
     pub fn seen(&self) -> impl Iterator<Item = ((usize, usize), Sums)> {
         seen(&self.sums)
     }
 
-    pub fn residuals(&self, curves: &Curves) -> ResidualCorrelations {
+    /// Each pair's residual, with the weight of the persons behind it.
+    fn residuals<'a>(&'a self, curves: &'a Curves) -> impl Iterator<Item = Option<(f64, f64)>> {
         let implied = |high: usize, low: usize| {
             curves.covariance(high, low)
                 / curves.items[high].variance.sqrt()
                 / curves.items[low].variance.sqrt()
         };
-        let residual = |(sums, (high, low)): (&Sums, _)| {
+        let residual = move |(sums, (high, low)): (&Sums, _)| {
             let is_selective = |item: usize| self.selection.is_selective[item];
             let observed = sums
                 .correlation()
                 .filter(|_| !is_selective(high) && !is_selective(low));
-            observed.map(|observed| observed - implied(high, low).clamp(-1.0, 1.0))
+            Some((
+                observed? - implied(high, low).clamp(-1.0, 1.0),
+                sums.count(),
+            ))
         };
-        ResidualCorrelations {
-            residuals: self.sums.iter().zip(pairs()).map(residual).collect(),
-        }
+        self.sums.iter().zip(pairs()).map(residual)
     }
 }

@@ -21,6 +21,7 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<f64>>> {
         if person % 1024 == 1023 {
             finished(1024)?;
         }
+        centring.prior.assume(&model, responses.background(person));
         centring.start_at_prior(&model);
         posterior_mode(&model, responses.row(person), centring);
         Ok(standardised(&model, responses.row(person), &centring.mean))

@@ -2,15 +2,13 @@
 
 use std::fmt;
 
-use nalgebra::DMatrix;
-
-use super::curves::{Curves, WithSlopes};
+use super::curves::Curves;
 use super::pairs::Observed;
-use super::{Diagnostics, design_effect, moment_covariance, upper_tail};
-use crate::engine::Slot;
+use super::strata::Stratum;
+use super::whitened::Whitened;
+use super::{Diagnostics, design_effect, upper_tail};
 use crate::error::check_limit;
-use crate::kernel::linalg::LargeFactor;
-use crate::{Error, Fit, Parameters, Result, limits};
+use crate::{Result, limits};
 
 /// The overall test of fit, and the indices that come from it. It prints on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +24,7 @@ pub struct FitTest {
     /// The chance of a statistic this large under the model.
     pub p_value: f64,
     /// sqrt(max(statistic - df, 0) / (df (n - 1))), with n the mean number of persons behind a
-    /// pair.
+    /// pair in one group.
     pub rmsea: f64,
     /// The root mean square of the residual correlations.
     pub srmsr: f64,
@@ -77,18 +75,113 @@ impl Moment {
     }
 }
 
+/// What the strata add up to.
+#[derive(Default)]
+struct Totals {
+    moments: usize,
+    pairs: usize,
+    /// The persons behind all the pairs, and the statistic of independent items.
+    persons: f64,
+    baseline: f64,
+    /// The sum of the squared residual correlations, and their number.
+    squares: f64,
+    residuals: usize,
+    whitened: Option<Whitened>,
+}
+
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
-    let (fit, responses) = (diagnostics.fit, &*diagnostics.responses);
-    let (parameters, counts) = (fit.parameters(), responses.counts());
-    let curves = Curves::new(parameters);
-    let observed = Observed::new(diagnostics, &curves)?;
-    if observed.selection.note.is_some() {
+    let (fit, strata) = (diagnostics.fit, diagnostics.strata());
+    let parameters = fit.parameters();
+    // The effects of covariates reach the moments only through each group's mean and covariance.
+    let mut slots = fit.table.slots(parameters);
+    slots.retain(|&slot| {
+        strata
+            .iter()
+            .any(|stratum| stratum.own_slot(slot).is_some())
+    });
+    let free = fit.table.free(slots);
+    let n_parameters =
+        fit.n_parameters() + free.count() - fit.table.free(fit.table.slots(parameters)).count();
+
+    let mut totals = Totals::default();
+    for stratum in &strata {
+        let (curves, observed) = stratum.pairs()?;
+        if observed.selection.note.is_some() {
+            return Ok(None);
+        }
+        let (moments, residuals) = residuals(stratum, &curves, &observed)?;
+        totals.add(&moments, &curves, &observed);
+        if strata.len() == 1 && (totals.moments <= n_parameters || totals.pairs == 0) {
+            return Ok(None);
+        }
+        let whitened = Whitened::new(stratum, &moments, &curves, residuals, &free)?;
+        totals.whitened = Some(whitened.plus(totals.whitened));
+    }
+    let df = totals.moments.saturating_sub(n_parameters);
+    let Some(whitened) = totals
+        .whitened
+        .take()
+        .filter(|_| df > 0 && totals.pairs > 0)
+    else {
         return Ok(None);
+    };
+    let statistic = match whitened.unexplained()?[..] {
+        [statistic] => statistic,
+        ref all => design_effect::adjusted(all[0], &all[1..], df),
+    };
+    let is_binary = parameters.catalogue.n_cells() == 2 * parameters.n_items();
+    Ok(Some(totals.test(
+        if is_binary { "M2" } else { "C2" },
+        statistic,
+        df,
+    )))
+}
+
+impl Totals {
+    fn add(&mut self, moments: &[Moment], curves: &Curves, observed: &Observed) {
+        self.moments += moments.len();
+        for (_, sums) in observed.seen() {
+            self.pairs += 1;
+            self.persons += sums.count();
+            // Independent items leave each pair's n r^2, with one degree of freedom.
+            self.baseline += sums.count() * sums.correlation().unwrap_or(0.0).powi(2);
+        }
+        let (squares, residuals) = observed.squared_residuals(curves);
+        self.squares += squares;
+        self.residuals += residuals;
     }
 
+    fn test(&self, name: &'static str, statistic: f64, df: usize) -> FitTest {
+        let pairs = self.pairs as f64;
+        let excess = (statistic - df as f64).max(0.0);
+        let ratio = self.baseline / pairs;
+        FitTest {
+            name,
+            statistic,
+            df,
+            p_value: upper_tail(statistic, df),
+            rmsea: (excess / (df as f64 * (self.persons / pairs - 1.0))).sqrt(),
+            srmsr: (self.squares / self.residuals.max(1) as f64).sqrt(),
+            cfi: 1.0 - excess / (self.baseline - pairs).max(excess).max(1e-12),
+            tli: if ratio == 1.0 {
+                1.0
+            } else {
+                (ratio - statistic / df as f64) / (ratio - 1.0)
+            },
+        }
+    }
+}
+
+/// The moments that a stratum's persons show, and how far each is from the model's.
+fn residuals(
+    stratum: &Stratum,
+    curves: &Curves,
+    observed: &Observed,
+) -> Result<(Vec<Moment>, Vec<f64>)> {
+    let counts = stratum.responses.counts();
     let mut rows: Vec<(Moment, f64)> = Vec::new();
     for (item, curve) in curves.items.iter().enumerate() {
-        let counts = &counts[parameters.catalogue.cells(item)];
+        let counts = &counts[stratum.parameters.catalogue.cells(item)];
         let total: f64 = counts.iter().sum();
         let residual = |category: usize| {
             (
@@ -98,10 +191,9 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         };
         rows.extend((1..counts.len()).filter(|_| total > 0.0).map(residual));
     }
-    let shares = rows.len();
     check_limit(
         "category shares and pairs of items for the fit test",
-        shares + observed.seen().count(),
+        rows.len() + observed.seen().count(),
         limits::MATRIX_ROWS,
     )?;
     rows.extend(observed.seen().map(|((high, low), sums)| {
@@ -110,149 +202,5 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
             sums.mean_product() - curves.covariance(high, low),
         )
     }));
-    let (moments, residuals): (Vec<Moment>, Vec<f64>) = rows.into_iter().unzip();
-    let (df, pairs) = (
-        moments.len().saturating_sub(fit.n_parameters()),
-        (moments.len() - shares) as f64,
-    );
-    if df == 0 || pairs == 0.0 {
-        return Ok(None);
-    }
-
-    let mut residuals = DMatrix::from_vec(moments.len(), 1, residuals);
-    if responses.has_sampling_weights() {
-        residuals
-            .extend(design_effect::null_residuals(diagnostics, &moments, &curves)?.column_iter());
-    }
-    let covariance = moment_covariance::of(diagnostics, &moments, &curves)?;
-    let statistic = match unexplained(covariance, jacobian(fit, &moments, &curves), residuals)?[..]
-    {
-        [statistic] => statistic,
-        ref all => design_effect::adjusted(all[0], &all[1..], df),
-    };
-
-    // Independent items leave each pair's n r^2, with one degree of freedom.
-    let baseline: f64 = observed
-        .seen()
-        .map(|(_, sums)| sums.count() * sums.correlation().unwrap_or(0.0).powi(2))
-        .sum();
-    let persons = observed.seen().map(|(_, sums)| sums.count()).sum::<f64>() / pairs;
-    let (excess, ratio) = ((statistic - df as f64).max(0.0), baseline / pairs);
-    Ok(Some(FitTest {
-        name: if parameters.catalogue.n_cells() == 2 * parameters.n_items() {
-            "M2"
-        } else {
-            "C2"
-        },
-        statistic,
-        df,
-        p_value: upper_tail(statistic, df),
-        rmsea: (excess / (df as f64 * (persons - 1.0))).sqrt(),
-        srmsr: observed.residuals(&curves).srmsr().unwrap_or(0.0),
-        cfi: 1.0 - excess / (baseline - pairs).max(excess).max(1e-12),
-        tli: if ratio == 1.0 {
-            1.0
-        } else {
-            (ratio - statistic / df as f64) / (ratio - 1.0)
-        },
-    }))
-}
-
-/// Each moment's derivative in each estimated parameter.
-fn jacobian(fit: &Fit, moments: &[Moment], curves: &Curves) -> DMatrix<f64> {
-    let parameters = fit.parameters();
-    let free = fit.table.free(fit.table.slots(parameters));
-    let with_traits = &parameters.loadings * &parameters.covariance;
-    let mut jacobian = DMatrix::zeros(moments.len(), free.slots.len());
-    for (row, &moment) in moments.iter().enumerate() {
-        let slopes = Slopes::new(moment, curves);
-        for (column, &parameter) in free.slots.iter().enumerate() {
-            jacobian[(row, column)] = slopes.derivative(parameter, parameters, &with_traits);
-        }
-    }
-    free.pull_back(jacobian)
-}
-
-/// For each column of residuals, its whitened square after the parameters have taken all they can.
-fn unexplained(
-    covariance: DMatrix<f64>,
-    mut jacobian: DMatrix<f64>,
-    mut residuals: DMatrix<f64>,
-) -> Result<Vec<f64>> {
-    /// Lets a parameter that no moment determines take nothing.
-    const RIDGE: f64 = 1e-9;
-    let singular =
-        |_| Error::parameters("the items are too close to deterministic for the fit test");
-    let factor = LargeFactor::new(covariance).map_err(singular)?;
-    factor.forward(&mut residuals);
-    let mut taken = DMatrix::zeros(0, residuals.ncols());
-    if jacobian.ncols() > 0 {
-        factor.forward(&mut jacobian);
-        let transposed = jacobian.transpose();
-        let mut products = &transposed * jacobian;
-        products.set_diagonal(&products.map_diagonal(|value| value * (1.0 + RIDGE) + RIDGE));
-        taken = transposed * &residuals;
-        LargeFactor::new(products)
-            .map_err(singular)?
-            .forward(&mut taken);
-    }
-    let left = |column: usize| {
-        (residuals.column(column).norm_squared() - taken.column(column).norm_squared()).max(0.0)
-    };
-    Ok((0..residuals.ncols()).map(left).collect())
-}
-
-/// A moment's derivatives in the distribution of its one or two etas, and in their intercepts.
-struct Slopes {
-    items: Vec<(usize, WithSlopes<f64>)>,
-    in_covariance: f64,
-}
-
-impl Slopes {
-    fn new(moment: Moment, curves: &Curves) -> Self {
-        match moment {
-            Moment::Share { item, category } => Self {
-                items: vec![(item, curves.items[item].shares[category].clone())],
-                in_covariance: 0.0,
-            },
-            Moment::Product(high, low) => {
-                let (expected, score) = (curves.expectation(high, low), |item: usize| {
-                    &curves.items[item].score
-                });
-                let of = |own: usize, other: usize| {
-                    (
-                        own,
-                        score(own).map(|series| expected(series, &score(other).value)),
-                    )
-                };
-                Self {
-                    items: vec![of(high, low), of(low, high)],
-                    in_covariance: expected(&score(high).in_mean, &score(low).in_mean),
-                }
-            }
-        }
-    }
-
-    fn derivative(&self, parameter: Slot, of: &Parameters, with_traits: &DMatrix<f64>) -> f64 {
-        let a = &of.loadings;
-        let part = |(at, (own, slopes)): (usize, &(usize, WithSlopes<f64>))| {
-            let (own, other) = (*own, self.items[self.items.len() - 1 - at].0);
-            match parameter {
-                Slot::Loading { item, k } if item == own => {
-                    slopes.in_mean * of.mean[k]
-                        + 2.0 * slopes.in_variance * with_traits[(own, k)]
-                        + self.in_covariance * with_traits[(other, k)]
-                }
-                Slot::Constant { item, m } if item == own => slopes.in_constants[m],
-                Slot::Mean { k } => slopes.in_mean * a[(own, k)],
-                Slot::Covariance { k, l } => {
-                    (2.0 * slopes.in_variance * a[(own, l)] + self.in_covariance * a[(other, l)])
-                        * a[(own, k)]
-                        * if k == l { 0.5 } else { 1.0 }
-                }
-                _ => 0.0,
-            }
-        };
-        self.items.iter().enumerate().map(part).sum()
-    }
+    Ok(rows.into_iter().unzip())
 }

@@ -1,6 +1,6 @@
 //! The traits' distribution among persons who answered calibrated items.
 
-use super::em::{free_covariance, mean_and_covariance};
+use super::em::free_covariance;
 use crate::progress::Monitor;
 use crate::samplers::{Centres, Integrator, Pass, Points};
 use crate::{Parameters, Responses, Result};
@@ -30,7 +30,7 @@ pub fn cohort(
             seed: 0,
         };
         let sums = pass.gradients(&mut centres, &no_loadings, &counts, false);
-        let (mean, covariance) = mean_and_covariance(&sums.moments, bank.n_traits());
+        let (mean, covariance) = sums.moments.mean_and_covariance(0);
         let covariance = free_covariance(&covariance);
         let step = (&mean - &cohort.mean)
             .amax()

@@ -92,10 +92,10 @@ fn check_freed(table: &Table, base: &Parameters) -> Result<()> {
         let intercepts = items().flat_map(|item| {
             (0..base.intercepts[item].len()).map(move |m| Slot::Constant { item, m })
         });
-        let has_origin = intercepts.chain([Slot::Mean { k }]).any(is_held);
+        let has_origin = intercepts.chain([Slot::mean(k)]).any(is_held);
         let has_unit = items()
             .map(|item| Slot::Loading { item, k })
-            .chain([Slot::Covariance { k, l: k }])
+            .chain([Slot::covariance(k, k)])
             .any(is_held);
         if !has_origin || !has_unit {
             let (what, remedy) = if has_origin {
@@ -181,7 +181,12 @@ fn representatives(table: &Table, answered: &[usize]) -> Vec<usize> {
 fn check_rank(table: &Table, base: &Parameters, answered: &[usize]) -> Result<()> {
     let size = base.n_traits();
     let mut list = table.slots(base);
-    list.retain(|parameter| matches!(parameter, Slot::Loading { .. } | Slot::Covariance { .. }));
+    list.retain(|parameter| {
+        matches!(
+            parameter,
+            Slot::Loading { .. } | Slot::Covariance { group: 0, .. }
+        )
+    });
     let kept = representatives(table, answered);
     list.retain(|parameter| !matches!(parameter, Slot::Loading { item, .. } if kept.binary_search(item).is_err()));
     crate::error::check_limit(
@@ -197,7 +202,7 @@ fn check_rank(table: &Table, base: &Parameters, answered: &[usize]) -> Result<()
                 &mut generic,
                 rng.random_range(0.3..2.0) * [1.0, -1.0][rng.random_range(0..2)],
             ),
-            Slot::Covariance { k, l } if k != l => parameter.set(
+            Slot::Covariance { k, l, .. } if k != l => parameter.set(
                 &mut generic,
                 rng.random_range(0.2..0.9) / (size as f64).sqrt(),
             ),
@@ -218,7 +223,7 @@ fn check_rank(table: &Table, base: &Parameters, answered: &[usize]) -> Result<()
             size + k,
             2 * size + kept.partition_point(|&other| other < item),
         ),
-        Slot::Covariance { k, l } => (k, l),
+        Slot::Covariance { k, l, .. } => (k, l),
         _ => (0, 0),
     };
     let pairs: Vec<(usize, usize)> = list.iter().map(pair).collect();

@@ -7,11 +7,11 @@ use nalgebra::{DMatrix, DVector};
 
 use super::settings::{Settings, Traits};
 use super::table::{Slot, Table, pattern_and_outline};
-use super::{duplicates, identification, items};
+use super::{duplicates, groups, identification, items};
 use crate::correlations::{Correlations, is_routed, possible_floors};
-use crate::data::Fingerprint;
+use crate::data::{Census, Fingerprint, Predictors};
 use crate::error::{check_count, check_option};
-use crate::models::{Entry, Pattern, Tiers, required_loadings};
+use crate::models::{Entry, Pattern, Population, Tiers, required_loadings};
 use crate::samplers::Points;
 use crate::selection::Evidence;
 use crate::{Error, Note, Parameters, Responses, Result};
@@ -50,6 +50,8 @@ pub struct Problem<'a> {
     pub responses: Cow<'a, Responses>,
     pub fingerprint: Fingerprint,
     pub sample_size: f64,
+    /// Of each group.
+    pub census: Vec<Census>,
     /// The weight of the answers in each cell.
     pub counts: Vec<f64>,
     pub table: Table,
@@ -75,12 +77,11 @@ impl<'a> Problem<'a> {
     pub fn new(settings: &'a Settings, given: &'a Responses, purpose: Purpose) -> Result<Self> {
         settings.check()?;
         check_count("answers", given.n_answers(), usize::MAX)?;
-        let sample_size = given.sample_size();
         check_option(
-            sample_size >= 2.0,
+            given.sample_size() >= 2.0,
             "the number of persons with answers, as their weights count them,",
             "at least 2",
-            sample_size,
+            given.sample_size(),
         )?;
         let Model {
             mut responses,
@@ -89,6 +90,9 @@ impl<'a> Problem<'a> {
             base,
             specific,
         } = Model::new(settings, given, purpose)?;
+        let census = responses.census(base.n_groups());
+        groups::check(&table, &base, &responses, &census)?;
+        let sample_size = census.iter().map(|group| group.size).sum();
         let tiers = Some(table.tiers(&base))
             .filter(|tiers| tiers.is_useful() && purpose == Purpose::Unpenalised);
         let (first_level, coarsest) = coarsest(settings, tiers.as_ref(), given)?;
@@ -140,6 +144,7 @@ impl<'a> Problem<'a> {
             fingerprint: Fingerprint::of(&responses),
             responses,
             sample_size,
+            census,
             counts,
             table,
             base,
@@ -154,7 +159,7 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// The same answers, with every item free on this many independent traits.
+    /// The same answers as one population, with every item free on this many independent traits.
     pub fn dense(&self, traits: usize) -> Result<Problem<'_>> {
         let mut settings = self.settings.clone().into_owned();
         settings.n_traits = traits;
@@ -164,11 +169,14 @@ impl<'a> Problem<'a> {
             mean: DVector::zeros(traits),
             covariance: DMatrix::identity(traits, traits),
             trait_names: None,
+            population: Population::default(),
             ..self.base.clone()
         };
+        let responses = self.responses.pooled();
         Ok(Problem {
             settings: Cow::Owned(settings),
-            responses: Cow::Borrowed(&self.responses),
+            census: responses.census(1),
+            responses,
             counts: self.counts.clone(),
             table: self.table.dense(&base),
             base,
@@ -213,13 +221,18 @@ impl<'a> Problem<'a> {
         self.settings.n_traits
     }
 
+    /// The weight of the group that sets the traits' scale.
+    pub fn reference_size(&self) -> f64 {
+        self.census[0].size
+    }
+
     /// The weight, in persons, of the prior that keeps correlations away from 1.
     pub fn correlation_prior(&self) -> f64 {
         let in_use = self.table.ridge > 0.0
             && self.table.traits == Traits::Correlated
             && self.table.has_plain_population();
         if in_use {
-            1.0 / (1.0 / CORRELATION_PRIOR + 1.0 / self.sample_size)
+            1.0 / (1.0 / CORRELATION_PRIOR + 1.0 / self.reference_size())
         } else {
             0.0
         }
@@ -291,16 +304,26 @@ impl<'a> Model<'a> {
             pattern_and_outline(settings, given, &models, purpose == Purpose::Unpenalised)?;
         let mut responses = given.counted()?;
         let catalogue = items::catalogue(settings, &responses, &models, &outline)?;
-        if let Cow::Owned(translated) = responses.translated(&catalogue)? {
-            responses = Cow::Owned(translated);
+        let predictors = Predictors::new(
+            given,
+            settings.groups.as_deref(),
+            settings.reference_group.as_deref(),
+            &settings.covariates,
+        )?;
+        if let Cow::Owned(described) = responses.described(&catalogue, &predictors)? {
+            responses = Cow::Owned(described);
         }
         let counts = responses.counts();
         let mut base = items::base(settings, catalogue, models, &counts, &outline)?;
+        let predictors = Arc::new(predictors);
+        base.set_predictors(predictors.clone());
         if let Some(chain) = &settings.chain {
             chain.check(&base)?;
         }
         let mut table = Table::new(pattern, &outline, &base, &settings.requests)?;
         table.impose(&mut base);
+        // The other groups start like the first, with what has just been fixed in it.
+        base.set_predictors(predictors);
         let base = base.validated()?;
 
         let mut specific = Vec::new();

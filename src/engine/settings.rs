@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
-use super::table::Request;
+use super::table::{Invariance, Request};
+use crate::data::Covariate;
 use crate::error::{
     check_count, check_limit, check_option, check_positive, check_shape, check_strength,
 };
@@ -13,7 +14,7 @@ use crate::penalties::Penalty;
 use crate::progress::Monitor;
 use crate::samplers::{Auto, Chain, Points, Sampler, choice};
 use crate::selection::Criterion;
-use crate::{Parameters, Result, limits};
+use crate::{Error, Parameters, Result, limits};
 
 /// What is assumed about the traits' normal distribution.
 ///
@@ -79,6 +80,15 @@ pub struct Settings {
     pub pattern: Option<Pattern>,
     pub traits: Option<Traits>,
     pub fixed_items: Option<Parameters>,
+    /// The fact whose values are the groups, and the value of the first.
+    pub groups: Option<String>,
+    pub reference_group: Option<String>,
+    pub invariance: Option<Invariance>,
+    pub covariates: Vec<Covariate>,
+    /// The items that are trusted to have no bias.
+    pub anchors: Vec<String>,
+    /// The most persons that a group counts as in the search for bias.
+    pub sample_cap: Option<f64>,
     pub search: Option<Search>,
     pub penalty: Option<Arc<dyn Penalty>>,
     pub strength: Option<f64>,
@@ -112,6 +122,12 @@ impl Settings {
             pattern: None,
             traits: None,
             fixed_items: None,
+            groups: None,
+            reference_group: None,
+            invariance: None,
+            covariates: Vec::new(),
+            anchors: Vec::new(),
+            sample_cap: None,
             search: None,
             penalty: None,
             strength: None,
@@ -166,6 +182,8 @@ impl Settings {
     pub fn check(&self) -> Result<()> {
         /// A narrower prior leaves no loading worth the name.
         const NARROWEST_PRIOR: f64 = 0.01;
+        /// With fewer persons a criterion puts hardly any price on a difference.
+        const LEAST_CAP: f64 = 50.0;
         check_option(
             self.n_traits > 0,
             "the number of traits",
@@ -187,6 +205,14 @@ impl Settings {
         if let Some(tolerance) = self.tolerance {
             check_positive("the tolerance", tolerance)?;
         }
+        if let Some(cap) = self.sample_cap {
+            check_option(
+                cap >= LEAST_CAP,
+                "the cap on a group's size",
+                "at least 50",
+                cap,
+            )?;
+        }
         if let Some(least) = self.min_loading {
             check_option(
                 (0.0..=1.0).contains(&least),
@@ -203,8 +229,19 @@ impl Settings {
                 sd,
             )?;
         }
+        check_option(
+            self.groups.is_some() || (self.reference_group.is_none() && self.invariance.is_none()),
+            "the fact that holds the groups",
+            "given if a reference group or an invariance is",
+            &self.groups,
+        )?;
         if let Some(chain) = &self.chain {
             chain.schedule().check()?;
+            if self.groups.is_some() || !self.covariates.is_empty() {
+                return Err(Error::parameters(
+                    "a sampler that is a chain cannot fit groups or covariates; use the default one",
+                ));
+            }
         }
         for &strength in self.grid.iter().flatten().chain(&self.strength) {
             check_strength(strength)?;

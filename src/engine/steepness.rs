@@ -58,7 +58,12 @@ fn gains(
         let mut terms = Terms::default();
         for (person, memory) in persons {
             let cells = responses.row(person);
-            posterior.integrate(cells, mix(problem.settings.seed, person as u64), memory);
+            posterior.integrate(
+                responses,
+                person,
+                mix(problem.settings.seed, person as u64),
+                memory,
+            );
             posterior.weights(&mut weights);
             posterior.nodes(&mut nodes);
             for &cell in cells

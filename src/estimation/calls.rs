@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use super::options::{self, Options};
-use super::{Fit, Path};
-use crate::engine::{Draft, Goal, Problem, Purpose, Search, Settings, best_start};
+use super::{Fit, Path, booklets};
+use crate::engine::{Draft, Goal, Invariance, Problem, Purpose, Run, Search, Settings, best_start};
 use crate::error::check_option;
 use crate::kernel::small::arg_max;
 use crate::models::{Entry, Pattern};
@@ -27,9 +27,14 @@ pub(super) fn explore(settings: &Settings, responses: &Responses) -> Result<Fit>
     } else {
         Search::Subsets
     });
-    let of_both = [Options::Exploring, Options::Criterion, Options::Structure];
+    let of_both = [
+        Options::Exploring,
+        Options::Criterion,
+        Options::Structure,
+        Options::Population,
+    ];
     let reads = if search == Search::Path {
-        [of_both, of_a_path].concat()
+        [&of_both[..], &of_a_path].concat()
     } else {
         of_both.to_vec()
     };
@@ -49,7 +54,7 @@ pub(super) fn cluster(settings: &Settings, responses: &Responses) -> Result<Fit>
     options::check(
         settings,
         "cluster",
-        &[Options::Criterion, Options::Structure],
+        &[Options::Criterion, Options::Structure, Options::Population],
     )?;
     let problem = Problem::new(settings, responses, Purpose::Search)?;
     finish_search(
@@ -76,6 +81,7 @@ fn finish_search(problem: &Problem, responses: &Responses, mut fit: Fit) -> Resu
     }
     fit.notes
         .extend(problem.is_adaptive_log().then_some(Note::RoutedAnswers));
+    fit.notes.extend(booklets::note(problem, &fit.parameters)?);
     Ok(fit)
 }
 
@@ -178,6 +184,7 @@ pub(super) fn fit_path(settings: &Settings, responses: &Responses) -> Result<Pat
             Options::Path,
             Options::Starts,
             Options::Structure,
+            Options::Population,
         ],
     )?;
     let problem = Problem::new(settings, responses, Purpose::Penalised)?;
@@ -195,17 +202,14 @@ pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
         Options::Strength,
         Options::Starts,
         Options::Structure,
-        Options::Penalty,
-    ];
-    options::check(
-        settings,
-        "fit",
+        Options::Population,
         if settings.penalty.is_some() {
-            &reads
+            Options::Penalty
         } else {
-            &reads[..3]
+            Options::Invariance
         },
-    )?;
+    ];
+    options::check(settings, "fit", &reads)?;
     check_option(
         settings.penalty.is_some() == settings.strength.is_some(),
         "the strength",
@@ -223,7 +227,18 @@ pub(super) fn fit(settings: &Settings, responses: &Responses) -> Result<Fit> {
             )?)?
             .into_first())
         }
-        None => unpenalised(&Problem::new(settings, responses, Purpose::Unpenalised)?),
+        None => {
+            let problem = Problem::new(settings, responses, Purpose::Unpenalised)?;
+            let mut equal = unpenalised(&problem)?;
+            equal
+                .notes
+                .extend(booklets::note(&problem, &equal.parameters)?);
+            under_invariance(
+                &problem,
+                equal,
+                &settings.invariance.clone().unwrap_or_default(),
+            )
+        }
     }
 }
 
@@ -234,7 +249,7 @@ fn penalty(settings: &Settings) -> Arc<dyn Penalty> {
         .unwrap_or_else(|| Arc::new(Prenet::default()))
 }
 
-fn unpenalised(problem: &Problem) -> Result<Fit> {
+pub(crate) fn unpenalised(problem: &Problem) -> Result<Fit> {
     // Zeros that only fix the rotation slow EM down, so they are put in afterwards.
     let mut pattern = problem.table.pattern.clone();
     if problem.table.triangular_zeros().is_some() {
@@ -243,7 +258,27 @@ fn unpenalised(problem: &Problem) -> Result<Fit> {
     let starter = Starter::new(problem, &pattern)?;
     let start = starter.given()?.unwrap_or_else(|| starter.full());
     let goal = Goal::unpenalised(problem, pattern);
-    let mut run = best_start(start, problem, &goal)?;
+    finish(best_start(start, problem, &goal)?, goal)
+}
+
+/// From the fit of `problem`, whose items are `equal` in all groups, the fit under this invariance.
+pub(crate) fn under_invariance(
+    problem: &Problem,
+    equal: Fit,
+    invariance: &Invariance,
+) -> Result<Fit> {
+    if *invariance == Invariance::Scalar {
+        return Ok(equal);
+    }
+    let (split, start) = problem.split(&equal.parameters, equal.pattern(), invariance)?;
+    let goal = Goal::unpenalised(&split, split.table.pattern.clone());
+    let mut fit = finish(Run::new(&split, start), goal)?;
+    fit.iterations += equal.iterations;
+    Ok(fit)
+}
+
+fn finish<'a>(mut run: Run<'a>, goal: Goal) -> Result<Fit> {
+    let problem = run.problem;
     let outcome = run.estimate(&goal)?;
     let mut draft = Draft::new(
         &mut run,

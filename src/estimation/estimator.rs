@@ -25,6 +25,8 @@ use crate::{Parameters, Progress, Responses, Result};
 /// | [`fit`](Self::fit) | One fit: confirmatory, dense, or penalised at one strength |
 /// | [`fit_path`](Self::fit_path) | Penalised fits over a grid of strengths |
 /// | [`compare_traits`](Self::compare_traits) | A table for choosing the number of traits |
+/// | [`compare_groups`](Self::compare_groups) | Configural, metric and scalar invariance, compared |
+/// | [`biased_items`](Self::biased_items) | The items that work differently between groups |
 /// | [`stability`](Self::stability) | How often `explore` selects each loading in resamples |
 ///
 /// ```
@@ -46,7 +48,7 @@ use crate::{Parameters, Progress, Responses, Result};
 #[derive(Debug)]
 #[must_use]
 pub struct Estimator<M> {
-    settings: Settings,
+    pub(crate) settings: Settings,
     model: PhantomData<fn(M)>,
 }
 
@@ -143,7 +145,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
         self.with(|settings| settings.requests.push(request))
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
         change(&mut self.settings);
         self
     }

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
 
 use super::flags;
-use crate::data::Fingerprint;
+use crate::data::{Census, Fingerprint};
 use crate::engine::{Draft, Search, Table, Trace};
 use crate::models::Pattern;
+use crate::notes::some;
 use crate::scoring::{Scorer, Scores};
 use crate::search::{Doubts, PathStep};
 use crate::selection::Evidence;
@@ -47,6 +48,8 @@ pub struct Fit {
     pub(crate) fitted: Fingerprint,
     /// The weight of those who answered each item.
     pub(crate) respondents: Vec<f64>,
+    /// Of each group that was fitted.
+    pub(crate) census: Vec<Census>,
     pub(super) evidence: Evidence,
     pub(super) log_likelihood_error: f64,
     pub(super) status: Status,
@@ -71,6 +74,7 @@ impl Fit {
             parameters: draft.parameters,
             fitted: draft.problem.fingerprint,
             respondents: draft.problem.respondents(),
+            census: draft.problem.census.clone(),
             evidence,
             log_likelihood_error: draft.log_likelihood.error,
             status: if draft.outcome.converged {
@@ -106,7 +110,8 @@ impl Fit {
         &self.parameters
     }
 
-    /// The slopes, with a row for each item in the responses' order. Dropped ones are exactly zero.
+    /// The slopes, with a row for each item in the responses' order, and then for any groups' own
+    /// versions. Dropped ones are exactly zero.
     pub fn loadings(&self) -> &DMatrix<f64> {
         self.parameters.loadings()
     }
@@ -119,6 +124,28 @@ impl Fit {
     /// The traits' correlations.
     pub fn correlation(&self) -> DMatrix<f64> {
         self.parameters.correlation()
+    }
+
+    /// The number of persons in each [group](Parameters::groups), counted as by
+    /// [`n_persons`](Self::n_persons).
+    pub fn group_sizes(&self) -> Vec<f64> {
+        let groups = self.census.iter().take(self.parameters.groups().len());
+        groups.map(|group| group.size).collect()
+    }
+
+    /// The traits' covariance over all the fitted persons, which includes what their groups and
+    /// covariates explain.
+    pub fn total_covariance(&self) -> DMatrix<f64> {
+        let size = self.parameters.n_traits();
+        let mut centre = DVector::zeros(size);
+        let mut products = DMatrix::zeros(size, size);
+        for (group, census) in self.census.iter().enumerate() {
+            let (mean, covariance) = self.parameters.marginal(group, census);
+            let share = census.size / self.n_persons();
+            products += (covariance + &mean * mean.transpose()) * share;
+            centre += mean * share;
+        }
+        products - &centre * centre.transpose()
     }
 
     /// Each item's main trait, or `None` if it has no loading.
@@ -263,9 +290,30 @@ impl Fit {
         Some(format!("Pattern found {search}{allowance}"))
     }
 
+    fn group_line(&self) -> Option<String> {
+        let grouping = self.parameters.population.predictors.grouping.as_ref()?;
+        let sized = |(name, size): (&String, f64)| format!("{name} ({size:.0})");
+        let groups: Vec<String> = grouping
+            .levels()
+            .iter()
+            .zip(self.group_sizes())
+            .map(sized)
+            .collect();
+        Some(text::one_line(&format!(
+            "Groups by {}: {}",
+            grouping.fact,
+            some(&groups)
+        )))
+    }
+
     /// A few lines on the model's size, on how well it fits, and on where its pattern came from.
     pub(crate) fn headline(&self) -> Vec<String> {
-        let (items, traits) = self.loadings().shape();
+        let originals = self
+            .parameters
+            .items()
+            .iter()
+            .filter(|item| item.version_of().is_none());
+        let (items, traits) = (originals.count(), self.parameters.n_traits());
         let (model, persons, loadings) = (
             self.parameters.model_names().join(", "),
             self.n_persons(),
@@ -287,6 +335,7 @@ impl Fit {
                 self.status
             ),
         ];
+        lines.extend(self.group_line());
         lines.extend(self.provenance());
         lines
     }

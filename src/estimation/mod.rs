@@ -2,12 +2,12 @@
 //!
 //! [`explore`] and [`confirm`] cover the usual jobs. [`Estimator`] lets you choose every part.
 
-mod calls;
+mod booklets;
+pub(crate) mod calls;
 mod estimator;
 mod fit;
 mod flags;
-mod information;
-mod options;
+pub(crate) mod options;
 mod path;
 mod stability;
 mod standard_errors;

@@ -1,11 +1,11 @@
 //! Which options each call has a use for.
 
-use crate::engine::Settings;
+use crate::engine::{Invariance, Settings};
 use crate::{Error, Result};
 
 /// Options that only some calls read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Options {
+pub(crate) enum Options {
     /// The search, and the smallest loading.
     Exploring,
     Criterion,
@@ -17,10 +17,15 @@ pub(super) enum Options {
     Starts,
     /// All that is said of particular traits and loadings.
     Structure,
+    /// Groups and covariates.
+    Population,
+    Invariance,
+    /// Anchors, and the cap on a group's size.
+    Bias,
 }
 
 impl Options {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 10] = [
         Self::Exploring,
         Self::Criterion,
         Self::Penalty,
@@ -28,6 +33,9 @@ impl Options {
         Self::Path,
         Self::Starts,
         Self::Structure,
+        Self::Population,
+        Self::Invariance,
+        Self::Bias,
     ];
 
     /// The first of them that was given.
@@ -49,6 +57,21 @@ impl Options {
                 (settings.refit.is_some(), "refits"),
             ],
             Self::Starts => &[(settings.starts != 1, "a number of starts")],
+            Self::Population => &[
+                (settings.groups.is_some(), "groups"),
+                (!settings.covariates.is_empty(), "covariates"),
+            ],
+            Self::Invariance => &[(
+                settings
+                    .invariance
+                    .as_ref()
+                    .is_some_and(|invariance| *invariance != Invariance::Scalar),
+                "an invariance",
+            )],
+            Self::Bias => &[
+                (!settings.anchors.is_empty(), "anchors"),
+                (settings.sample_cap.is_some(), "a cap on the groups' size"),
+            ],
             Self::Structure => &[
                 (settings.pattern.is_some(), "a pattern"),
                 (settings.traits.is_some(), "the traits' distribution"),
@@ -76,13 +99,15 @@ impl Options {
             Self::Criterion => "leave it out; a path takes its criterion in `select`",
             Self::Penalty | Self::Path | Self::Starts => "leave it out, or fit a penalty's path",
             Self::Strength => "leave it out, or call `fit`",
-            Self::Structure => "leave it out",
+            Self::Structure | Self::Population => "leave it out",
+            Self::Invariance => "leave it out, or call `fit` with no penalty",
+            Self::Bias => "leave it out, or call `biased_items`",
         }
     }
 }
 
 /// Refuses any option but those that the call `reads`.
-pub(super) fn check(settings: &Settings, call: &'static str, reads: &[Options]) -> Result<()> {
+pub(crate) fn check(settings: &Settings, call: &'static str, reads: &[Options]) -> Result<()> {
     for options in Options::ALL
         .into_iter()
         .filter(|options| !reads.contains(options))

@@ -75,7 +75,11 @@ pub(super) fn assess(
         }
         let loadings = match calls::explore(&settings, &responses.clone().counted_as(weights)) {
             Err(
-                Error::ConstantItems { .. } | Error::DuplicateItems { .. } | Error::Shape { .. },
+                Error::ConstantItems { .. }
+                | Error::DuplicateItems { .. }
+                | Error::Shape { .. }
+                | Error::SmallGroup { .. }
+                | Error::CollinearCovariates { .. },
             ) => {
                 return Ok(None);
             }

@@ -2,27 +2,20 @@
 //! sampling weights.
 
 use std::fmt;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use nalgebra::{DMatrix, DVector};
 
 use super::Fit;
-use super::information::{Information, Spread};
 use crate::data::Fingerprint;
-use crate::engine::{Slot, scatter};
+use crate::engine::{Derivatives, Differentiator, Slot, Weighting, scatter};
 use crate::error::check_limit;
-use crate::kernel::linalg::LargeFactor;
-use crate::kernel::{fold_blocks, in_pool, mix};
+use crate::kernel::in_pool;
+use crate::kernel::linalg::{LargeFactor, rows_of};
 use crate::progress::Monitor;
 use crate::samplers::{Integrator, choice};
 use crate::text::{self, TraitColumns};
 use crate::{Error, Parameters, Progress, Responses, Result, limits};
-
-const PERSONS_PER_REPORT: usize = 256;
-/// Each block of persons has its own matrix, so all of them together may have about this many
-/// entries.
-const MOST_ENTRIES: usize = 30_000_000;
-const SMALLEST_BLOCK: usize = 100;
 
 /// The standard error of each estimate, and 0 for each fixed parameter.
 ///
@@ -40,8 +33,16 @@ pub struct StandardErrors {
     pub mean: DVector<f64>,
     /// Of the traits' correlations, or of their covariances where variances are estimated too.
     pub covariance: DMatrix<f64>,
+    /// Of each [group's](Parameters::groups) means, with the reference first.
+    pub group_means: Vec<DVector<f64>>,
+    /// Of each group's covariances.
+    pub group_covariances: Vec<DMatrix<f64>>,
+    /// Of the [regression's](Parameters::regression) coefficients. Without one it is empty.
+    pub coefficients: DMatrix<f64>,
     names: Vec<String>,
     trait_names: Vec<String>,
+    group_names: Vec<String>,
+    terms: Vec<String>,
 }
 
 /// A table of the items in their own order, and then the correlations.
@@ -104,7 +105,26 @@ impl fmt::Display for StandardErrors {
                 cells(&mut self.covariance.row(k).iter().take(k + 1))
             )?;
         }
-        Ok(())
+        let means = self.group_means.iter().map(|mean| mean.as_slice().to_vec());
+        let variances = self
+            .group_covariances
+            .iter()
+            .map(|covariance| covariance.diagonal().as_slice().to_vec());
+        columns.write_table(f, "Of the groups' means", &self.group_names, means, 3)?;
+        columns.write_table(
+            f,
+            "Of the groups' variances",
+            &self.group_names,
+            variances,
+            3,
+        )?;
+        columns.write_table(
+            f,
+            "Of the regression",
+            &self.terms,
+            rows_of(&self.coefficients),
+            3,
+        )
     }
 }
 
@@ -146,11 +166,15 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
         limits::MATRIX_ROWS,
     )?;
     let responses = responses.counted()?;
-    let responses = responses.translated(&parameters.catalogue)?;
+    let responses = parameters.read(&responses)?;
     if !fit.fitted.matches(Fingerprint::of(&responses)) {
         return Err(Error::OtherResponses);
     }
-    let (mut information, spread) = sums(parameters, &free.slots, &responses, monitor)?;
+    let Derivatives {
+        mut information,
+        spread,
+        ..
+    } = derivatives(parameters, &free.slots, &responses, monitor)?;
     for (at, &slot) in free.slots.iter().enumerate() {
         information[(at, at)] += fit.table.prior_precision(slot);
     }
@@ -188,6 +212,19 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     Ok(StandardErrors {
         names: parameters.catalogue.names(0..parameters.n_items()),
         trait_names: parameters.trait_names(),
+        group_names: parameters.population.predictors.groups().to_vec(),
+        terms: parameters.population.predictors.terms(),
+        group_means: errors
+            .groups()
+            .iter()
+            .map(|group| group.mean.clone())
+            .collect(),
+        group_covariances: errors
+            .groups()
+            .iter()
+            .map(|group| group.covariance.clone())
+            .collect(),
+        coefficients: errors.population.effects,
         loadings: errors.loadings,
         intercepts: errors.intercepts,
         own: errors.own,
@@ -196,46 +233,21 @@ fn standard_errors(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Resul
     })
 }
 
-/// The information in these slots, and under sampling weights the spread of their scores.
-type Sums = (DMatrix<f64>, Option<DMatrix<f64>>);
-
-fn sums(
+fn derivatives(
     parameters: &Parameters,
     slots: &[Slot],
     responses: &Responses,
     monitor: &Monitor,
-) -> Result<Sums> {
+) -> Result<Derivatives> {
     let points = choice::for_standard_errors(parameters)?;
     let merged = points.is_rule().then(|| responses.merged());
-    let responses = merged.as_ref().unwrap_or(responses);
-    let integrator = Integrator::new(parameters, &points);
-    let finished = monitor.counter("standard errors", responses.n_persons());
-    let block = |persons: Range<usize>, _: &mut [()]| {
-        let mut posterior = integrator.workspace();
-        let mut information = Information::new(&integrator.model, slots);
-        let mut spread = responses
+    let differentiator = Differentiator {
+        integrator: &Integrator::new(parameters, &points),
+        slots,
+        responses: merged.as_ref().unwrap_or(responses),
+        spread: responses
             .has_sampling_weights()
-            .then(|| Spread::new(slots.len()));
-        for person in persons {
-            let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
-            posterior.integrate(cells, mix(0, person as u64), &mut []);
-            information.add(&mut *posterior, cells, weight);
-            if let Some(spread) = &mut spread {
-                spread.add(&information.places, &information.person_scores, weight);
-            }
-            if (person + 1) % PERSONS_PER_REPORT == 0 {
-                finished(PERSONS_PER_REPORT)?;
-            }
-        }
-        Ok((information.finish(), spread.map(Spread::finish)))
+            .then_some(Weighting::Squared),
     };
-    let merge = |first: Result<Sums>, second: Result<Sums>| {
-        let (first, second) = (first?, second?);
-        Ok((
-            first.0 + second.0,
-            first.1.zip(second.1).map(|(a, b)| a + b),
-        ))
-    };
-    let smallest = (responses.n_persons() * slots.len().pow(2) / MOST_ENTRIES).max(SMALLEST_BLOCK);
-    fold_blocks(responses.n_persons(), smallest, &mut [], &block, &merge)
+    differentiator.run("standard errors", monitor)
 }

@@ -21,6 +21,10 @@ pub fn matrix_of_rows(
     }))
 }
 
+pub fn rows_of(matrix: &DMatrix<f64>) -> impl Iterator<Item = Vec<f64>> {
+    matrix.row_iter().map(|row| row.iter().copied().collect())
+}
+
 /// Eigenvalues from the largest down, and their vectors as columns.
 pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let size = matrix.nrows();

@@ -15,18 +15,20 @@ mod splines;
 #[cfg(test)]
 mod tests;
 mod tiers;
+mod variance;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
 pub use fused::{Logit, Nodes, OuterSums, Tally};
 pub use real::{Lanes, Real};
 pub use slices::{
-    add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, project,
+    add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, product_sum, project,
     regress_by_coordinates, smoothed_terms,
 };
 pub use softmax::SoftmaxCells;
 pub use splines::{Curve, Piece};
 pub use tiers::{reweigh_columns, sum_columns};
+pub use variance::{centred_products, subtract_products};
 
 #[cfg(test)]
 thread_local! {

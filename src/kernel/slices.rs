@@ -65,6 +65,11 @@ pub fn dot<F: Real>(a: &[F], b: &[F]) -> f64 {
     dispatch!(level(), simd => sum_of_products(simd, [a, b]))
 }
 
+/// The sum over positions of the product of two or more slices of equal length.
+pub fn product_sum<const N: usize>(factors: [&[f64]; N]) -> f64 {
+    dispatch!(level(), simd => sum_of_products(simd, factors))
+}
+
 /// Adds X'v to `out`, where `columns` holds the columns of X one after another.
 pub fn project<F: Real>(columns: &[F], values: &[F], out: &mut [f64]) {
     dispatch!(level(), simd => {

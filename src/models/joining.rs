@@ -1,5 +1,6 @@
 //! Sets of items made from others.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{ItemModel, Parameters, is_same_formula};
@@ -8,35 +9,57 @@ use crate::error::check_shape;
 use crate::{Error, Result};
 
 impl Parameters {
-    /// Only the named items, in the order given.
+    /// Only the named items, in the order given, and then any groups' versions of them.
     ///
     /// # Errors
     ///
     /// If a name is unknown or repeated, or there is none.
     pub fn select_items(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let items = names
+        let mut items = names
             .into_iter()
             .map(|name| self.catalogue.find(name.as_ref()))
             .collect::<Result<Vec<_>>>()?;
-        Ok(Self {
-            catalogue: Arc::new(Catalogue::new(
-                items
-                    .iter()
-                    .map(|&item| self.items()[item].clone())
-                    .collect(),
-            )?),
+        let chosen = BTreeSet::from_iter(items.iter().copied());
+        let original = |item: usize| self.catalogue.find(self.items()[item].version_of()?.0).ok();
+        let is_left = |item: &usize| !chosen.contains(item);
+        if let Some(item) = items
+            .iter()
+            .filter_map(|&item| original(item))
+            .find(is_left)
+        {
+            let name = self.items()[item].name();
+            return Err(Error::parameters(format!(
+                "a group's version of {name:?} needs that item too"
+            )));
+        }
+        let follows = |item: &usize| original(*item).is_some_and(|item| chosen.contains(&item));
+        items.extend((0..self.n_items()).filter(is_left).filter(follows));
+        let catalogue = Catalogue::new(
+            items
+                .iter()
+                .map(|&item| self.items()[item].clone())
+                .collect(),
+        )?;
+        Ok(self.with_rows(&items, catalogue))
+    }
+
+    /// The items of `catalogue`, with the models and parameters that these items have here.
+    pub(crate) fn with_rows(&self, items: &[usize], catalogue: Catalogue) -> Self {
+        let rows = |values: &[Vec<f64>]| items.iter().map(|&item| values[item].clone()).collect();
+        Self {
+            catalogue: Arc::new(catalogue),
             models: items
                 .iter()
                 .map(|&item| self.models[item].clone())
                 .collect(),
-            loadings: self.loadings.select_rows(&items),
-            intercepts: items
-                .iter()
-                .map(|&item| self.intercepts[item].clone())
-                .collect(),
-            own: items.iter().map(|&item| self.own[item].clone()).collect(),
-            ..self.clone()
-        })
+            loadings: self.loadings.select_rows(items),
+            intercepts: rows(&self.intercepts),
+            own: rows(&self.own),
+            trait_names: self.trait_names.clone(),
+            mean: self.mean.clone(),
+            covariance: self.covariance.clone(),
+            population: self.population.clone(),
+        }
     }
 
     /// These items followed by `other`'s. Each keeps its model, and the traits' distribution stays
@@ -48,6 +71,9 @@ impl Parameters {
     /// name give different probabilities.
     pub fn with_items_of(&self, other: &Self) -> Result<Self> {
         self.check_same_traits(other)?;
+        if other.items().iter().any(|item| item.version.is_some()) {
+            other.check_one_population("`with_items_of`")?;
+        }
         let mut joined = self.clone();
         joined.catalogue = Arc::new(Catalogue::new([self.items(), other.items()].concat())?);
         joined.models = [&self.models[..], &other.models[..]].concat().into();

@@ -32,6 +32,7 @@ mod own;
 mod parameters;
 mod partial_credit;
 mod pattern;
+mod population;
 mod prepared;
 mod printing;
 mod signature;
@@ -52,7 +53,9 @@ pub(crate) use parameters::{Models, check_trait_values};
 pub use partial_credit::{Gpcm, Nominal, Pcm};
 pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};
-pub(crate) use prepared::{Prepared, add_response, sparse_eta};
+pub(crate) use population::Population;
+pub use population::{Group, Regression};
+pub(crate) use prepared::{Prepared, Spread, add_response, sparse_eta};
 #[cfg(feature = "serde")]
 pub(crate) use signature::Signature;
 pub(crate) use signature::is_same_formula;

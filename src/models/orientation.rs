@@ -114,6 +114,9 @@ impl Parameters {
         );
         let mut anchored = self.clone();
         anchored.substitute(&-(&inverse * &offsets), &inverse);
+        anchored
+            .population
+            .transform(&-(&inverse * &offsets), &rows);
         anchored.mean = &rows * &self.mean + offsets;
         anchored.covariance = (&rows * &self.covariance * rows.transpose()).symmetric_part();
         anchored.trait_names = None;
@@ -154,6 +157,8 @@ impl Parameters {
         let (sd, correlation) = crate::kernel::linalg::standardise(&self.covariance);
         let mean = std::mem::replace(&mut self.mean, DVector::zeros(sd.len()));
         self.substitute(&mean, &DMatrix::from_diagonal(&sd));
+        self.population
+            .transform(&mean, &DMatrix::from_diagonal(&sd.map(f64::recip)));
         self.covariance = correlation;
     }
 
@@ -161,9 +166,24 @@ impl Parameters {
     pub(crate) fn whitened(&self) -> Self {
         let mut white = self.clone();
         white.substitute(&self.mean, &spectral(&self.covariance, f64::sqrt));
+        if !self.is_one_population() {
+            let whitener = spectral(&self.covariance, |value| value.sqrt().recip());
+            white.population.transform(&self.mean, &whitener);
+        }
         white.mean.fill(0.0);
         white.covariance.fill_with_identity();
         white
+    }
+
+    /// Turns independent standard traits, so that the loadings are multiplied by `transform`. The
+    /// reference group's covariance is left.
+    pub(crate) fn rotate(&mut self, transform: &DMatrix<f64>) {
+        self.loadings *= transform;
+        if !self.is_one_population()
+            && let Some(inverse) = transform.clone().try_inverse()
+        {
+            self.population.transform(&self.mean, &inverse);
+        }
     }
 
     /// The equivalent model with independent standard traits, in which these items have a zero on
@@ -184,7 +204,7 @@ impl Parameters {
                 &crate::kernel::linalg::eigen(&blocked).1.column(size - 1),
             );
         }
-        rotated.loadings *= axes;
+        rotated.rotate(&axes);
         for (k, items) in zeros.iter().enumerate() {
             items
                 .iter()
@@ -202,6 +222,11 @@ impl Parameters {
         self.loadings = DMatrix::from_fn(items, size, |item, k| {
             signed(self.loadings[(item, axes[k].0)], axes[k].1)
         });
+        if !self.is_one_population() {
+            let entry = |k: usize, old: usize| signed(f64::from(axes[k].0 == old), axes[k].1);
+            self.population
+                .transform(&DVector::zeros(size), &DMatrix::from_fn(size, size, entry));
+        }
         self.mean = DVector::from_fn(size, |k, _| signed(self.mean[axes[k].0], axes[k].1));
         self.covariance = DMatrix::from_fn(size, size, |k, l| {
             signed(

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::{Formula, ItemModel, is_same_formula, logistic};
+use super::{Formula, ItemModel, Population, is_same_formula, logistic};
 use crate::data::{Catalogue, Item, default_names};
 use crate::error::{check_count, check_option, check_shape};
 use crate::kernel::linalg::{matrix_of_rows, standardise};
-use crate::kernel::small::Factor;
 use crate::{Error, Result, limits, text};
 
 /// Each item's model.
@@ -18,6 +17,10 @@ pub(crate) type Models = Arc<[Arc<dyn ItemModel>]>;
 /// Items with their names, codes, models and parameters, and the traits' normal distribution.
 ///
 /// This is what a fit estimates, what scores people, and what an adaptive test draws from.
+///
+/// A model may have [groups](Self::groups) and a [regression](Self::regression). Its own mean and
+/// covariance are then those of the reference group. Where a group has parameters of its own for
+/// an item, that [version](Item::version_of) is a further item, named like `N5 [female]`.
 ///
 /// ```
 /// use sparse_mirt::{Parameters, models::Mgrm, nalgebra::DMatrix};
@@ -41,6 +44,7 @@ pub struct Parameters {
     pub(crate) trait_names: Option<Arc<[String]>>,
     pub(crate) mean: DVector<f64>,
     pub(crate) covariance: DMatrix<f64>,
+    pub(crate) population: Population,
 }
 
 impl Parameters {
@@ -128,6 +132,7 @@ impl Parameters {
             trait_names: None,
             mean,
             covariance,
+            population: Population::default(),
         };
         parameters.check_own()?;
         parameters.validated()
@@ -171,6 +176,9 @@ impl Parameters {
         mut self,
         names: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<Self> {
+        if self.items().iter().any(|item| item.version.is_some()) {
+            self.check_one_population("`with_names`")?;
+        }
         self.catalogue = Arc::new(self.catalogue.renamed(names)?);
         Ok(self)
     }
@@ -190,7 +198,10 @@ impl Parameters {
             .items()
             .iter()
             .zip(codes)
-            .map(|(item, codes)| Item::new(item.name.clone(), codes))
+            .map(|(item, codes)| Item {
+                version: item.version.clone(),
+                ..Item::new(item.name.clone(), codes)
+            })
             .collect();
         self.catalogue = Arc::new(Catalogue::new(items)?);
         self.validated()
@@ -284,32 +295,6 @@ impl Parameters {
                 return None;
             },
         )
-    }
-
-    fn check_distribution(&self) -> Result<()> {
-        /// The asymmetry that rounding leaves, as a share, and the least variance that can be
-        /// inverted.
-        const ROUNDING: f64 = 1e-9;
-        const LEAST_VARIANCE: f64 = 1e-12;
-        let (traits, covariance) = (self.n_traits(), &self.covariance);
-        check_shape("trait means", traits, self.mean.len())?;
-        check_shape("rows of the covariance", traits, covariance.nrows())?;
-        check_shape("columns of the covariance", traits, covariance.ncols())?;
-        if !self.mean.iter().chain(covariance).all(is_sane) {
-            return Err(Error::parameters(
-                "the traits' mean or covariance is huge or not finite",
-            ));
-        }
-        let is_symmetric =
-            (covariance - covariance.transpose()).amax() <= ROUNDING * covariance.amax();
-        let is_definite = covariance.diagonal().min() >= LEAST_VARIANCE
-            && Factor::new(traits).set(covariance.as_slice()).is_ok();
-        if !is_symmetric || !is_definite {
-            return Err(Error::parameters(
-                "the traits' covariance is not symmetric and positive definite",
-            ));
-        }
-        Ok(())
     }
 
     /// The items' model. Where they have several it is the first that allows the most categories.
@@ -495,14 +480,18 @@ impl Parameters {
 
     /// The variance of each item's eta.
     pub(crate) fn eta_variances(&self) -> DVector<f64> {
-        (&self.loadings * &self.covariance)
+        self.eta_variances_in(0)
+    }
+
+    pub(crate) fn eta_variances_in(&self, group: usize) -> DVector<f64> {
+        (&self.loadings * self.covariance_of(group))
             .component_mul(&self.loadings)
             .column_sum()
             .map(|variance| variance.max(0.0))
     }
 }
 
-fn is_sane(value: &f64) -> bool {
+pub(super) fn is_sane(value: &f64) -> bool {
     value.abs() <= limits::MAGNITUDE
 }
 
@@ -546,6 +535,7 @@ impl PartialEq for Parameters {
             && self.trait_names == other.trait_names
             && self.mean == other.mean
             && self.covariance == other.covariance
+            && self.population == other.population
             && (0..self.n_items()).all(has_same_model)
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use nalgebra::DMatrix;
+
 use super::graded::bounds;
 use super::terms::{LOG_FLOOR, STEP};
 use super::{Parameters, Spacing, Tabulated};
@@ -17,6 +19,56 @@ pub(crate) struct Cell {
     pub lower: f64,
 }
 
+/// A covariance of the traits, in the forms that a prior needs.
+#[derive(Clone, Debug)]
+pub(crate) struct Spread {
+    /// Its inverse.
+    pub precision: Vec<f64>,
+    /// The inverse of its Cholesky factor: lower triangular, row by row.
+    pub whitener: Vec<f64>,
+    /// Half its log-determinant.
+    pub log_scale: f64,
+}
+
+impl Spread {
+    fn new(covariance: &DMatrix<f64>) -> Self {
+        let size = covariance.nrows();
+        let mut factor = Factor::new(size);
+        let mut root = vec![0.0; size * size];
+        let mut precision = vec![0.0; size * size];
+        factor.set_damped(covariance.as_slice());
+        factor.invert(&mut root, &mut precision);
+        let transposed = |at: usize| root[at % size * size + at / size];
+        Self {
+            precision,
+            whitener: (0..size * size).map(transposed).collect(),
+            log_scale: factor.log_determinant(),
+        }
+    }
+
+    /// Sets `gradient` and `precision` to those at `theta` of the log prior around `mean`.
+    pub fn differentiate(
+        &self,
+        mean: &[f64],
+        theta: &[f64],
+        gradient: &mut [f64],
+        precision: &mut [f64],
+    ) {
+        precision.copy_from_slice(&self.precision);
+        for (gradient, row) in gradient
+            .iter_mut()
+            .zip(self.precision.chunks_exact(theta.len()))
+        {
+            *gradient = row
+                .iter()
+                .zip(mean)
+                .zip(theta)
+                .map(|((p, mean), theta)| p * (mean - theta))
+                .sum();
+        }
+    }
+}
+
 /// Parameters with sparse rows of loadings, a table of cells, and the prior's precision.
 #[derive(Clone, Debug)]
 pub(crate) struct Prepared {
@@ -24,12 +76,8 @@ pub(crate) struct Prepared {
     pub cells: Vec<Cell>,
     /// Every item's (trait, loading) pairs that are not zero.
     nonzero: Vec<(usize, f64)>,
-    /// The inverse of the traits' covariance.
-    pub precision: Vec<f64>,
-    /// The inverse of the covariance's Cholesky factor: lower triangular, row by row.
-    pub whitener: Vec<f64>,
-    /// Half the log-determinant of the covariance.
-    pub log_scale: f64,
+    /// Of each group.
+    pub spreads: Vec<Spread>,
     /// The greatest length of a row of loadings.
     pub steepest: f64,
     /// Whether every item is a cumulative logit.
@@ -40,7 +88,6 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub fn new(parameters: &Parameters) -> Self {
-        let size = parameters.n_traits();
         let (mut cells, mut nonzero, mut steepest) = (Vec::new(), Vec::new(), 0f64);
         for (row, intercepts) in parameters.loadings.row_iter().zip(&parameters.intercepts) {
             let first = nonzero.len() as u32;
@@ -55,25 +102,13 @@ impl Prepared {
                 });
             }
         }
-        let (mut factor, mut root, mut precision) = (
-            Factor::new(size),
-            vec![0.0; size * size],
-            vec![0.0; size * size],
-        );
-        factor.set_damped(parameters.covariance.as_slice());
-        factor.invert(&mut root, &mut precision);
-        let whitener = (0..size * size)
-            .map(|at| root[at % size * size + at / size])
-            .collect();
-        let log_scale = factor.log_determinant();
+        let spread = |group| Spread::new(parameters.covariance_of(group));
         let is_logit = parameters.is_cumulative_logit();
         Self {
             parameters: parameters.clone(),
             cells,
             nonzero,
-            precision,
-            whitener,
-            log_scale,
+            spreads: (0..parameters.n_groups()).map(spread).collect(),
             steepest,
             is_logit,
             curves: None,
@@ -144,22 +179,6 @@ impl Prepared {
             None => self.eta_derivatives(cell, eta).1,
         });
         ((below + above) / 2.0, (below - above) / (2.0 * sd))
-    }
-
-    /// Sets `gradient` and `precision` to those of the log prior at `theta`.
-    pub fn prior_at(&self, theta: &[f64], gradient: &mut [f64], precision: &mut [f64]) {
-        precision.copy_from_slice(&self.precision);
-        for (gradient, row) in gradient
-            .iter_mut()
-            .zip(self.precision.chunks_exact(theta.len()))
-        {
-            *gradient = row
-                .iter()
-                .zip(self.parameters.mean.as_slice())
-                .zip(theta)
-                .map(|((p, mean), theta)| p * (mean - theta))
-                .sum();
-        }
     }
 }
 

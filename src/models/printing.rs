@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Formula, Parameters, logistic};
 use crate::data::Item;
-use crate::kernel::linalg::standardise;
+use crate::kernel::linalg::{rows_of, standardise};
 use crate::text::{self, TraitColumns};
 
 impl Parameters {
@@ -32,7 +32,8 @@ impl Parameters {
     }
 }
 
-/// A table of the items, grouped by their main trait, and then the traits' correlations.
+/// A table of the items, grouped by their main trait, the traits' correlations, and any groups and
+/// regression.
 impl fmt::Display for Parameters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         /// Rounding leaves a standard trait's SD this close to 1.
@@ -76,6 +77,40 @@ impl fmt::Display for Parameters {
                 writeln!(f, "{:width$}{row}", text::one_line(name))?;
             }
         }
-        Ok(())
+        self.write_population(f, &columns)
+    }
+}
+
+impl Parameters {
+    fn write_population(&self, f: &mut fmt::Formatter<'_>, columns: &TraitColumns) -> fmt::Result {
+        let predictors = &self.population.predictors;
+        if let Some(grouping) = &predictors.grouping {
+            let groups = self.groups();
+            let means = groups.iter().map(|group| group.mean.as_slice().to_vec());
+            let sds = groups
+                .iter()
+                .map(|group| standardise(group.covariance).0.as_slice().to_vec());
+            columns.write_table(
+                f,
+                &format!("Means by {}", grouping.fact),
+                grouping.levels(),
+                means,
+                2,
+            )?;
+            columns.write_table(
+                f,
+                &format!("SDs by {}", grouping.fact),
+                grouping.levels(),
+                sds,
+                2,
+            )?;
+        }
+        columns.write_table(
+            f,
+            "Regression",
+            &predictors.terms(),
+            rows_of(&self.population.effects),
+            3,
+        )
     }
 }

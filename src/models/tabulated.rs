@@ -84,19 +84,39 @@ fn level_cliffs(values: &mut [f64], fall: f64) {
     }
 }
 
+/// The lowest and the highest eta that a table needs for each item, in any group.
+fn eta_ranges(parameters: &Parameters) -> Vec<(f64, f64)> {
+    /// Covariates seldom spread the persons by more than this many times their residuals.
+    const WITH_COVARIATES: f64 = 2.0;
+    let widening = if parameters.n_terms() > 0 {
+        WITH_COVARIATES
+    } else {
+        1.0
+    };
+    let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); parameters.n_items()];
+    for group in 0..parameters.n_groups() {
+        let means = &parameters.loadings * parameters.mean_of(group);
+        let variances = parameters.eta_variances_in(group);
+        for (item, (lowest, highest)) in ranges.iter_mut().enumerate() {
+            let reach = (widening * REACH * variances[item].sqrt()).max(LEAST_REACH);
+            *lowest = lowest.min(means[item] - reach);
+            *highest = highest.max(means[item] + reach);
+        }
+    }
+    ranges
+}
+
 impl Tabulated {
     /// Items with a kernel of their own need their splines only for centring, and get rough ones.
     pub fn new(parameters: &Parameters, spacing: Spacing) -> Self {
-        let (means, variances) = (
-            &parameters.loadings * &parameters.mean,
-            parameters.eta_variances(),
-        );
+        let ranges = eta_ranges(parameters);
         let mut spans = Vec::with_capacity(parameters.catalogue.n_cells());
         let mut first = 0;
         for item in 0..parameters.n_items() {
-            let reach = (REACH * variances[item].sqrt()).max(LEAST_REACH);
-            let count =
-                |spacing: Spacing| ((2.0 * reach / spacing.0).ceil() as usize).min(MOST_PIECES);
+            let (lowest, highest) = ranges[item];
+            let count = |spacing: Spacing| {
+                (((highest - lowest) / spacing.0).ceil() as usize).min(MOST_PIECES)
+            };
             let count = match parameters.models[item].formula() {
                 Formula::Other => count(spacing),
                 _ => count(Spacing::ROUGH),
@@ -104,8 +124,8 @@ impl Tabulated {
             for _ in parameters.catalogue.cells(item) {
                 spans.push(Span {
                     pieces: first..first + count,
-                    lowest: means[item] - reach,
-                    step: 2.0 * reach / count as f64,
+                    lowest,
+                    step: (highest - lowest) / count as f64,
                 });
                 first += count;
             }

@@ -59,8 +59,10 @@ impl Tiers {
     /// The tiers that the zeros of these parameters make, if they are useful.
     pub fn of(parameters: &Parameters) -> Option<Self> {
         let (items, traits) = parameters.loadings.shape();
-        let is_independent =
-            |k: usize| (0..traits).all(|l| l == k || parameters.covariance[(k, l)] == 0.0);
+        let is_zero = |k: usize, l: usize| {
+            (0..parameters.n_groups()).all(|group| parameters.covariance_of(group)[(k, l)] == 0.0)
+        };
+        let is_independent = |k: usize| (0..traits).all(|l| l == k || is_zero(k, l));
         Some(Self::find(
             items,
             traits,

@@ -35,6 +35,14 @@ impl Quadratic {
         })
     }
 
+    /// Of any size, from a Hessian that is known to be positive definite.
+    pub(crate) fn unchecked(hessian: &DMatrix<f64>, linear: &[f64]) -> Self {
+        Self {
+            hessian: hessian.as_slice().to_vec(),
+            linear: linear.to_vec(),
+        }
+    }
+
     /// The number of variables.
     pub fn size(&self) -> usize {
         self.linear.len()

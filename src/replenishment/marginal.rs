@@ -277,7 +277,7 @@ impl Likelihood<'_> {
                 match self.persons {
                     Persons::Uncertain(integrator, answers) => {
                         let posterior = posterior.get_or_insert_with(|| integrator.workspace());
-                        posterior.integrate(answers.row(person), mix(0, person as u64), memory);
+                        posterior.integrate(answers, person, mix(0, person as u64), memory);
                         posterior.weights(&mut points.masses);
                         posterior.nodes(&mut points.nodes);
                     }

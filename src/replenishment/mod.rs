@@ -186,6 +186,7 @@ impl Replenisher {
     /// If the log has no new item, no answered bank item measures some trait, a code is unknown to
     /// the bank, or the callback cancels.
     pub fn run_on_bank(&self, bank: &Parameters, responses: &Responses) -> Result<Replenishment> {
+        bank.check_one_population("calibrating new items")?;
         in_pool(|| {
             let (known, new) = divide(bank, responses)?;
             check_measured(bank, &known)?;

@@ -126,7 +126,9 @@ impl Regression {
         item: usize,
         persons: &[Vec<u32>],
     ) -> Result<Self> {
-        let Item { name, codes, scale } = &responses.items()[item];
+        let Item {
+            name, codes, scale, ..
+        } = &responses.items()[item];
         let (codes, persons): (Vec<i32>, Vec<Vec<u32>>) = codes
             .iter()
             .copied()
@@ -134,9 +136,8 @@ impl Regression {
             .filter(|(_, persons)| !persons.is_empty())
             .unzip();
         let item = Item {
-            name: name.clone(),
-            codes,
             scale: scale.clone(),
+            ..Item::new(name.clone(), codes)
         };
         if persons.len() < 2 {
             return Err(Error::ConstantItems {

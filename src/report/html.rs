@@ -2,13 +2,15 @@
 
 use std::ops::ControlFlow;
 
-use super::markup::escape;
+use super::groups;
+use super::markup::{escape, plots, section, table};
 use super::{
     criterion_curve, heat_map, information_curves, item_curves, item_information_curve,
     penalty_path,
 };
 use crate::diagnostics::{Diagnostics, ItemFit};
 use crate::estimation::TraitCounts;
+use crate::groups::Bias;
 use crate::progress::Monitor;
 use crate::{Error, Fit, Progress, Responses, Result};
 
@@ -23,34 +25,8 @@ pub struct Report<'a> {
     title: String,
     responses: Option<&'a Responses>,
     trait_counts: Option<&'a TraitCounts>,
+    bias: Option<&'a Bias>,
     monitor: Monitor,
-}
-
-/// A table, from cells that are already escaped.
-fn table(
-    headings: impl IntoIterator<Item = impl AsRef<str>>,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> String {
-    let headings: String = headings
-        .into_iter()
-        .map(|heading| format!("<th>{}</th>", heading.as_ref()))
-        .collect();
-    let rows: String = rows
-        .into_iter()
-        .map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>")))
-        .collect();
-    format!("<div class=\"wide\"><table>\n<tr>{headings}</tr>\n{rows}</table></div>\n")
-}
-
-fn section(title: &str, explanation: &str, content: &str) -> String {
-    format!("<h2>{title}</h2>\n<p>{explanation}</p>\n{content}")
-}
-
-fn plots(pictures: impl IntoIterator<Item = String>) -> String {
-    format!(
-        "<div class=\"plots\">\n{}</div>\n",
-        pictures.into_iter().collect::<String>()
-    )
 }
 
 /// Turns a refusal of something too large or too degenerate into its explanation.
@@ -70,7 +46,17 @@ impl<'a> Report<'a> {
             title: "Item structure".to_owned(),
             responses: None,
             trait_counts: None,
+            bias: None,
             monitor: Monitor::default(),
+        }
+    }
+
+    /// A report that opens with the biased items and their curves, and goes on to the fit that takes
+    /// all items for equal.
+    pub fn of_bias(bias: &'a Bias) -> Self {
+        Self {
+            bias: Some(bias),
+            ..Self::new(&bias.equal_items).title("Biased items")
         }
     }
 
@@ -133,14 +119,15 @@ impl<'a> Report<'a> {
                 .collect::<Vec<_>>()
                 .join("<br>")
         );
-        if !fit.notes().is_empty() {
-            let notes: String = fit
-                .notes()
+        let notes = self.bias.map_or(fit.notes(), |bias| &bias.notes);
+        if !notes.is_empty() {
+            let notes: String = notes
                 .iter()
                 .map(|note| format!("<li>{}</li>\n", escape(&note.to_string())))
                 .collect();
             body += &format!("<ul class=\"notes\">\n{notes}</ul>\n");
         }
+        body += &self.bias.map(groups::bias_section).unwrap_or_default();
         let explanation = "Standardised loadings, with the items grouped by their main trait. A blank is exactly zero.";
         body += &section(
             "Which item measures which trait",
@@ -148,6 +135,7 @@ impl<'a> Report<'a> {
             &format!("<div class=\"wide\">{}</div>\n", heat_map(parameters)),
         );
         body += &self.traits()?;
+        body += &groups::population_sections(fit);
         if let Some(diagnostics) = &diagnostics {
             body += &self.overall_fit(diagnostics)?;
         }

@@ -1,5 +1,7 @@
 //! What SVG and HTML share.
 
+use crate::text::TextTable;
+
 /// Colours that stay apart under the common kinds of colour blindness (Okabe and Ito's), and two
 /// more.
 const PALETTE: [&str; 9] = [
@@ -60,4 +62,37 @@ pub(super) fn line(from: (f64, f64), to: (f64, f64), attributes: &str) -> String
         "<path d=\"M{:.1} {:.1}L{:.1} {:.1}\" {attributes}/>\n",
         from.0, from.1, to.0, to.1
     )
+}
+
+/// A table, from cells that are already escaped.
+pub(super) fn table(
+    headings: impl IntoIterator<Item = impl AsRef<str>>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> String {
+    let headings: String = headings
+        .into_iter()
+        .map(|heading| format!("<th>{}</th>", heading.as_ref()))
+        .collect();
+    let rows: String = rows
+        .into_iter()
+        .map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>")))
+        .collect();
+    format!("<div class=\"wide\"><table>\n<tr>{headings}</tr>\n{rows}</table></div>\n")
+}
+
+pub(super) fn section(title: &str, explanation: &str, content: &str) -> String {
+    format!("<h2>{title}</h2>\n<p>{explanation}</p>\n{content}")
+}
+
+pub(super) fn plots(pictures: impl IntoIterator<Item = String>) -> String {
+    format!(
+        "<div class=\"plots\">\n{}</div>\n",
+        pictures.into_iter().collect::<String>()
+    )
+}
+
+/// A table of text that is not escaped yet.
+pub(super) fn text_table(text: &TextTable) -> String {
+    let escaped = |cells: &Vec<String>| cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>();
+    table(escaped(&text.headings), text.rows.iter().map(escaped))
 }

@@ -17,6 +17,7 @@
 mod chart;
 #[cfg(feature = "csv")]
 mod export;
+mod groups;
 mod heat_map;
 mod html;
 mod markup;
@@ -26,6 +27,7 @@ mod plots;
 
 #[cfg(feature = "csv")]
 pub use export::{parameters_csv, scores_csv};
+pub use groups::group_curves;
 pub use heat_map::heat_map;
 pub use html::Report;
 #[cfg(feature = "csv")]

@@ -98,7 +98,7 @@ pub fn criterion_curve(fit: &Fit) -> Option<String> {
 }
 
 /// A function from -4 to 4 standard deviations.
-fn curve(name: String, colour: usize, value: impl Fn(f64) -> f64) -> Series {
+pub(super) fn curve(name: String, colour: usize, value: impl Fn(f64) -> f64) -> Series {
     Series {
         name,
         colour,

@@ -154,7 +154,7 @@ impl Rotation {
             1e-7,
         );
         rotated.trait_names = None;
-        rotated.loadings *= &best.transform;
+        rotated.rotate(&best.transform);
         rotated.covariance = best.correlation();
         rotated.reorder(&rotated.standard_axes(|_, _| true));
         Ok(Rotated {

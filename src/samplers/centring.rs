@@ -1,5 +1,6 @@
 //! Newton's method on one person's traits: the centre for their nodes, and their MAP and ML scores.
 
+use super::PersonPrior;
 use crate::kernel::small::{Factor, add_scaled, inner, largest, square};
 use crate::kernel::{Lanes, Real, smoothed_terms};
 use crate::models::{Prepared, add_response, sparse_eta};
@@ -19,6 +20,7 @@ pub(crate) enum Target {
 /// A normal approximation to one person's posterior, with the buffers that refine it.
 #[derive(Clone, Debug)]
 pub(crate) struct Centring<F: Real> {
+    pub prior: PersonPrior,
     pub mean: Vec<f64>,
     /// The inverse of the curvature, as of the last `invert`.
     pub covariance: Vec<f64>,
@@ -38,6 +40,7 @@ impl<F: Real> Centring<F> {
     pub fn new(size: usize) -> Self {
         let (vector, matrix) = (vec![0.0; size], vec![0.0; size * size]);
         Self {
+            prior: PersonPrior::default(),
             mean: vector.clone(),
             covariance: matrix.clone(),
             root: matrix.clone(),
@@ -50,9 +53,13 @@ impl<F: Real> Centring<F> {
     }
 
     pub fn start_at_prior(&mut self, model: &Prepared) {
-        self.mean.copy_from_slice(model.parameters.mean.as_slice());
-        self.covariance
-            .copy_from_slice(model.parameters.covariance.as_slice());
+        self.mean.copy_from_slice(self.prior.mean(model));
+        self.covariance.copy_from_slice(
+            model
+                .parameters
+                .covariance_of(self.prior.group())
+                .as_slice(),
+        );
     }
 
     /// Steps until one is shorter than `tolerance`, in squared standard errors. Says if that
@@ -155,7 +162,8 @@ impl<F: Real> Centring<F> {
             self.gradient.fill(0.0);
             self.precision.fill(0.0);
         } else {
-            model.prior_at(&self.mean, &mut self.gradient, &mut self.precision);
+            self.prior
+                .differentiate(model, &self.mean, &mut self.gradient, &mut self.precision);
         }
         if model.is_logit {
             self.add_logit_responses(model, cells, target == Target::Centre);

@@ -63,8 +63,7 @@ impl<'a> Person<'a> {
         let parameters = self.parameters();
         let white =
             |row: &[f64]| inner(row, &traits[..row.len()]) - inner(row, parameters.mean.as_slice());
-        let squares: f64 = self
-            .model
+        let squares: f64 = self.model.spreads[0]
             .whitener
             .chunks_exact(parameters.n_traits())
             .map(|row| white(row).powi(2))

@@ -92,6 +92,17 @@ pub(crate) fn for_standard_errors(parameters: &Parameters) -> Result<Points> {
     }
 }
 
+/// For the search for biased items, which needs the information only to a few percent.
+pub(crate) fn for_differences(traits: usize, answers_each: f64) -> Result<Points> {
+    /// With this many answers for each trait, posteriors are so nearly normal that few points do.
+    const LONG_TEST: f64 = 10.0;
+    let level = usize::from(answers_each < LONG_TEST * traits as f64);
+    match FITTING.get(traits - 1) {
+        Some(orders) => GaussHermite::new(orders[level]).rule(traits),
+        None => fine_points(traits),
+    }
+}
+
 /// The rule for EAP scores, unless there are too many traits for one.
 pub(crate) fn for_scores(parameters: &Parameters) -> Result<Option<Points>> {
     let traits = parameters.n_traits();

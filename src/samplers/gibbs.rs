@@ -116,7 +116,8 @@ impl Conditional {
     }
 
     fn augment(&mut self, Person { model, cells }: Person, traits: &[f64], rng: &mut Stream) {
-        model.prior_at(&self.origin, &mut self.linear, &mut self.precision);
+        let mean = model.parameters.mean.as_slice();
+        model.spreads[0].differentiate(mean, &self.origin, &mut self.linear, &mut self.precision);
         for &cell in cells {
             let (cell, loadings) = model.cell(cell);
             let eta = sparse_eta(loadings, traits);

@@ -144,7 +144,7 @@ fn integrate(
         for (person, memory) in persons {
             let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
             let key = |set: usize| mix(seed.unwrap_or(0), (2 * person + set) as u64);
-            let first = posterior.integrate(cells, key(0), memory);
+            let first = posterior.integrate(responses, person, key(0), memory);
             let half_gap = seed.map_or(0.0, |_| (posterior.weigh(cells, key(1)) - first) / 2.0);
             // This turns the mean of the logs into the log of the mean. That still falls short by
             // half its variance, which is the same amount again.
@@ -196,7 +196,7 @@ impl Parameters {
         progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Result<LogLikelihood> {
         let responses = responses.counted()?;
-        let responses = responses.translated(&self.catalogue)?;
+        let responses = self.read(&responses)?;
         let mut centres = Centres::new(responses.n_persons(), self.n_traits());
         Assessor::new(0).assess(self, &responses, &mut centres, &Monitor::new(progress))
     }

@@ -25,10 +25,12 @@ mod envelope;
 mod gibbs;
 mod importance;
 mod likelihood;
+mod moments;
 mod pass;
 mod points;
 mod polya_gamma;
 mod posterior;
+mod prior;
 mod quadrature;
 #[cfg(test)]
 mod tests;
@@ -47,11 +49,13 @@ pub use gibbs::Gibbs;
 pub use importance::Importance;
 pub use likelihood::LogLikelihood;
 pub(crate) use likelihood::{Assessor, tolerance};
+pub(crate) use moments::Moments;
 pub(crate) use pass::{Centres, Pass, Sums};
 pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;
 pub(crate) use posterior::{Integral, Integrator, Posterior};
+pub(crate) use prior::PersonPrior;
 pub(crate) use quadrature::hermite_rule;
 pub use quadrature::{GaussHermite, Grid};
 

@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::Integrator;
+use super::{Integrator, Moments};
 use crate::Responses;
 use crate::kernel::small::{add_scaled, packed};
 use crate::kernel::{Tally, add_to_rows, fold_blocks, mix};
@@ -45,15 +45,16 @@ impl Centres {
     }
 }
 
-/// The log-likelihood and its derivatives. Moments are lower triangles of x x', for x = (1, theta).
+/// The log-likelihood and its derivatives.
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
     pub log_likelihood: f64,
-    pub moments: Vec<f64>,
+    pub moments: Moments,
     /// For each item, the gradient in its loadings and then its constants. It is 0 where not
     /// wanted.
     pub gradients: Vec<Vec<f64>>,
-    /// For each cell, the moments of the persons in it, if they were wanted.
+    /// For each cell, if they were wanted, the lower triangle of its persons' summed x x', for
+    /// x = (1, theta).
     pub cell_moments: Vec<f64>,
 }
 
@@ -119,7 +120,7 @@ impl Pass<'_> {
             let (mut posterior, mut own, mut log_likelihood) =
                 (self.integrator.integral(), vec![0.0; triangle], 0.0);
             let (mut moments, mut cell_moments) = (
-                own.clone(),
+                Moments::zeros(&model.parameters),
                 vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle],
             );
             for (person, memory) in persons {
@@ -127,10 +128,15 @@ impl Pass<'_> {
                     self.responses.row(person),
                     self.responses.effective_weights()[person],
                 );
-                log_likelihood +=
-                    weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                log_likelihood += weight
+                    * posterior.integrate(
+                        self.responses,
+                        person,
+                        mix(self.seed, person as u64),
+                        memory,
+                    );
                 posterior.moments(&mut own);
-                add_scaled(&mut moments, weight, &own);
+                moments.add(self.responses.background(person), weight, &own);
                 if with_cell_moments {
                     add_to_rows(&mut cell_moments, cells, weight, &own);
                 }
@@ -138,7 +144,7 @@ impl Pass<'_> {
             }
             [
                 vec![log_likelihood],
-                moments,
+                moments.sums,
                 cell_moments,
                 posterior.score_sums(),
             ]
@@ -171,7 +177,10 @@ impl Pass<'_> {
             .collect();
         Sums {
             log_likelihood: log_likelihood[0],
-            moments,
+            moments: Moments {
+                sums: moments,
+                ..Moments::zeros(&model.parameters)
+            },
             gradients,
             cell_moments,
         }
@@ -192,8 +201,13 @@ impl Pass<'_> {
                     self.responses.row(person),
                     self.responses.effective_weights()[person],
                 );
-                log_likelihood +=
-                    weight * posterior.integrate(cells, mix(self.seed, person as u64), memory);
+                log_likelihood += weight
+                    * posterior.integrate(
+                        self.responses,
+                        person,
+                        mix(self.seed, person as u64),
+                        memory,
+                    );
                 posterior.moments(&mut moments);
                 posterior.add_outer_scores(cells, weight);
             }

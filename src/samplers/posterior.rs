@@ -6,6 +6,8 @@ use super::centring::Centring;
 use super::tiered::{TieredPlan, TieredWorkspace};
 use super::weigher::{Kernels, Weigher};
 use super::{Kind, Points};
+use crate::Responses;
+use crate::data::Background;
 use crate::kernel::{Lanes, Nodes, OuterSums, Real, Tally, mix};
 use crate::models::{Order, Parameters, Prepared, Spacing, Terms};
 
@@ -122,7 +124,7 @@ impl Integrator {
 pub(crate) trait Integral {
     /// Centres on a person. `memory` carries the centre between passes: it is zero at first, or
     /// empty.
-    fn centre(&mut self, cells: &[u32], memory: &mut [f32]);
+    fn centre(&mut self, cells: &[u32], background: Background, memory: &mut [f32]);
     /// Weights the nodes that `key` picks around the centre, and returns the log-likelihood.
     fn weigh(&mut self, cells: &[u32], key: u64) -> f64;
     /// The lower triangle of E[x x'] for x = (1, theta). Any scores need this first.
@@ -132,8 +134,16 @@ pub(crate) trait Integral {
     /// Those sums. See [`Weigher::score_sums`].
     fn score_sums(&self) -> Vec<f64>;
 
-    fn integrate(&mut self, cells: &[u32], key: u64, memory: &mut [f32]) -> f64 {
-        self.centre(cells, memory);
+    /// Centres and weighs one of the persons of `responses`.
+    fn integrate(
+        &mut self,
+        responses: &Responses,
+        person: usize,
+        key: u64,
+        memory: &mut [f32],
+    ) -> f64 {
+        let cells = responses.row(person);
+        self.centre(cells, responses.background(person), memory);
         self.weigh(cells, key)
     }
 }
@@ -191,8 +201,9 @@ impl<'a, F: Real> Workspace<'a, F> {
 }
 
 impl<F: Real> Integral for Workspace<'_, F> {
-    fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
+    fn centre(&mut self, cells: &[u32], background: Background, memory: &mut [f32]) {
         let (model, size) = (&self.integrator.model, self.shifts.len());
+        self.centring.prior.assume(model, background);
         // With no answers to go by, the centring is the prior, which is where a fixed grid lies.
         let cells = if matches!(
             self.source,
@@ -215,7 +226,8 @@ impl<F: Real> Integral for Workspace<'_, F> {
             }
             volume *= widening.powi(size as i32) / self.weigher.nodes.len() as f64;
         }
-        self.log_volume = volume.max(f64::MIN_POSITIVE).ln() - model.log_scale;
+        self.log_volume =
+            volume.max(f64::MIN_POSITIVE).ln() - self.centring.prior.spread(model).log_scale;
     }
 
     fn weigh(&mut self, cells: &[u32], key: u64) -> f64 {
@@ -236,8 +248,8 @@ impl<F: Real> Integral for Workspace<'_, F> {
         nodes.place(
             &self.centring.mean,
             &self.centring.root,
-            model.parameters.mean.as_slice(),
-            &model.whitener,
+            self.centring.prior.mean(model),
+            &self.centring.prior.spread(model).whitener,
         );
         self.log_volume + self.weigher.weigh(cells) + self.weigher.nodes.normalise()
     }

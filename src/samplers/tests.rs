@@ -110,7 +110,11 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
             );
             let outer = pass.outer_scores(&mut Centres::new(4, 2)).1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
-            assert_abs_diff_eq!(&sums.moments[..], &moments[..], epsilon = 3.0 * epsilon);
+            assert_abs_diff_eq!(
+                &sums.moments.sums[..],
+                &moments[..],
+                epsilon = 3.0 * epsilon
+            );
             for (item, expected) in gradients.iter().enumerate() {
                 assert_abs_diff_eq!(&sums.gradients[item][..], &expected[..], epsilon = epsilon);
                 assert_abs_diff_eq!(

@@ -13,9 +13,10 @@ use super::points::in_lanes;
 use super::posterior::{Integral, Integrator};
 use super::quadrature::{hermite_product, hermite_rule};
 use super::weigher::{Kernels, Weigher};
+use crate::data::Background;
 use crate::kernel::small::{Factor, add_scaled, inner, packed, square};
 use crate::kernel::{Lanes, Nodes, Real, Tally, reweigh_columns, sum_columns};
-use crate::models::{Prepared, Tiers};
+use crate::models::{Prepared, Spread, Tiers};
 
 /// Nodes and their log weights, as the kernels take them.
 type Rule = (Vec<Lanes<f64>>, Vec<Lanes<f64>>);
@@ -75,20 +76,19 @@ pub(super) struct TieredPlan {
 #[derive(Debug)]
 struct Marginal {
     traits: Vec<usize>,
-    mean: Vec<f64>,
-    whitener: Vec<f64>,
+    /// Of each group.
+    whiteners: Vec<Vec<f64>>,
 }
 
 impl Marginal {
     fn new(model: &Prepared, traits: Vec<usize>) -> Self {
         let size = model.parameters.n_traits();
-        let whitener = traits
-            .iter()
-            .flat_map(|k| traits.iter().map(move |l| model.whitener[k * size + l]))
-            .collect();
+        let whitener = |spread: &Spread| {
+            let row = |k| traits.iter().map(move |l| spread.whitener[k * size + l]);
+            traits.iter().flat_map(row).collect()
+        };
         Self {
-            mean: traits.iter().map(|&k| model.parameters.mean[k]).collect(),
-            whitener,
+            whiteners: model.spreads.iter().map(whitener).collect(),
             traits,
         }
     }
@@ -119,6 +119,7 @@ impl TieredPlan {
 struct Placing {
     centre: Vec<f64>,
     root: Vec<f64>,
+    prior_mean: Vec<f64>,
 }
 
 impl Placing {
@@ -126,11 +127,21 @@ impl Placing {
         Self {
             centre: vec![0.0; size],
             root: vec![0.0; size * size],
+            prior_mean: vec![0.0; size],
         }
     }
 
-    fn place(&self, nodes: &mut Nodes<f64>, prior: &Marginal) {
-        nodes.place(&self.centre, &self.root, &prior.mean, &prior.whitener);
+    /// `mean` is the person's prior mean of all the traits.
+    fn place(&mut self, nodes: &mut Nodes<f64>, prior: &Marginal, group: usize, mean: &[f64]) {
+        for (own, &k) in self.prior_mean.iter_mut().zip(&prior.traits) {
+            *own = mean[k];
+        }
+        nodes.place(
+            &self.centre,
+            &self.root,
+            &self.prior_mean,
+            &prior.whiteners[group],
+        );
     }
 }
 
@@ -205,7 +216,8 @@ impl<'a> TieredWorkspace<'a> {
     /// those.
     fn place_cluster(&mut self, at: usize) -> f64 {
         let (traits, size) = (&self.plan.clusters[at].traits, self.centring.mean.len());
-        let (general, Placing { centre, root }) = (&self.placing, &mut self.clusters[at].placing);
+        let (general, Placing { centre, root, .. }) =
+            (&self.placing, &mut self.clusters[at].placing);
         let covariances = &self.centring.covariance[traits[0] * size..];
         let width = traits.len();
         centre[0] = self.centring.mean[traits[0]];
@@ -223,8 +235,9 @@ impl<'a> TieredWorkspace<'a> {
 }
 
 impl Integral for TieredWorkspace<'_> {
-    fn centre(&mut self, cells: &[u32], memory: &mut [f32]) {
+    fn centre(&mut self, cells: &[u32], background: Background, memory: &mut [f32]) {
         let model = &self.integrator.model;
+        self.centring.prior.assume(model, background);
         self.centring
             .recall(model, cells, memory, self.integrator.recentre);
         square(
@@ -236,8 +249,9 @@ impl Integral for TieredWorkspace<'_> {
         let volume: f64 = (0..self.clusters.len())
             .map(|at| self.place_cluster(at))
             .product();
-        self.log_volume =
-            volume.max(f64::MIN_POSITIVE).ln() - self.factor.log_determinant() - model.log_scale;
+        self.log_volume = volume.max(f64::MIN_POSITIVE).ln()
+            - self.factor.log_determinant()
+            - self.centring.prior.spread(model).log_scale;
     }
 
     fn weigh(&mut self, cells: &[u32], _key: u64) -> f64 {
@@ -255,7 +269,10 @@ impl Integral for TieredWorkspace<'_> {
                 .push(cell);
         }
         self.general.copy_rule(&rule.general.0, &rule.general.1);
-        self.placing.place(&mut self.general, &self.plan.general);
+        let group = self.centring.prior.group();
+        let mean = self.centring.prior.mean(&self.integrator.model);
+        self.placing
+            .place(&mut self.general, &self.plan.general, group, mean);
         // Every grid will bring in the general traits' prior once more.
         let repeats = self.clusters.len() as f64;
         for (placed, standard) in self.general.weights_mut().iter_mut().zip(&rule.general.1) {
@@ -266,7 +283,9 @@ impl Integral for TieredWorkspace<'_> {
         let mut constant = self.log_volume;
         for (cluster, prior) in self.clusters.iter_mut().zip(&self.plan.clusters) {
             cluster.weigher.nodes.copy_rule(&rule.grid.0, &rule.grid.1);
-            cluster.placing.place(&mut cluster.weigher.nodes, prior);
+            cluster
+                .placing
+                .place(&mut cluster.weigher.nodes, prior, group, mean);
             constant += cluster.weigher.weigh(&cluster.cells);
             sum_columns(
                 cluster.weigher.nodes.weights_mut(),

@@ -18,6 +18,7 @@
 mod information;
 mod plausible;
 mod point;
+mod pooling;
 mod propagation;
 mod scores;
 mod workspace;
@@ -27,11 +28,12 @@ use std::sync::Arc;
 
 pub(crate) use information::eta_information;
 pub(crate) use point::posterior_mode;
+pub use pooling::{Pooled, pool};
 pub use scores::{Score, ScoreStatus, Scores};
 
 use self::scores::Covariances;
 use self::workspace::Workspace;
-use crate::data::Match;
+use crate::data::{Background, Match, Versions};
 use crate::error::{check_limit, check_option};
 use crate::kernel::fold_blocks;
 use crate::models::{Prepared, Spacing};
@@ -76,14 +78,14 @@ pub struct Scorer {
 struct Batch {
     responses: Responses,
     matches: Vec<Match>,
+    versions: Versions,
 }
 
 impl Batch {
     fn answers(&self, person: usize) -> impl Iterator<Item = Match> {
-        self.responses
-            .row(person)
-            .iter()
-            .map(|&cell| self.matches[cell as usize])
+        let group = self.responses.background(person).group;
+        let cells = self.responses.row(person).iter();
+        cells.map(move |&cell| self.versions.cell(group, self.matches[cell as usize]))
     }
 }
 
@@ -129,6 +131,10 @@ impl Scorer {
     /// Items may be absent or in any order. A code of an item's scale that its calibration lacked
     /// counts as the [nearest category](ScoreStatus::NearestCategory). An unknown item, or a code
     /// off the scale, is refused.
+    ///
+    /// Under a model with groups or covariates the responses need those [facts](Responses::facts).
+    /// Each person gets their group's items and their own prior. [`Method::Ml`] and [`Method::Wle`]
+    /// use no prior, so they suit decisions about single persons.
     ///
     /// # Errors
     ///
@@ -187,15 +193,17 @@ impl Scorer {
     ///
     /// # Errors
     ///
-    /// If an index is past the last item or repeated, or a code is off its item's scale.
+    /// If an index is past the last item or repeated, a code is off its item's scale, or the model
+    /// has groups or covariates.
     pub fn score_one(&self, answers: impl IntoIterator<Item = (usize, i32)>) -> Result<Score> {
+        self.parameters().check_one_population("`score_one`")?;
         let catalogue = &self.parameters().catalogue;
         let answers = answers
             .into_iter()
             .map(|(item, code)| catalogue.cell(item, code))
             .collect::<Result<Vec<_>>>()?;
         let mut workspace = Workspace::new(self);
-        workspace.set_answers(answers.into_iter());
+        workspace.set_person(answers.into_iter(), Background::default());
         for pair in workspace.cells.windows(2) {
             let item = catalogue.item_of(pair[0]);
             let is_once = item != catalogue.item_of(pair[1]);
@@ -216,7 +224,10 @@ impl Scorer {
     fn batch(&self, responses: &Responses) -> Result<Batch> {
         Ok(Batch {
             matches: responses.matches(&self.parameters().catalogue)?,
-            responses: responses.answers_only(),
+            responses: responses
+                .with_backgrounds(&self.parameters().population.predictors)?
+                .answers_only(),
+            versions: self.parameters().versions(),
         })
     }
 
@@ -224,7 +235,7 @@ impl Scorer {
     /// of `out`.
     fn for_each_person<'a, T: Send>(
         &'a self,
-        batch: &Batch,
+        batch: &'a Batch,
         persons: Range<usize>,
         finished: &(impl Fn(usize) -> Result<()> + Sync),
         out: &mut [f64],
@@ -237,7 +248,7 @@ impl Scorer {
             for part in out.chunks_mut(PERSONS_PER_REPORT * width) {
                 for out in part.chunks_exact_mut(width) {
                     let person = persons.start + rows.start + results.len();
-                    workspace.set_answers(batch.answers(person));
+                    workspace.set_person(batch.answers(person), batch.responses.background(person));
                     results.push(work(&mut workspace, person, out));
                 }
                 finished(part.len() / width)?;

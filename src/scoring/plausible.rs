@@ -19,7 +19,9 @@ const CHUNK: usize = 1 << 22;
 impl Scorer {
     /// Plausible values: `draws` matrices, each with one draw from every person's posterior.
     ///
-    /// Unlike point scores they keep the population's variance and correlations. Each is resampled
+    /// Unlike point scores they keep the population's variance and correlations. They keep its
+    /// differences by group and by covariate only if the model has those, so fit it with every fact
+    /// that the values will be compared by. [`pool`](super::pool) joins the results. Each is resampled
     /// from 512 importance points, which are placed afresh for every eight draws. More than
     /// [`limits::VALUES`] numbers in all are refused.
     ///
@@ -91,7 +93,6 @@ fn draw(
     size: usize,
 ) {
     let (mut weights, mut nodes) = (Vec::new(), Vec::new());
-    posterior.centre(cells, &mut []);
     for draws in out.chunks_mut(DRAWS_PER_SET * size) {
         posterior.weigh(cells, rng.random());
         posterior.weights(&mut weights);

@@ -188,7 +188,12 @@ impl Propagation {
     /// errors.
     fn combine(&mut self, model: &Prepared, normal: &mut Centring<f64>) -> f64 {
         self.precision.resize(normal.covariance.len(), 0.0);
-        model.prior_at(&normal.mean, &mut normal.gradient, &mut self.precision);
+        normal.prior.differentiate(
+            model,
+            &normal.mean,
+            &mut normal.gradient,
+            &mut self.precision,
+        );
         for site in &self.sites {
             let direction = site.line.direction(model);
             let z = (sparse_eta(direction, &normal.mean) - site.centre) / site.scale;

@@ -177,7 +177,7 @@ impl Scores {
         };
         let (scorer, batch) = &**source;
         let mut workspace = Workspace::new(scorer);
-        workspace.set_answers(batch.answers(person));
+        workspace.set_person(batch.answers(person), batch.responses.background(person));
         Some(workspace.whole_score())
     }
 

@@ -2,7 +2,7 @@
 
 use super::propagation::Propagation;
 use super::{Method, Score, ScoreStatus, Scorer, point};
-use crate::data::Match;
+use crate::data::{Background, Match};
 use crate::kernel::small::packed;
 use crate::samplers::{Centring, Integral, Integrator, Posterior};
 
@@ -11,6 +11,7 @@ pub(super) struct Workspace<'a> {
     scorer: &'a Scorer,
     /// The answers as the model's cells, in rising order.
     pub cells: Vec<u32>,
+    background: Background<'a>,
     /// Whether a nearest category stands in for one of them.
     has_nearest: bool,
     /// The last estimate and its covariance.
@@ -27,6 +28,7 @@ impl<'a> Workspace<'a> {
         Self {
             scorer,
             cells: Vec::new(),
+            background: Background::default(),
             has_nearest: false,
             centring: Centring::new(size),
             integral: scorer
@@ -39,7 +41,9 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    pub fn set_answers(&mut self, answers: impl Iterator<Item = Match>) {
+    pub fn set_person(&mut self, answers: impl Iterator<Item = Match>, background: Background<'a>) {
+        self.background = background;
+        self.centring.prior.assume(&self.scorer.model, background);
         self.cells.clear();
         self.has_nearest = false;
         for answer in answers {
@@ -49,12 +53,11 @@ impl<'a> Workspace<'a> {
         self.cells.sort_unstable();
     }
 
-    /// The nodes of `integrator`, and the answers to weigh them by.
+    /// The nodes of `integrator` centred on the person, and the answers to weigh them by.
     pub fn posterior(&mut self, integrator: &'a Integrator) -> (&mut (dyn Posterior + 'a), &[u32]) {
-        (
-            &mut **self.posterior.get_or_insert_with(|| integrator.workspace()),
-            &self.cells,
-        )
+        let posterior = self.posterior.get_or_insert_with(|| integrator.workspace());
+        posterior.centre(&self.cells, self.background, &mut []);
+        (&mut **posterior, &self.cells)
     }
 
     pub fn whole_score(&mut self) -> Score {
@@ -72,7 +75,8 @@ impl<'a> Workspace<'a> {
         match self.scorer.method {
             Method::Eap => match &mut self.integral {
                 Some(integral) => {
-                    integral.integrate(&self.cells, 0, &mut []);
+                    integral.centre(&self.cells, self.background, &mut []);
+                    integral.weigh(&self.cells, 0);
                     integral.moments(&mut self.moments);
                     centre_moments(&self.moments, &mut self.centring);
                 }

@@ -1,5 +1,6 @@
 //! The searches: for starts, for a pattern, and for the number of traits. They drive the engine.
 
+mod bias;
 mod doubts;
 mod judge;
 mod path;
@@ -9,6 +10,7 @@ mod step;
 mod subsets;
 mod traits;
 
+pub use bias::{Differences, Estimate, search_differences};
 pub use doubts::Doubts;
 pub use path::{Traced, trace};
 pub use prune::without_small_loadings;

@@ -4,6 +4,7 @@
 
 mod adaptive;
 mod adaptive_logs;
+mod bias;
 mod chain;
 mod common;
 mod confirmatory;
@@ -12,7 +13,11 @@ mod diagnostics;
 mod estimation_inputs;
 mod exploration;
 mod exports;
+mod facts;
 mod files;
+mod group_inputs;
+mod group_references;
+mod groups;
 mod item_models;
 mod later_batches;
 mod model_references;

@@ -74,7 +74,12 @@ impl Decimals {
     pub fn read(&self, table: &Table, record: &csv::StringRecord) -> Result<f64> {
         let invalid =
             |expected| table.invalid(record, self.column, &table.names[self.column], expected);
-        let mut text = clean(&record[self.column]).to_owned();
+        self.parse(clean(&record[self.column])).map_err(invalid)
+    }
+
+    /// The number, or what the text should have been.
+    pub fn parse(&self, text: &str) -> std::result::Result<f64, &'static str> {
+        let mut text = text.to_owned();
         for (mark, role) in GROUPING_ONLY
             .map(|mark| (mark, Mark::Thousands))
             .into_iter()
@@ -84,13 +89,13 @@ impl Decimals {
                 _ if !text.contains(mark) => {}
                 Mark::Thousands if could_group(&text, mark) => text.retain(|c| c != mark),
                 Mark::Either => {
-                    return Err(invalid(
+                    return Err(
                         "clear, since its mark could part decimals or thousands; save the column with no thousands marks, or with more decimals",
-                    ));
+                    );
                 }
                 _ => {}
             }
         }
-        number(&text).ok_or_else(|| invalid("a number"))
+        number(&text).ok_or("a number")
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::CsvReader;
 use super::cell::{Cell, clean};
 use super::like::Mismatch;
 use super::names::{is_id, is_unnamed, simplified};
 use super::plan::{Choice, Plan};
 use super::table::{Table, position};
+use super::{CsvReader, facts};
 use crate::data::Responses;
 use crate::data::builder::{Names, Triples};
 use crate::error::{check_limit, check_option};
@@ -130,8 +130,17 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
     if !plan.candidates.iter().copied().eq(0..names.len()) {
         responses = responses.select_items(plan.candidates.iter().map(|&place| &names[place]))?;
     }
-    let is_unused =
-        |(column, name): &(usize, &String)| !columns.contains(column) && !is_unnamed(name);
+    let is_unasked_fact = |column: &usize| {
+        let name = &table.names[*column];
+        !columns.contains(column)
+            && !place_of.contains_key(&name[..])
+            && options.is_unasked_fact(name)
+    };
+    let unasked = (0..table.names.len()).filter(is_unasked_fact).collect();
+    responses = facts::add_repeated(options, table, person, unasked, responses)?;
+    let is_unused = |(column, name): &(usize, &String)| {
+        !columns.contains(column) && !is_unnamed(name) && !options.facts.contains(name)
+    };
     let unused = table
         .names
         .iter()

@@ -4,6 +4,7 @@ mod cell;
 mod columns;
 mod contents;
 mod decimals;
+mod facts;
 mod layout;
 mod like;
 mod long;
@@ -55,6 +56,7 @@ pub struct CsvReader {
     items: Vec<String>,
     selected: Vec<Columns>,
     excluded: Vec<Columns>,
+    facts: Vec<String>,
     /// The items of a model that the file may have.
     model_items: BTreeMap<String, Item>,
     missing: Vec<String>,
@@ -143,6 +145,19 @@ impl CsvReader {
         self
     }
 
+    /// Keeps these columns as [facts](Responses::facts) about the persons, whatever they look like.
+    ///
+    /// They are never items. In long form each has to be the same on all of a person's rows.
+    pub fn facts(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.facts.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Whether a column that was not chosen is kept as a fact all the same.
+    fn is_unasked_fact(&self, name: &str) -> bool {
+        names::is_fact(name) && !self.model_items.contains_key(name)
+    }
+
     /// Reads a later batch as a model's own data were read: those of its items that the file has,
     /// each with its levels.
     ///
@@ -159,8 +174,9 @@ impl CsvReader {
     /// # Ok::<(), sparse_mirt::Error>(())
     /// ```
     pub fn like(mut self, items: &[Item]) -> Self {
+        let originals = items.iter().filter(|item| item.version.is_none());
         self.model_items
-            .extend(items.iter().map(|item| (item.name.clone(), item.clone())));
+            .extend(originals.map(|item| (item.name.clone(), item.clone())));
         self
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use csv::StringRecord;
 
-use super::cell::{Cell, clean, plain};
+use super::cell::{Cell, clean};
 use super::contents::scan;
 use super::decimals::Decimals;
 use super::layout::{NO_PART, filled};
@@ -14,10 +14,9 @@ use super::plan::{Choice, Plan};
 use super::roles::{Role, Survey};
 use super::summaries::is_summary_row;
 use super::table::{Table, position};
-use super::{CsvReader, names};
-use crate::data::builder::Names;
+use super::{CsvReader, facts, names};
 use crate::data::scale::number;
-use crate::data::{Fact, Item, Responses};
+use crate::data::{Item, Responses};
 use crate::{Error, Note, Result};
 
 /// Why columns were not taken for items, as the notes say it.
@@ -47,8 +46,12 @@ pub fn read(options: &CsvReader, table: &mut Table) -> Result<Responses> {
         .as_ref()
         .map(|(name, _)| position(&table.names, name))
         .transpose()?;
-    let named_ids = named_ids(&table.names, &plan, given_id);
-    let is_taken = |column: &usize| named_ids.contains(column) || weight == Some(*column);
+    let named_facts = facts::named(options, table)?;
+    let mut named_ids = named_ids(&table.names, &plan, given_id);
+    named_ids.retain(|column| given_id == Some(*column) || !named_facts.contains(column));
+    let is_taken = |column: &usize| {
+        named_ids.contains(column) || named_facts.contains(column) || weight == Some(*column)
+    };
     plan.candidates.retain(|column| !is_taken(column));
     table.skip_extra_headers(|record| is_extra_header(&plan, record));
     let summaries = table.cut_summaries(is_summary_row)?;
@@ -72,9 +75,8 @@ pub fn read(options: &CsvReader, table: &mut Table) -> Result<Responses> {
         (
             column,
             Item {
-                name: table.names[column].clone(),
-                codes: Vec::new(),
                 scale: plan.coder(column).scale.clone(),
+                ..Item::new(table.names[column].clone(), Vec::new())
             },
         )
     };
@@ -91,8 +93,14 @@ pub fn read(options: &CsvReader, table: &mut Table) -> Result<Responses> {
     let text = with_role(&roles, Role::Text).filter(|&column| !is_free_text(column));
     let kept = text
         .chain(with_role(&roles, Role::Fact))
-        .chain(with_role(&roles, Role::Total));
-    responses.facts = facts(table, kept.collect())?;
+        .chain(with_role(&roles, Role::Total))
+        .chain(
+            left.iter()
+                .copied()
+                .filter(|&column| options.is_unasked_fact(&table.names[column])),
+        )
+        .chain(named_facts);
+    responses.facts = facts::read(options, table, kept.collect())?;
     if let Some((column, ids)) = best_ids(table, given_id, with_role(&roles, Role::Id))? {
         if given_id.is_none() && plan.choices[column] == Choice::Open {
             check_not_codes(&table.names[column], &ids)?;
@@ -197,26 +205,6 @@ fn weights(table: &Table, column: usize) -> Result<Vec<f64>> {
         Ok(())
     })?;
     Ok(weights)
-}
-
-fn facts(table: &Table, mut columns: Vec<usize>) -> Result<Vec<Fact>> {
-    if columns.is_empty() {
-        return Ok(Vec::new());
-    }
-    columns.sort_unstable();
-    let mut found: Vec<(Names, Vec<Option<u32>>)> =
-        columns.iter().map(|_| Default::default()).collect();
-    table.for_each(|record| {
-        for (&column, (values, places)) in columns.iter().zip(&mut found) {
-            let cell = &record[column];
-            places.push((plain(cell) != Cell::Gap).then(|| values.number(clean(cell))));
-        }
-        Ok(())
-    })?;
-    let fact = |(column, (values, places)): (usize, (Names, _))| {
-        Fact::new(table.names[column].clone(), values.names, places)
-    };
-    Ok(columns.into_iter().zip(found).map(fact).collect())
 }
 
 /// The given column of ids, or else the one that tells most persons apart.

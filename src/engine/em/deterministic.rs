@@ -3,6 +3,7 @@
 use super::anderson::Anderson;
 use super::step::{REACH, Step, hold_back};
 use super::{Goal, Outcome, Run};
+use crate::data::Census;
 use crate::engine::table::Slot;
 use crate::kernel::small::{difference, inner, largest};
 use crate::samplers::{Pass, Sums};
@@ -189,20 +190,31 @@ impl Run<'_> {
     fn scales(&self, slots: &[Slot], step: &Step) -> Vec<f64> {
         /// No slot counts as flatter than this, for each person.
         const FLATTEST: f64 = 1e-4;
-        let (persons, variance) = (self.problem.sample_size, |k| {
-            self.parameters.covariance[(k, k)]
-        });
+        let (persons, census) = (self.problem.sample_size, &self.problem.census);
+        let variance = |group, k| self.parameters.covariance_of(group)[(k, k)];
+        let spread = |term| {
+            let of_group = |group: &Census| group.size * group.covariance[(term, term)];
+            census.iter().map(of_group).sum::<f64>()
+        };
         let curvature = |slot: Slot| match slot {
             Slot::Loading { item, k } => step.curvature(item, k),
             Slot::Constant { item, m } => step
                 .curvature(item, self.parameters.n_traits() + m)
                 .min(persons),
-            Slot::Mean { k } => persons / variance(k),
-            Slot::Covariance { k, l } => persons / (variance(k) * variance(l)),
+            Slot::Mean { group, k } => census[group].size / variance(group, k),
+            Slot::Covariance { group, k, l } => {
+                census[group].size / (variance(group, k) * variance(group, l))
+            }
+            Slot::Effect { term, k } => spread(term) / variance(0, k),
+        };
+        // An effect has the units of its covariate, so no floor suits it.
+        let floor = |slot: Slot| match slot {
+            Slot::Effect { .. } => f64::MIN_POSITIVE,
+            _ => FLATTEST * persons,
         };
         slots
             .iter()
-            .map(|&slot| curvature(slot).max(FLATTEST * persons).sqrt())
+            .map(|&slot| curvature(slot).max(floor(slot)).sqrt())
             .collect()
     }
 

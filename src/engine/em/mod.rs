@@ -8,6 +8,7 @@ mod deterministic;
 mod goal;
 mod item_models;
 mod population;
+mod regression;
 mod scale;
 mod step;
 mod stochastic;
@@ -16,11 +17,12 @@ mod ties;
 mod trace;
 
 pub use goal::{Goal, ItemPenalties};
-pub use population::{free_covariance, mean_and_covariance};
+pub use population::free_covariance;
 pub use trace::Trace;
 
 use super::problem::Problem;
 use super::settings::Traits;
+use crate::data::Census;
 use crate::kernel::small::{difference, largest};
 use crate::samplers::{Centres, Draws, Integrator, Points};
 use crate::{Parameters, Result};
@@ -122,6 +124,22 @@ impl<'a> Run<'a> {
             .sqrt()
     }
 
+    /// The furthest that the distribution of a group's traits has moved since `then`.
+    fn prior_drift_since(&self, then: &Parameters) -> f64 {
+        let now = &self.parameters;
+        let of_group = |(group, census): (usize, &Census)| {
+            let (mean, covariance) = now.marginal(group, census);
+            let (old_mean, old_covariance) = then.marginal(group, census);
+            (mean - old_mean)
+                .amax()
+                .max((covariance - old_covariance).amax())
+        };
+        if now.is_one_population() {
+            return 0.0;
+        }
+        largest(self.problem.census.iter().enumerate().map(of_group))
+    }
+
     fn needs_cell_moments(&self) -> bool {
         self.cell_moments
             .as_ref()
@@ -135,10 +153,9 @@ impl<'a> Run<'a> {
         let scale_moves = table.traits == Traits::Free
             || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
         integrator.recentre = scale_moves
-            || self
-                .centred_at
-                .as_ref()
-                .is_none_or(|then| self.drift_since(then) > STALE_CENTRES);
+            || self.centred_at.as_ref().is_none_or(|then| {
+                self.drift_since(then).max(self.prior_drift_since(then)) > STALE_CENTRES
+            });
         if integrator.recentre {
             self.centred_at = Some(self.parameters.clone());
         }

@@ -2,29 +2,21 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Goal;
 use super::structured::{self, Sample};
+use super::{Goal, regression};
 use crate::Parameters;
+use crate::engine::problem::Problem;
 use crate::engine::settings::Traits;
 use crate::engine::table::Slot;
 use crate::kernel::linalg::{keep_definite, spectral, standardise};
 use crate::kernel::small::packed;
 use crate::optimizers::MOST_HALVINGS;
+use crate::samplers::Moments;
 
 /// No eigenvalue of the correlations falls below this, even when two traits are really one.
 pub(super) const LEAST_EIGENVALUE: f64 = 1e-3;
-/// Keeps a variance above zero when all persons are alike.
+/// Keeps a root above zero.
 const JITTER: f64 = 1e-12;
-
-/// The mean and covariance of the persons' traits, from their summed moments.
-pub fn mean_and_covariance(moments: &[f64], size: usize) -> (DVector<f64>, DMatrix<f64>) {
-    let mean = DVector::from_fn(size, |k, _| moments[packed(k + 1, 0)] / moments[0]);
-    let second = DMatrix::from_fn(size, size, |k, l| {
-        moments[packed(k.max(l) + 1, k.min(l) + 1)] / moments[0]
-    });
-    let covariance = &second - &mean * mean.transpose() + DMatrix::identity(size, size) * JITTER;
-    (mean, covariance)
-}
 
 /// An estimated covariance, kept positive definite and within bounds.
 pub fn free_covariance(covariance: &DMatrix<f64>) -> DMatrix<f64> {
@@ -39,14 +31,13 @@ pub fn free_covariance(covariance: &DMatrix<f64>) -> DMatrix<f64> {
 ///
 /// With `expand`, a standard mean and variance are estimated too and then folded into the items.
 /// That moves all items together, which is the direction in which plain EM crawls.
-pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &[f64], expand: bool) {
-    let (mean, covariance) = mean_and_covariance(moments, parameters.n_traits());
-    let sample = Sample {
-        size: goal.problem.sample_size,
-        mean,
-        covariance,
-    };
-    let expand = expand && goal.table.can_rescale();
+pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &Moments, expand: bool) {
+    // The expansion of a constrained distribution does not allow for a prior or a penalty that
+    // resists it.
+    let is_resisted = goal.table.ridge > 0.0 || goal.penalty.is_some();
+    let expand =
+        expand && goal.table.can_rescale() && (goal.table.has_plain_population() || !is_resisted);
+    let sample = update_others(parameters, goal.problem, moments, expand);
     match goal.table.traits {
         _ if !goal.table.has_plain_population() => {
             update_structured(parameters, goal, &sample, expand)
@@ -61,14 +52,38 @@ pub(super) fn update(parameters: &mut Parameters, goal: &Goal, moments: &[f64], 
     }
 }
 
+/// Updates the regression and the groups after the first, and returns the first group's sample.
+///
+/// With `expand`, that group's mean is free too.
+pub(super) fn update_others(
+    parameters: &mut Parameters,
+    problem: &Problem,
+    moments: &Moments,
+    expand: bool,
+) -> Sample {
+    let table = &problem.table;
+    let is_centred = |group: usize| {
+        expand || (0..table.pattern.n_traits()).all(|k| table.is_estimated(Slot::Mean { group, k }))
+    };
+    let mut samples = regression::update(parameters, &problem.census, moments, is_centred);
+    let size = parameters.n_traits();
+    for (sample, group) in samples.drain(1..).zip(1..) {
+        let slots = table.group_slots(group);
+        if slots.len() == size + packed(size, 0) {
+            *parameters.covariance_of_mut(group) = free_covariance(&sample.covariance);
+            *parameters.mean_of_mut(group) = sample.mean;
+        } else {
+            structured::update(parameters, table, slots, &sample, LEAST_EIGENVALUE);
+        }
+    }
+    samples.swap_remove(0)
+}
+
 fn update_structured(parameters: &mut Parameters, goal: &Goal, sample: &Sample, expand: bool) {
-    let mut slots = goal.table.population_slots();
-    // This expansion does not allow for a prior or a penalty that resists it.
-    let expand = expand && goal.table.ridge == 0.0 && goal.penalty.is_none();
+    let mut slots = goal.table.group_slots(0);
     if expand {
         slots.extend(
-            (0..parameters.n_traits())
-                .flat_map(|k| [Slot::Mean { k }, Slot::Covariance { k, l: k }]),
+            (0..parameters.n_traits()).flat_map(|k| [Slot::mean(k), Slot::covariance(k, k)]),
         );
     }
     structured::update(parameters, &goal.table, slots, sample, LEAST_EIGENVALUE);
@@ -145,7 +160,7 @@ fn update_correlations(
     );
 }
 
-/// For each person, how fast the items' cost rises as the traits are stretched.
+/// For each person of the reference group, how fast the items' cost rises as the traits are stretched.
 fn resistance(parameters: &Parameters, goal: &Goal) -> DMatrix<f64> {
     const NUDGE: f64 = 1e-6;
     let size = parameters.n_traits();
@@ -171,5 +186,5 @@ fn resistance(parameters: &Parameters, goal: &Goal) -> DMatrix<f64> {
             }
         }
     }
-    resistance / goal.problem.sample_size
+    resistance / goal.problem.reference_size()
 }

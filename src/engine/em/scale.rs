@@ -5,7 +5,8 @@
 
 use nalgebra::DMatrix;
 
-use super::population::{LEAST_EIGENVALUE, mean_and_covariance};
+use super::population::{LEAST_EIGENVALUE, update_others};
+use super::structured::Sample;
 use super::{Outcome, Run};
 use crate::engine::settings::Traits;
 use crate::kernel::linalg::{keep_definite, standardise};
@@ -29,7 +30,7 @@ impl Run<'_> {
             .loadings
             .column_iter()
             .map(|column| column.norm_squared());
-        let push = problem.table.ridge * squares.fold(0.0, f64::max) / problem.sample_size;
+        let push = problem.table.ridge * squares.fold(0.0, f64::max) / problem.reference_size();
         if push < NEGLIGIBLE_PUSH
             || problem.settings.slope_prior.is_some()
             || !problem.table.floats()
@@ -77,7 +78,11 @@ impl Run<'_> {
             seed: problem.settings.seed,
         };
         let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false);
-        let (mean, mut covariance) = mean_and_covariance(&sums.moments, problem.n_traits());
+        let Sample {
+            mean,
+            mut covariance,
+            ..
+        } = update_others(&mut self.parameters, problem, &sums.moments, true);
         if problem.table.traits == Traits::Independent {
             covariance = DMatrix::from_diagonal(&covariance.diagonal());
         }

@@ -87,7 +87,7 @@ impl Run<'_> {
             && let Some(turn) = nearest_orthogonal(&image.loadings.tr_mul(&parameters.loadings))
         {
             // Nothing else holds the axes still, and their drift would hide convergence.
-            image.loadings *= turn;
+            image.rotate(&turn);
         }
         hold_back(&mut image, goal);
         Step { models, image }

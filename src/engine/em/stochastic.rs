@@ -11,7 +11,7 @@ use crate::kernel::small::{add_scaled, packed};
 use crate::models::{Entry, Prepared};
 use crate::optimizers::{Design, Local};
 use crate::rotation::best_axes;
-use crate::samplers::{Chain, Draws};
+use crate::samplers::{Chain, Draws, Moments};
 use crate::{Parameters, Result};
 
 /// Sweeps that bring a new chain to the posterior before the items are first updated.
@@ -57,7 +57,10 @@ impl Run<'_> {
                 population::update(
                     &mut self.parameters,
                     goal,
-                    &moments(&draws.traits, responses.effective_weights()),
+                    &Moments::of_one(
+                        moments(&draws.traits, responses.effective_weights()),
+                        self.problem.n_traits(),
+                    ),
                     false,
                 );
             }

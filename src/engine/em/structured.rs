@@ -11,7 +11,7 @@ use crate::optimizers::MOST_HALVINGS;
 /// A variance that heads for zero, as a testlet's may, stops here.
 const LEAST_VARIANCE: f64 = 1e-6;
 
-/// The persons' traits, as their posteriors have them.
+/// A group's traits as the persons' posteriors have them, less the effects of any covariates.
 pub(super) struct Sample {
     pub size: f64,
     pub mean: DVector<f64>,
@@ -22,8 +22,8 @@ pub(super) struct Sample {
 fn information(first: Slot, second: Slot, precision: &DMatrix<f64>) -> f64 {
     let p = |k: usize, l: usize| precision[(k, l)];
     match (first, second) {
-        (Slot::Mean { k }, Slot::Mean { k: l }) => p(k, l),
-        (Slot::Covariance { k, l }, Slot::Covariance { k: m, l: n }) => {
+        (Slot::Mean { k, .. }, Slot::Mean { k: l, .. }) => p(k, l),
+        (Slot::Covariance { k, l, .. }, Slot::Covariance { k: m, l: n, .. }) => {
             half(k, l) * half(m, n) * (p(k, m) * p(l, n) + p(k, n) * p(l, m))
         }
         _ => 0.0,
@@ -35,7 +35,7 @@ fn half(k: usize, l: usize) -> f64 {
     if k == l { 0.5 } else { 1.0 }
 }
 
-/// One step of Fisher scoring in these slots, halved until the correlations' least eigenvalue is
+/// One step of Fisher scoring in these slots of one group, halved until the correlations' least eigenvalue is
 /// `floor` or more.
 pub(super) fn update(
     parameters: &mut Parameters,
@@ -44,17 +44,17 @@ pub(super) fn update(
     sample: &Sample,
     floor: f64,
 ) {
-    if slots.is_empty() {
+    let Some(group) = slots.first().and_then(|slot| slot.group()) else {
         return;
-    }
-    let precision = definite_inverse(&parameters.covariance).0;
-    let away = &sample.mean - &parameters.mean;
+    };
+    let precision = definite_inverse(parameters.covariance_of(group)).0;
+    let away = &sample.mean - parameters.mean_of(group);
     let pull = &precision * &away;
     let stretch =
         &precision * (&sample.covariance + &away * away.transpose()) * &precision - &precision;
     let slope = |slot: Slot| match slot {
-        Slot::Covariance { k, l } => half(k, l) * stretch[(k, l)],
-        Slot::Mean { k } => pull[k],
+        Slot::Covariance { k, l, .. } => half(k, l) * stretch[(k, l)],
+        Slot::Mean { k, .. } => pull[k],
         _ => 0.0,
     };
     let free = table.free(slots);
@@ -78,20 +78,26 @@ pub(super) fn update(
     );
     factor.solve(step.as_mut_slice());
 
-    let mut tried = parameters.clone();
+    let before: Vec<f64> = slots.iter().map(|slot| slot.get(parameters)).collect();
     for _ in 0..MOST_HALVINGS {
-        for (slot, step) in slots.iter().zip(free.expand(step.as_slice())) {
-            let least = if matches!(slot, Slot::Covariance { k, l } if k == l) {
-                LEAST_VARIANCE.max(slot.get(parameters) / 2.0)
+        for ((slot, before), step) in slots.iter().zip(&before).zip(free.expand(step.as_slice())) {
+            let least = if matches!(slot, Slot::Covariance { k, l, .. } if k == l) {
+                LEAST_VARIANCE.max(before / 2.0)
             } else {
                 f64::MIN
             };
-            slot.set(&mut tried, (slot.get(parameters) + step).max(least));
+            slot.set(parameters, (before + step).max(least));
         }
-        if eigen(&standardise(&tried.covariance).1).0.min() >= floor {
-            *parameters = tried;
+        if eigen(&standardise(parameters.covariance_of(group)).1)
+            .0
+            .min()
+            >= floor
+        {
             return;
         }
         step /= 2.0;
+    }
+    for (slot, &before) in slots.iter().zip(&before) {
+        slot.set(parameters, before);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Constraints, Request, Slot, Table, covariances_of};
+use super::{Constraints, Groups, Request, Slot, Table, covariances_of};
 use crate::engine::settings::{Settings, Traits};
 use crate::error::{check_index, check_option};
 use crate::models::{Entry, Models, Pattern, Prior};
@@ -35,6 +35,9 @@ pub fn pattern_and_outline(
         |item: &crate::data::Item| settings.fixed_items.as_ref()?.item_index(item.name()).ok();
     let calibration: Vec<Option<usize>> = responses.items().iter().map(row_of).collect();
     if let Some(fixed) = &settings.fixed_items {
+        if fixed.items().iter().any(|item| item.version_of().is_some()) {
+            fixed.check_one_population("`fixed_items`")?;
+        }
         if calibration.iter().all(Option::is_none) {
             return Err(Error::Empty {
                 what: "fixed items among the responses' items, by name",
@@ -116,6 +119,8 @@ impl Table {
             traits: outline.traits,
             calibrated,
             ridge: 0.0,
+            groups: Groups::default(),
+            n_terms: of.n_terms(),
             constraints: Arc::default(),
         };
         // What is fixed and free comes first, so that the order of the options does not matter.
@@ -128,6 +133,7 @@ impl Table {
             table.tie_or_weigh(request, of)?;
         }
         table.constraints = Arc::unwrap_or_clone(table.constraints).summed_up(of);
+        table.groups = Groups::with_equal_items(&table, of);
         Ok(table)
     }
 
@@ -186,7 +192,7 @@ impl Table {
     /// A slope that is fixed sets its trait's unit, as in the Rasch model.
     fn free_variances_of_fixed_slopes(&mut self) {
         for k in 0..self.pattern.n_traits() {
-            let variance = Slot::Covariance { k, l: k };
+            let variance = Slot::covariance(k, k);
             let has_fixed_slope = self
                 .pattern
                 .column(k)
@@ -224,29 +230,22 @@ impl Table {
                     .retain(|_, prior| *prior != Prior::FLAT);
             }
             Request::Equal(parameters) => {
-                let mut tie = self.estimated_slots(parameters, of)?;
-                let ties = &mut self.constraints_mut().ties;
-                let joined: Vec<Vec<Slot>> = ties
-                    .extract_if(.., |other| other.iter().any(|slot| tie.contains(slot)))
-                    .collect();
-                tie.extend(joined.concat());
-                tie.sort_unstable();
-                tie.dedup();
-                check_option(
-                    tie.len() > 1,
-                    "the number of equal parameters",
-                    "at least 2",
-                    tie.len(),
-                )?;
+                let tie = self.estimated_slots(parameters, of)?;
                 if tie
                     .iter()
-                    .any(|slot| slot.in_item(0).is_some() != tie[0].in_item(0).is_some())
+                    .any(|slot| slot.item().is_some() != tie[0].item().is_some())
                 {
                     return Err(Error::parameters(
                         "an item's parameter cannot equal one of the traits'",
                     ));
                 }
-                ties.push(tie);
+                let size = self.constraints_mut().tie(tie);
+                check_option(
+                    size > 1,
+                    "the number of equal parameters",
+                    "at least 2",
+                    size,
+                )?;
             }
             Request::Fix(..) | Request::Free(_) | Request::Independent(_) => {}
         }

@@ -44,6 +44,11 @@ impl Free {
         self.first_slots.len()
     }
 
+    /// The free parameter behind the slot in this place.
+    pub fn parameter_of(&self, place: usize) -> usize {
+        self.parameter_of[place]
+    }
+
     /// A slot that stands for a free parameter.
     pub fn slot_of(&self, parameter: usize) -> Slot {
         self.slots[self.first_slots[parameter]]
@@ -83,7 +88,7 @@ mod tests {
 
     #[test]
     fn tied_slots_share_a_parameter_and_add_up_their_derivatives() {
-        let slots: Vec<Slot> = (0..3).map(|k| Slot::Mean { k }).collect();
+        let slots: Vec<Slot> = (0..3).map(Slot::mean).collect();
         let free = Free::new(slots.clone(), &[vec![slots[2], slots[0]]]);
         assert_eq!(
             free.expand(&[5.0, 7.0]).collect::<Vec<_>>(),

@@ -5,6 +5,7 @@
 
 mod build;
 mod free;
+mod groups;
 mod request;
 mod slot;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 pub(super) use build::{Outline, pattern_and_outline};
 pub use free::Free;
+pub use groups::{Groups, Invariance};
 pub use request::{Parameter, Request};
 pub use slot::{Slot, scatter};
 
@@ -31,6 +33,10 @@ pub struct Table {
     pub calibrated: Vec<bool>,
     /// The precision of the prior on every estimated loading.
     pub ridge: f64,
+    /// What is estimated of the groups after the first.
+    pub groups: Groups,
+    /// The terms of the regression, whose effects on every trait are estimated.
+    n_terms: usize,
     constraints: Arc<Constraints>,
 }
 
@@ -70,6 +76,8 @@ impl Table {
             traits: Traits::Independent,
             calibrated: vec![false; of.n_items()],
             ridge: self.ridge,
+            groups: Groups::default(),
+            n_terms: 0,
             constraints: own.summed_up(of),
         }
     }
@@ -103,8 +111,10 @@ impl Table {
         let by_default = match (slot, self.traits) {
             (Slot::Loading { item, k }, _) => !self.pattern.row(item)[k].is_fixed(),
             (Slot::Constant { item, .. }, _) => !self.calibrated[item],
+            (Slot::Effect { .. }, _) => true,
+            _ if slot.group() > Some(0) => return self.groups.estimates(slot, self),
             (_, Traits::Free) => true,
-            (Slot::Covariance { k, l }, Traits::Correlated) => k != l,
+            (Slot::Covariance { k, l, .. }, Traits::Correlated) => k != l,
             _ => false,
         };
         (by_default || freed.contains(&slot)) && !fixed.contains_key(&slot)
@@ -130,11 +140,20 @@ impl Table {
         slots
     }
 
+    /// Those of each group's distribution, and then the regression's.
     pub fn population_slots(&self) -> Vec<Slot> {
+        let of_groups = (0..self.groups.count()).flat_map(|group| self.group_slots(group));
+        let of_term = |term| (0..self.pattern.n_traits()).map(move |k| Slot::Effect { term, k });
+        of_groups
+            .chain((0..self.n_terms).flat_map(of_term))
+            .collect()
+    }
+
+    pub fn group_slots(&self, group: usize) -> Vec<Slot> {
         let of_trait = |k: usize| {
-            [Slot::Mean { k }]
+            [Slot::Mean { group, k }]
                 .into_iter()
-                .chain((0..=k).map(move |l| Slot::Covariance { k, l }))
+                .chain((0..=k).map(move |l| Slot::Covariance { group, k, l }))
         };
         (0..self.pattern.n_traits())
             .flat_map(of_trait)
@@ -196,7 +215,7 @@ impl Table {
     pub fn population_cost(&self, parameters: &Parameters) -> f64 {
         self.constraints
             .priors
-            .range(Slot::Mean { k: 0 }..)
+            .range(Slot::mean(0)..)
             .map(|(slot, prior)| prior.cost(slot.get(parameters)))
             .sum()
     }
@@ -223,14 +242,11 @@ impl Table {
 
     /// Whether `traits` says all about their distribution.
     pub fn has_plain_population(&self) -> bool {
-        !self
-            .constraints
-            .slots()
-            .any(|slot| slot >= Slot::Mean { k: 0 })
+        !self.constraints.slots().any(|slot| slot >= Slot::mean(0))
     }
 
     pub fn estimates_variance(&self, k: usize) -> bool {
-        self.is_estimated(Slot::Covariance { k, l: k })
+        self.is_estimated(Slot::covariance(k, k))
     }
 
     /// Whether only convention gives the traits their origin and unit.
@@ -246,7 +262,7 @@ impl Table {
 
     /// Whether a new origin and unit for each trait can be folded into the items.
     pub fn can_rescale(&self) -> bool {
-        self.constraints.allow_rescaling && self.has_standard_scale()
+        self.constraints.allow_rescaling && self.has_standard_scale() && self.groups.are_linked()
     }
 
     /// Whether nothing but the pattern's zeros ties the traits to a scale or a direction.
@@ -282,6 +298,7 @@ impl Table {
     pub fn is_dense(&self) -> bool {
         self.traits == Traits::Independent
             && self.floats()
+            && self.groups.are_linked()
             && self.pattern.count(Entry::is_fixed) == 0
     }
 
@@ -314,11 +331,9 @@ impl Table {
     pub fn tiers(&self, base: &Parameters) -> Tiers {
         let size = base.n_traits();
         let stays_zero = |k: usize, l: usize| {
+            let in_group = |group| Slot::covariance(k, l).in_group(group);
             base.covariance[(k, l)] == 0.0
-                && !self.is_estimated(Slot::Covariance {
-                    k: k.max(l),
-                    l: k.min(l),
-                })
+                && !(0..self.groups.count()).any(|group| self.is_estimated(in_group(group)))
         };
         self.pattern
             .tiers(|k| (0..size).all(|l| l == k || stays_zero(k, l)))
@@ -343,13 +358,24 @@ impl Table {
 fn covariances_of(k: usize, traits: usize) -> impl Iterator<Item = Slot> {
     (0..traits)
         .filter(move |&l| l != k)
-        .map(move |l| Slot::Covariance {
-            k: k.max(l),
-            l: k.min(l),
-        })
+        .map(move |l| Slot::covariance(k, l))
 }
 
 impl Constraints {
+    /// Adds a tie, joined with any that share a slot with it. Returns how many slots it then has.
+    fn tie(&mut self, mut tie: Vec<Slot>) -> usize {
+        let joined: Vec<Vec<Slot>> = self
+            .ties
+            .extract_if(.., |other| other.iter().any(|slot| tie.contains(slot)))
+            .collect();
+        tie.extend(joined.concat());
+        tie.sort_unstable();
+        tie.dedup();
+        let size = tie.len();
+        self.ties.push(tie);
+        size
+    }
+
     fn slots(&self) -> impl Iterator<Item = Slot> {
         self.fixed
             .keys()

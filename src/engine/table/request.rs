@@ -8,6 +8,9 @@ use crate::{Error, Parameters, Result};
 /// One parameter of a model, for [`equal`](crate::Estimator::equal),
 /// [`prior`](crate::Estimator::prior), [`fix`](crate::Estimator::fix) and
 /// [`free`](crate::Estimator::free). Traits and intercepts count from 0.
+///
+/// With groups, a mean or a covariance is the reference group's, and an item's parameter is that of
+/// each of its versions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter(Which);
 
@@ -81,11 +84,8 @@ impl Parameter {
                     name,
                 );
             }
-            Which::Mean(k) => Slot::Mean { k: known(*k)? },
-            Which::Covariance(k, l) => Slot::Covariance {
-                k: known(*k)?,
-                l: *l,
-            },
+            Which::Mean(k) => Slot::mean(known(*k)?),
+            Which::Covariance(k, l) => Slot::covariance(known(*k)?, *l),
         }])
     }
 }

@@ -15,16 +15,67 @@ pub enum Slot {
         m: usize,
     },
     Mean {
+        group: usize,
         k: usize,
     },
     /// With l <= k.
     Covariance {
+        group: usize,
         k: usize,
         l: usize,
+    },
+    /// The coefficient of a term of the regression.
+    Effect {
+        term: usize,
+        k: usize,
     },
 }
 
 impl Slot {
+    /// The mean of a trait in the reference group.
+    pub const fn mean(k: usize) -> Self {
+        Self::Mean { group: 0, k }
+    }
+
+    /// The covariance of two traits in the reference group, in either order.
+    pub fn covariance(k: usize, l: usize) -> Self {
+        Self::Covariance {
+            group: 0,
+            k: k.max(l),
+            l: k.min(l),
+        }
+    }
+
+    /// The group whose distribution it belongs to, if there is one.
+    pub fn group(self) -> Option<usize> {
+        match self {
+            Self::Mean { group, .. } | Self::Covariance { group, .. } => Some(group),
+            _ => None,
+        }
+    }
+
+    /// The same mean or covariance in another group.
+    pub fn in_group(self, group: usize) -> Self {
+        match self {
+            Self::Mean { k, .. } => Self::Mean { group, k },
+            Self::Covariance { k, l, .. } => Self::Covariance { group, k, l },
+            _ => self,
+        }
+    }
+
+    pub fn item(self) -> Option<usize> {
+        self.in_item(0).map(|(item, _)| item)
+    }
+
+    /// The same loading or constant of another item.
+    pub fn of_item(self, item: usize) -> Self {
+        match self {
+            Self::Loading { k, .. } => Self::Loading { item, k },
+            Self::Constant { m, .. } => Self::Constant { item, m },
+            _ => self,
+        }
+    }
+
     pub fn get(self, of: &Parameters) -> f64 {
         match self {
             Self::Loading { item, k } => of.loadings[(item, k)],
@@ -32,8 +83,9 @@ impl Slot {
                 Some(own) => of.own[item][own],
                 None => of.intercepts[item][m],
             },
-            Self::Mean { k } => of.mean[k],
-            Self::Covariance { k, l } => of.covariance[(k, l)],
+            Self::Mean { group, k } => of.mean_of(group)[k],
+            Self::Covariance { group, k, l } => of.covariance_of(group)[(k, l)],
+            Self::Effect { term, k } => of.population.effects[(term, k)],
         }
     }
 
@@ -44,11 +96,12 @@ impl Slot {
                 Some(own) => of.own[item][own] = value,
                 None => of.intercepts[item][m] = value,
             },
-            Self::Mean { k } => of.mean[k] = value,
-            Self::Covariance { k, l } => {
-                of.covariance[(k, l)] = value;
-                of.covariance[(l, k)] = value;
+            Self::Mean { group, k } => of.mean_of_mut(group)[k] = value,
+            Self::Covariance { group, k, l } => {
+                of.covariance_of_mut(group)[(k, l)] = value;
+                of.covariance_of_mut(group)[(l, k)] = value;
             }
+            Self::Effect { term, k } => of.population.effects[(term, k)] = value,
         }
     }
 
@@ -57,15 +110,17 @@ impl Slot {
         match self {
             Self::Loading { item, k } => Some((item, k)),
             Self::Constant { item, m } => Some((item, traits + m)),
-            Self::Mean { .. } | Self::Covariance { .. } => None,
+            Self::Mean { .. } | Self::Covariance { .. } | Self::Effect { .. } => None,
         }
     }
 
     /// Whether its sign changes with that of a trait.
     pub fn turns_with(self, reversed: usize) -> bool {
         match self {
-            Self::Loading { k, .. } | Self::Mean { k } => k == reversed,
-            Self::Covariance { k, l } => (k == reversed) != (l == reversed),
+            Self::Loading { k, .. } | Self::Mean { k, .. } | Self::Effect { k, .. } => {
+                k == reversed
+            }
+            Self::Covariance { k, l, .. } => (k == reversed) != (l == reversed),
             Self::Constant { .. } => false,
         }
     }
@@ -77,6 +132,10 @@ impl Slot {
     /// A name for messages.
     pub fn describe(self, of: &Parameters) -> String {
         let name = |item: usize| of.items()[item].name();
+        let group = self
+            .group()
+            .and_then(|group| of.population.predictors.groups().get(group));
+        let within = group.map_or(String::new(), |group| format!(" in the group {group:?}"));
         match self {
             Self::Loading { item, k } => {
                 format!("the loading of {:?} on trait {}", name(item), k + 1)
@@ -85,10 +144,16 @@ impl Slot {
                 Some(own) => format!("{} of {:?}", of.own_parameters(item)[own].0, name(item)),
                 None => format!("intercept {} of {:?}", m + 1, name(item)),
             },
-            Self::Mean { k } => format!("the mean of trait {}", k + 1),
-            Self::Covariance { k, l } if k == l => format!("the variance of trait {}", k + 1),
-            Self::Covariance { k, l } => {
-                format!("the correlation of traits {} and {}", l + 1, k + 1)
+            Self::Mean { k, .. } => format!("the mean of trait {}{within}", k + 1),
+            Self::Covariance { k, l, .. } if k == l => {
+                format!("the variance of trait {}{within}", k + 1)
+            }
+            Self::Covariance { k, l, .. } => {
+                format!("the correlation of traits {} and {}{within}", l + 1, k + 1)
+            }
+            Self::Effect { term, k } => {
+                let term = &of.population.predictors.terms()[term];
+                format!("the effect of {term:?} on trait {}", k + 1)
             }
         }
     }
@@ -102,8 +167,11 @@ pub fn scatter(
 ) -> Parameters {
     let mut holder = like.clone();
     holder.loadings.fill(0.0);
-    holder.mean.fill(0.0);
-    holder.covariance.fill(0.0);
+    holder.population.effects.fill(0.0);
+    for group in 0..like.n_groups() {
+        holder.mean_of_mut(group).fill(0.0);
+        holder.covariance_of_mut(group).fill(0.0);
+    }
     for constants in holder.intercepts.iter_mut().chain(&mut holder.own) {
         constants.fill(0.0);
     }

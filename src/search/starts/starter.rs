@@ -144,9 +144,12 @@ impl<'a> Starter<'a> {
                 slot.set(&mut start, slot.get(guess));
             }
             table.impose(&mut start);
+            start.set_predictors(base.population.predictors.clone());
             start
         };
         let mut slots = table.slots(base);
+        // Every group starts like the first, and every effect at zero.
+        slots.retain(|slot| slot.item().is_some() || slot.group() == Some(0));
         let start = with(slots.clone());
         if table.floats() || start.clone().validated().is_ok() {
             return start;

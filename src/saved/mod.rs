@@ -1,5 +1,7 @@
 //! Saving and loading parameters as versioned JSON.
 
+mod population;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,7 +9,8 @@ use std::sync::Arc;
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Catalogue, Item, Scale};
+use self::population::SavedPopulation;
+use crate::data::{Catalogue, Item, Scale, Version};
 use crate::error::{check_count, check_shape};
 use crate::models::{
     Formula, Gpcm, ItemModel, M2pl, M3pl, Mgrm, Models, Nominal, Pcm, Rasch, Signature,
@@ -38,6 +41,8 @@ struct File {
     trait_names: Option<Vec<String>>,
     mean: Vec<f64>,
     covariance: Vec<Vec<f64>>,
+    #[serde(flatten)]
+    population: SavedPopulation,
     items: Vec<SavedItem>,
 }
 
@@ -62,6 +67,9 @@ struct SavedItem {
     scale: Option<[i32; 2]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     levels: Option<Vec<Vec<String>>>,
+    /// The item and the group, if this is that group's own version.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version_of: Option<(String, String)>,
 }
 
 impl SavedItem {
@@ -75,6 +83,10 @@ impl SavedItem {
             name: self.name.clone(),
             codes: self.codes.clone(),
             scale,
+            version: self
+                .version_of
+                .clone()
+                .map(|(of, group)| Version { of, group }),
         }
     }
 }
@@ -86,7 +98,7 @@ fn invalid(reason: impl ToString) -> Error {
 }
 
 /// A saved model holds the items' names, codes, labels and parameters, and the traits'
-/// distribution. It holds no responses. Once loaded it gives the same scores, bit for bit.
+/// distribution, with any groups and regression. It holds no responses. Once loaded it gives the same scores, bit for bit.
 ///
 /// ```
 /// use sparse_mirt::{Parameters, explore, simulate::Design};
@@ -115,6 +127,7 @@ impl Parameters {
                 .row_iter()
                 .map(|row| row.iter().copied().collect())
                 .collect(),
+            population: SavedPopulation::of(self),
             items: (0..self.n_items())
                 .map(|item| self.saved_item(item))
                 .collect(),
@@ -146,7 +159,12 @@ impl Parameters {
     }
 
     fn saved_item(&self, item: usize) -> SavedItem {
-        let Item { name, codes, scale } = self.items()[item].clone();
+        let Item {
+            name,
+            codes,
+            scale,
+            version,
+        } = self.items()[item].clone();
         let model = self.models[item].name();
         SavedItem {
             name,
@@ -155,6 +173,7 @@ impl Parameters {
             loadings: self.item_loadings(item),
             intercepts: self.intercepts[item].clone(),
             own_parameters: self.own[item].clone(),
+            version_of: version.map(|version| (version.of, version.group)),
             levels: scale.levels().map(<[_]>::to_vec),
             scale: if let Scale::Codes(codes) = scale {
                 Some(codes.into_inner().into())
@@ -344,6 +363,7 @@ fn assemble(file: File, models: Models) -> Result<Parameters> {
     let parameters = parameters
         .with_mean(&file.mean)?
         .with_covariance(covariance)?;
+    let parameters = file.population.restore(parameters)?;
     match file.trait_names {
         Some(names) => parameters.with_trait_names(names),
         None => Ok(parameters),
