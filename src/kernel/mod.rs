@@ -5,6 +5,7 @@
 mod blocks;
 mod columns;
 mod fused;
+pub mod lattice;
 pub mod linalg;
 mod math;
 mod real;

@@ -28,7 +28,8 @@ const DRAW_POINTS: usize = 512;
 /// Adaptive Gauss-Hermite quadrature for one or two traits, and [`Importance`] sampling for more.
 ///
 /// A bifactor or two-tier pattern with one or two general traits gets quadrature too, on those
-/// and on one specific trait at a time.
+/// and on one specific trait at a time. With one trait, or one general trait, an even lattice stands
+/// in for the quadrature wherever it is as exact and faster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Auto;
 
@@ -37,7 +38,11 @@ impl<M: ?Sized> Sampler<M> for Auto {
         match FITTING.get(traits.wrapping_sub(1)) {
             Some(orders) => orders
                 .get(level)
-                .map(|&order| GaussHermite::new(order).rule(traits))
+                .map(|&order| {
+                    Ok(GaussHermite::new(order)
+                        .rule(traits)?
+                        .or_lattice(level, None))
+                })
                 .transpose(),
             None => Sampler::<M>::points(&Importance::default(), traits, level),
         }
@@ -52,7 +57,11 @@ pub(crate) fn for_tiers(tiers: &Tiers, level: usize) -> Result<Option<Points>> {
         return Ok(None);
     };
     let points = Points::quasi_random(tiers.general.len() + tiers.specific.len(), VARIANCE_POINTS)?;
-    Ok(Some(points.with_tiers(tiers, general, specific)))
+    Ok(Some(
+        points
+            .with_tiers(tiers, general, specific)
+            .or_lattice(level, Some(tiers)),
+    ))
 }
 
 /// A rule for the likelihood at this fineness, if there is one.
@@ -65,9 +74,11 @@ pub(super) fn rule_for_likelihood(
         .get(traits - 1)
         .map(|orders| orders.get(fineness))
     {
-        Some(Some(&order)) if order <= FINEST_HERMITE => {
-            GaussHermite::new(order).rule(traits).map(Some)
-        }
+        Some(Some(&order)) if order <= FINEST_HERMITE => Ok(Some(
+            GaussHermite::new(order)
+                .rule(traits)?
+                .or_lattice(fineness + 1, None),
+        )),
         Some(order) => order.map(|&order| adaptive_grid(order, traits)).transpose(),
         None => Tiers::of(parameters).map_or(Ok(None), |tiers| for_tiers(&tiers, fineness + 1)),
     }

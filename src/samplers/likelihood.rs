@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use super::choice::{random_for_likelihood, rule_for_likelihood};
-use super::{Centres, Integrator, Points};
+use super::{Centres, Integrator, Lattice, Points};
 use crate::kernel::mix;
 use crate::progress::Monitor;
 use crate::{Parameters, Progress, Responses, Result};
@@ -57,6 +57,10 @@ impl Assessor {
         let seed = self.seed;
         let mut evaluate = |points: &Points| {
             monitor.report("integrating the likelihood", 0, None)?;
+            let lattice = Lattice::new(points, parameters, responses);
+            if let Some(value) = lattice.and_then(|lattice| lattice.log_likelihood()) {
+                return Ok(LogLikelihood { value, error: 0.0 });
+            }
             Ok(integrate(
                 &Integrator::new(parameters, points),
                 responses,

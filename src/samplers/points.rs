@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
+use super::lattice::Recipe;
 use super::tiered::TieredRule;
 use crate::error::{check_count, check_positive, check_shape};
 use crate::kernel::{Lanes, Real};
@@ -34,6 +35,8 @@ pub struct Points {
     pub(crate) kind: Kind,
     /// The rule that stands in for these points wherever the traits can be integrated by tiers.
     pub(super) tiered: Option<Arc<TieredRule>>,
+    /// The lattice that stands in for either in a fit, wherever it is fine enough.
+    pub(super) lattice: Option<Recipe>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,6 +107,7 @@ impl Points {
             count,
             kind: Kind::Random(fractions),
             tiered: None,
+            lattice: None,
         })
     }
 
@@ -128,6 +132,7 @@ impl Points {
                 adaptive,
             },
             tiered: None,
+            lattice: None,
         })
     }
 

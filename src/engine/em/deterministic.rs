@@ -6,7 +6,7 @@ use super::{Goal, Outcome, Run};
 use crate::data::Census;
 use crate::engine::table::Slot;
 use crate::kernel::small::{difference, inner, largest};
-use crate::samplers::{Pass, Sums};
+use crate::samplers::{Lattice, Pass, Sums};
 use crate::{Parameters, Result};
 
 /// The points move with the estimates, so a smaller fall of the objective may be only the
@@ -135,19 +135,23 @@ impl Run<'_> {
             .monitor
             .report("fitting", self.iterations, None)?;
         self.iterations += 1;
-        let with_cell_moments = self.needs_cell_moments();
-        let pass = Pass {
-            integrator: &self.integrator(),
-            responses: &problem.responses,
-            seed: problem.settings.seed,
-        };
-        let mut sums = pass.gradients(
-            &mut self.centres,
-            estimated,
-            &problem.counts,
-            with_cell_moments,
-        );
-        if with_cell_moments {
+        let lattice = Lattice::new(&self.points, &self.parameters, &problem.responses);
+        let on_lattice = lattice.and_then(|lattice| lattice.gradients(estimated));
+        let mut sums = on_lattice.unwrap_or_else(|| {
+            let with_cell_moments = self.needs_cell_moments();
+            let pass = Pass {
+                integrator: &self.integrator(),
+                responses: &problem.responses,
+                seed: problem.settings.seed,
+            };
+            pass.gradients(
+                &mut self.centres,
+                estimated,
+                &problem.counts,
+                with_cell_moments,
+            )
+        });
+        if !sums.cell_moments.is_empty() {
             self.cell_moments = Some((
                 self.parameters.clone(),
                 std::mem::take(&mut sums.cell_moments),

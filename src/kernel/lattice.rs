@@ -1,0 +1,80 @@
+//! Posteriors on a lattice, as products of rows of a table of probabilities.
+
+use fearless_simd::{dispatch, prelude::*};
+
+use super::level;
+use super::real::{Lanes, splat};
+
+/// No product falls below this, which keeps it clear of subnormal numbers.
+const FLOOR: f64 = 1e-270;
+/// Vectors that are worked on together, so that their multiplications overlap. A row has a whole
+/// number of such runs.
+pub const RUN: usize = 4;
+
+/// Sets `product` to that of the rows of `table` that begin at these `starts`.
+pub fn multiply_rows(table: &[Lanes<f64>], starts: &[usize], product: &mut [Lanes<f64>]) {
+    dispatch!(level(), simd => {
+        for (at, run) in product.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
+            let mut values = [splat::<f64, _>(simd, 1.0); RUN];
+            for &start in starts {
+                for (value, factor) in values.iter_mut().zip(&table[start + at * RUN..][..RUN]) {
+                    *value = (*value * factor.load(simd)).max(FLOOR);
+                }
+            }
+            for (out, value) in run.iter_mut().zip(values) {
+                out.store(value);
+            }
+        }
+    })
+}
+
+/// Sets `sums` to those of the columns of a sheet, and multiplies `masses` by them.
+pub fn collapse(sheet: &[Lanes<f64>], sums: &mut [Lanes<f64>], masses: &mut [Lanes<f64>]) {
+    let width = sums.len();
+    dispatch!(level(), simd => {
+        for (column, (sum, mass)) in sums.iter_mut().zip(masses).enumerate() {
+            let mut total = splat::<f64, _>(simd, 0.0);
+            for value in sheet[column..].iter().step_by(width) {
+                total += value.load(simd);
+            }
+            sum.store(total);
+            mass.store(mass.load(simd) * total);
+        }
+    })
+}
+
+/// Scales each column of a sheet from its sum to its mass. The `sums` are used up.
+pub fn spread(sheet: &mut [Lanes<f64>], sums: &mut [Lanes<f64>], masses: &[Lanes<f64>]) {
+    dispatch!(level(), simd => {
+        for (sum, mass) in sums.iter_mut().zip(masses) {
+            sum.store(mass.load(simd) / sum.load(simd));
+        }
+        for row in sheet.chunks_exact_mut(sums.len()) {
+            for (value, factor) in row.iter_mut().zip(&*sums) {
+                value.store(value.load(simd) * factor.load(simd));
+            }
+        }
+    })
+}
+
+/// The sum of all lanes.
+pub fn total(values: &[Lanes<f64>]) -> f64 {
+    dispatch!(level(), simd => {
+        let mut sum = splat::<f64, _>(simd, 0.0);
+        for value in values {
+            sum += value.load(simd);
+        }
+        sum.reduce_sum()
+    })
+}
+
+/// Adds `factor` times `values` to the rows of `table` that begin at these `starts`.
+pub fn add_rows(table: &mut [Lanes<f64>], starts: &[usize], factor: f64, values: &[Lanes<f64>]) {
+    dispatch!(level(), simd => {
+        for &start in starts {
+            for (sum, value) in table[start..][..values.len()].iter_mut().zip(values) {
+                sum.store(value.load(simd).mul_add(factor, sum.load(simd)));
+            }
+        }
+    })
+}
