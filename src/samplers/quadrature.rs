@@ -1,5 +1,7 @@
 //! Product rules: a fixed grid, and adaptive Gauss-Hermite.
 
+use std::sync::OnceLock;
+
 use nalgebra::DMatrix;
 
 use super::{Points, Sampler};
@@ -90,6 +92,15 @@ impl<M: ?Sized> Sampler<M> for GaussHermite {
 /// The (node, weight) pairs of Gauss-Hermite quadrature for a standard normal variable, in rising
 /// order.
 pub(crate) fn hermite_rule(points: usize) -> Vec<(f64, f64)> {
+    /// A small fit would spend a tenth of its time on making the same few rules.
+    static KNOWN: [OnceLock<Vec<(f64, f64)>>; 65] = [const { OnceLock::new() }; 65];
+    match KNOWN.get(points) {
+        Some(known) => known.get_or_init(|| new_hermite_rule(points)).clone(),
+        None => new_hermite_rule(points),
+    }
+}
+
+fn new_hermite_rule(points: usize) -> Vec<(f64, f64)> {
     // The nodes are the eigenvalues of the polynomials' recurrence.
     let recurrence = |row: usize, column: usize| {
         if row.abs_diff(column) == 1 {
