@@ -144,6 +144,7 @@ pub fn regress_by_coordinates(
 ///
 /// `rows` holds eta plus the upper intercept, eta plus the lower, and the variance of eta, over
 /// which the curves are smoothed. The first two become the derivative and the curvature of ln P.
+/// Where the lower is the higher, P is the first logit over the second, as for a lucky guess.
 pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
     dispatch!(level(), simd => {
         let one = splat::<F, _>(simd, 1.0);
@@ -152,8 +153,10 @@ pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
             let bound = F::of(0.25 * F::MAX_EXPONENT);
             let u = one / (one + exp::<F, _>(simd, (-scale * upper.load(simd)).min(bound)));
             let v = one / (one + exp::<F, _>(simd, (-scale * lower.load(simd)).min(bound)));
-            upper.store(one - u - v);
-            lower.store(scale * (u * (one - u) + v * (one - v)));
+            let is_guess = upper.load(simd).simd_lt(lower.load(simd));
+            let bend = v * (one - v);
+            upper.store(is_guess.select(v, one - v) - u);
+            lower.store(scale * u.mul_add(one - u, is_guess.select(-bend, bend)));
         }
     })
 }

@@ -227,13 +227,53 @@ impl Parameters {
         for (item, &communality) in communalities.iter().enumerate() {
             let stretch = (1.0 - communality.min(MOST)).sqrt().recip();
             let shrink = (MOST / communality.max(MOST)).sqrt();
-            self.loadings.set_row(
-                item,
-                &(standardised.row(item)
-                    * (LOGIT_SCALE * stretch * shrink * self.slope_unit(item))),
-            );
+            let slope = LOGIT_SCALE * stretch * shrink * self.slope_unit(item);
+            self.loadings
+                .set_row(item, &(standardised.row(item) * slope));
+            if !self.models[item].is_cumulative_logit() {
+                self.keep_shares(item, slope * communality.max(0.0).sqrt());
+                continue;
+            }
             for intercept in &mut self.intercepts[item] {
                 *intercept *= 1.0 + INTERCEPT_STRETCH * (stretch - 1.0);
+            }
+        }
+    }
+
+    /// Moves an item's intercepts until its categories have about the shares over an eta with this
+    /// SD that they now have at zero.
+    fn keep_shares(&mut self, item: usize, sd: f64) {
+        const ROUNDS: usize = 4;
+        /// Keeps a category that nobody chose from dividing by zero.
+        const LEAST_SHARE: f64 = 1e-12;
+        /// The five Gauss-Hermite points, with their weights.
+        const RULE: [(f64, f64); 5] = [
+            (-2.857, 0.0113),
+            (-1.356, 0.2221),
+            (0.0, 0.5332),
+            (1.356, 0.2221),
+            (2.857, 0.0113),
+        ];
+        let wanted: Vec<f64> = self.probabilities_at(item, 0.0).collect();
+        let mut at_zero = wanted.clone();
+        for _ in 0..ROUNDS {
+            let mut reached = vec![LEAST_SHARE; wanted.len()];
+            for (z, weight) in RULE {
+                for (share, chance) in reached.iter_mut().zip(self.probabilities_at(item, sd * z)) {
+                    *share += weight * chance;
+                }
+            }
+            for ((share, wanted), reached) in at_zero.iter_mut().zip(&wanted).zip(reached) {
+                *share *= wanted / reached;
+            }
+            let total: f64 = at_zero.iter().sum();
+            let shares: Vec<f64> = at_zero
+                .iter()
+                .map(|share| (share / total).max(LEAST_SHARE))
+                .collect();
+            let intercepts = self.models[item].intercepts_for(&shares);
+            if intercepts.iter().all(|intercept| intercept.is_finite()) {
+                self.intercepts[item] = intercepts;
             }
         }
     }

@@ -6,8 +6,11 @@ use nalgebra::DMatrix;
 
 use super::graded::bounds;
 use super::terms::{LOG_FLOOR, STEP};
-use super::{Parameters, Spacing, Tabulated};
+use super::{Formula, Parameters, Spacing, Tabulated};
 use crate::kernel::small::Factor;
+
+/// Keeps the two logits of a guess apart, even in single precision.
+const MOST_GUESSING: f64 = 0.999;
 
 /// One category of one item.
 #[derive(Clone, Debug)]
@@ -17,6 +20,9 @@ pub(crate) struct Cell {
     /// models.
     pub upper: f64,
     pub lower: f64,
+    /// The intercept of the second logit in its log-probability. That is `lower`, but for a right
+    /// answer that may be a guess, which is one logit over another that lies above it.
+    pub second: f64,
 }
 
 /// A covariance of the traits, in the forms that a prior needs.
@@ -82,20 +88,27 @@ pub(crate) struct Prepared {
     pub steepest: f64,
     /// Whether every item is a cumulative logit.
     pub is_logit: bool,
-    /// Unless that is so, the items' curves, once they are [`tabulated`](Self::tabulated).
+    /// Whether every item is that or has guessing.
+    pub has_two_logits: bool,
+    /// Unless all are cumulative logits, the items' curves, once they are [`tabulated`](Self::tabulated).
     pub curves: Option<Tabulated>,
 }
 
 impl Prepared {
     pub fn new(parameters: &Parameters) -> Self {
         let (mut cells, mut nonzero, mut steepest) = (Vec::new(), Vec::new(), 0f64);
-        for (row, intercepts) in parameters.loadings.row_iter().zip(&parameters.intercepts) {
+        for (item, row) in parameters.loadings.row_iter().enumerate() {
+            let intercepts = &parameters.intercepts[item];
             let first = nonzero.len() as u32;
             nonzero.extend(row.iter().copied().enumerate().filter(|&(_, a)| a != 0.0));
             steepest = steepest.max(row.norm());
             for category in 0..=intercepts.len() {
                 let (upper, lower) = bounds(intercepts, category);
+                let guessing = parameters.guessing(item).filter(|_| category == 1);
                 cells.push(Cell {
+                    second: guessing.map_or(lower, |chance| {
+                        upper - chance.clamp(f64::MIN_POSITIVE, MOST_GUESSING).ln()
+                    }),
                     loadings: first..nonzero.len() as u32,
                     upper,
                     lower,
@@ -111,6 +124,12 @@ impl Prepared {
             spreads: (0..parameters.n_groups()).map(spread).collect(),
             steepest,
             is_logit,
+            has_two_logits: parameters.models.iter().all(|model| {
+                matches!(
+                    model.formula(),
+                    Formula::CumulativeLogit | Formula::Guessing
+                )
+            }),
             curves: None,
         }
     }

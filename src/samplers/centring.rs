@@ -165,8 +165,8 @@ impl<F: Real> Centring<F> {
             self.prior
                 .differentiate(model, &self.mean, &mut self.gradient, &mut self.precision);
         }
-        if model.is_logit {
-            self.add_logit_responses(model, cells, target == Target::Centre);
+        if model.has_two_logits {
+            self.add_logit_responses(model, cells, target == Target::Centre, least);
         } else {
             for &cell in cells {
                 self.add_other_response(model, cell, target, least);
@@ -183,22 +183,21 @@ impl<F: Real> Centring<F> {
                 .iter()
                 .map(|&(k, a)| a * sparse_eta(loadings, &self.covariance[k * size..]))
                 .sum();
-            let (slope, curvature) = model.smoothed_derivatives(cell, eta, variance.abs().sqrt());
-            (slope, curvature.max(0.0))
+            model.smoothed_derivatives(cell, eta, variance.abs().sqrt())
         } else {
             let (_, slope, curvature) = model.eta_derivatives(cell, eta);
-            (slope, curvature.max(least))
+            (slope, curvature)
         };
         add_response(
             loadings,
             slope,
-            curvature,
+            curvature.max(least),
             &mut self.gradient,
             &mut self.precision,
         );
     }
 
-    fn add_logit_responses(&mut self, model: &Prepared, cells: &[u32], smooth: bool) {
+    fn add_logit_responses(&mut self, model: &Prepared, cells: &[u32], smooth: bool, least: f64) {
         let size = self.mean.len();
         self.rows
             .resize(cells.len().div_ceil(F::LANES), Default::default());
@@ -221,7 +220,7 @@ impl<F: Real> Centring<F> {
                 }
                 (*upper, *lower, *spread) = (
                     F::of(eta + cell.upper),
-                    F::of(eta + cell.lower),
+                    F::of(eta + cell.second),
                     F::of(variance.abs()),
                 );
             }
@@ -236,7 +235,7 @@ impl<F: Real> Centring<F> {
                 add_response(
                     model.cell(cell).1,
                     slope.get(),
-                    curvature.get(),
+                    curvature.get().max(least),
                     &mut self.gradient,
                     &mut self.precision,
                 );
