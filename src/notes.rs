@@ -45,6 +45,13 @@ pub enum Note {
     UnequalBooklets { forms: usize, gap: f64 },
     /// On this trait most items differ between the groups, so the others may be the biased ones.
     MostItemsBiased { index: usize },
+    /// Some of these items may be biased, or else the groups' means differ by another amount.
+    DoubtfulBias { items: Vec<String> },
+    /// Items whose categories some group uses in a way that no shift or slope describes.
+    UnevenBias { items: Vec<String> },
+    /// Some traits' loadings are nearly a mixture of the others', so differences between persons can
+    /// be moved from one trait to another.
+    InseparableMeans,
     /// Items whose slopes the data do not bound.
     RunawayItems { items: Vec<String> },
     /// Items with no loading, or with only weak evidence for the one that they keep.
@@ -136,12 +143,26 @@ impl fmt::Display for Note {
             Self::UnequalBooklets { forms, gap } => write!(
                 f,
                 "The {forms} forms went to persons who differ by {gap:.2} SD or more, but were linked as one population. \
-                 Unless earlier answers chose the forms, that link is biased: make the booklets the groups."
+                 Unless earlier answers chose the forms, that link is biased: make `booklets` the groups."
             ),
             Self::MostItemsBiased { index } => write!(
                 f,
                 "Half or more of the items of trait {} are flagged. The data cannot say that the rest are the fair ones, so name anchors that you trust.",
                 index + 1
+            ),
+            Self::DoubtfulBias { items } => write!(
+                f,
+                "The data can hardly tell bias in some of these items from a difference in the means, so name anchors that you trust: {}.",
+                some(items)
+            ),
+            Self::UnevenBias { items } => write!(
+                f,
+                "The groups space the categories of these items differently, which no shift or slope describes; set them free by partial invariance: {}.",
+                some(items)
+            ),
+            Self::InseparableMeans => write!(
+                f,
+                "The loadings hardly tell the traits apart, so the means of groups and the effects of covariates can be traded between traits. See their standard errors."
             ),
             Self::EmptyPersons { count } => {
                 write!(f, "Persons with no answers, who are not counted: {count}.")

@@ -121,6 +121,32 @@ impl fmt::Display for TextTable {
     }
 }
 
+/// A row for each term of a regression. Its units may be any, so each value gets three digits.
+pub fn regression_table(
+    title: &str,
+    traits: &[String],
+    terms: &[String],
+    rows: impl Iterator<Item = Vec<f64>>,
+) -> TextTable {
+    let digits = |value: f64| match value.abs() {
+        size if (1e-4..1e4).contains(&size) => {
+            format!("{value:.*}", (2.0 - size.log10().floor()).max(0.0) as usize)
+        }
+        _ => format!("{value:.2e}"),
+    };
+    let row = |(term, values): (&String, Vec<f64>)| {
+        [term.clone()]
+            .into_iter()
+            .chain(values.into_iter().map(digits))
+            .collect()
+    };
+    TextTable {
+        headings: [&[title.to_owned()], traits].concat(),
+        rows: terms.iter().zip(rows).map(row).collect(),
+        name_columns: 1,
+    }
+}
+
 pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {
     notes
         .iter()

@@ -9,12 +9,18 @@ use sparse_mirt::{Estimator, Fit, Responses, Result};
 
 use super::{Input, rows};
 
+/// The fact that `--booklets` makes.
+const BOOKLET: &str = "booklet";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Groups and covariates")]
 pub struct Population {
     /// The column whose values are the groups.
     #[arg(long, value_name = "COLUMN", requires = "responses")]
     pub group: Option<String>,
+    /// Take the forms of the test for the groups. They are found from the items that were answered.
+    #[arg(long, conflicts_with = "group")]
+    booklets: bool,
     /// The group that sets the scale. By default it is the first by number or by alphabet.
     #[arg(long, value_name = "VALUE", requires = "group")]
     reference: Option<String>,
@@ -51,7 +57,7 @@ impl Population {
             .chain(&self.covariates)
             .chain(&self.categorical)
             .collect();
-        let responses = match &self.facts {
+        let mut responses = match &self.facts {
             Some(facts) => {
                 let reader = input
                     .id
@@ -63,6 +69,10 @@ impl Population {
             }
             None => input.read_with_facts(path, &names)?,
         };
+        if self.booklets {
+            let forms = responses.booklets(BOOKLET)?;
+            responses = responses.with_fact(forms)?;
+        }
         if self.drop_unknown {
             responses.drop_persons_without(names)
         } else {
@@ -71,6 +81,9 @@ impl Population {
     }
 
     pub fn apply(&self, mut estimator: Estimator<Mgrm>) -> Estimator<Mgrm> {
+        if self.booklets {
+            estimator = estimator.groups(BOOKLET);
+        }
         estimator = self.group.iter().fold(estimator, Estimator::groups);
         estimator = self
             .reference

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::scale::label_key;
+use super::predictors::level_key;
 use super::{Coding, Predictor, Predictors, Responses};
 use crate::error::check_limit;
 use crate::{Result, limits};
@@ -97,11 +97,11 @@ fn coded(responses: &Responses, predictor: &Predictor) -> Result<Vec<f64>> {
     let fact = responses.fact(&predictor.fact)?;
     let has_answers = |person: usize| !responses.row(person).is_empty();
     fact.check_known(has_answers)?;
-    let keys = predictor.levels().iter().map(|level| label_key(level));
+    let keys = predictor.levels().iter().map(|level| level_key(level));
     let level_of: BTreeMap<String, u32> = keys.zip(0..).collect();
     let code = |place: usize| match predictor.coding {
         Coding::Number { origin } => Ok(fact.number(place)? - origin),
-        Coding::Levels(_) => match level_of.get(&label_key(&fact.values[place])) {
+        Coding::Levels(_) => match level_of.get(&level_key(&fact.values[place])) {
             Some(&level) => Ok(f64::from(level)),
             None => Err(predictor.unknown(&fact.values[place])),
         },

@@ -14,6 +14,14 @@ const SENTINELS: [f64; 12] = [
 /// The largest size of a covariate, whose squares then stay far from overflow.
 const LARGEST: f64 = 1e30;
 
+/// A value in the form in which it is compared. `1.0` is `1`, but the class `1.10` is not `1.1`.
+pub(super) fn level_key(value: &str) -> String {
+    match number(value.trim()) {
+        Some(size) if size.fract() != 0.0 => value.trim().replace(',', "."),
+        _ => label_key(value),
+    }
+}
+
 /// A fact on which the traits are regressed. A name converts to one.
 ///
 /// A fact that holds numbers gets one slope. One that holds words gets a term for each of its
@@ -87,11 +95,11 @@ impl Predictor {
 
     /// The place of the level with this label.
     pub fn find(&self, label: &str) -> Result<usize> {
-        let key = label_key(label);
+        let key = level_key(label);
         let found = self
             .levels()
             .iter()
-            .position(|level| label_key(level) == key);
+            .position(|level| level_key(level) == key);
         found.ok_or_else(|| self.unknown(label))
     }
 
@@ -215,10 +223,18 @@ impl<'a> Column<'a> {
             }
         }
         let used = weights.into_iter().enumerate();
-        Ok(Self {
-            fact,
-            used: used.filter(|(_, weight)| *weight > 0.0).collect(),
-        })
+        let used: Vec<(usize, f64)> = used.filter(|(_, weight)| *weight > 0.0).collect();
+        let is_stray = |value: &f64| SENTINELS.contains(value) && fact.is_apart(*value, &SENTINELS);
+        if let Some(value) = used
+            .iter()
+            .filter_map(|&(place, _)| fact.numbers[place])
+            .find(is_stray)
+        {
+            return Err(fact.invalid(format!(
+                "has the value {value}, far from its others; declare it missing, or recode it if it is real"
+            )));
+        }
+        Ok(Self { fact, used })
     }
 
     fn is_mostly_numbers(&self) -> bool {
@@ -234,7 +250,7 @@ impl<'a> Column<'a> {
         let mut by_key: BTreeMap<String, &String> = BTreeMap::new();
         for &(place, _) in &self.used {
             let value = &self.fact.values[place];
-            let spelling = by_key.entry(label_key(value)).or_insert(value);
+            let spelling = by_key.entry(level_key(value)).or_insert(value);
             *spelling = value.min(spelling);
         }
         check_limit(what, by_key.len(), limit)?;
@@ -255,12 +271,6 @@ impl<'a> Column<'a> {
         let mut sum = 0.0;
         for &(place, weight) in &self.used {
             let value = self.fact.number(place)?;
-            if SENTINELS.contains(&value) && self.fact.is_apart(value, &SENTINELS) {
-                return Err(self.fact.invalid(format!(
-                    "has the value {value}, far from its others; declare it missing, \
-                     or rescale the fact if it is real"
-                )));
-            }
             lowest = lowest.min(value);
             highest = highest.max(value);
             sum += weight * value;

@@ -36,6 +36,9 @@ pub(super) fn notes(draft: &Draft, evidence: &Evidence, doubts: &Doubts) -> Resu
         }
         if parameters.n_traits() > 1 {
             notes.extend(trait_notes(problem, parameters, doubts));
+            if !parameters.is_one_population() && faint_trait(parameters).is_some() {
+                notes.push(Note::InseparableMeans);
+            }
         }
         notes.extend(unlinked_traits(problem, parameters));
     }

@@ -118,13 +118,15 @@ impl fmt::Display for StandardErrors {
             variances,
             3,
         )?;
-        columns.write_table(
-            f,
-            "Of the regression",
-            &self.terms,
-            rows_of(&self.coefficients),
-            3,
-        )
+        if !self.terms.is_empty() {
+            let rows = rows_of(&self.coefficients);
+            write!(
+                f,
+                "\n{}",
+                text::regression_table("Of the regression", &self.trait_names, &self.terms, rows)
+            )?;
+        }
+        Ok(())
     }
 }
 

@@ -138,6 +138,10 @@ pub(super) fn find(settings: &Settings, responses: &Responses) -> Result<Bias> {
     if settings.anchors.is_empty() && settings.fixed_items.is_none() {
         notes.extend(crowded_traits(&items, &found.common));
     }
+    let [doubtful, uneven] = [&found.doubtful, &found.uneven]
+        .map(|items| found.common.catalogue.names(items.iter().copied()));
+    notes.extend((!doubtful.is_empty()).then_some(Note::DoubtfulBias { items: doubtful }));
+    notes.extend((!uneven.is_empty()).then_some(Note::UnevenBias { items: uneven }));
     Ok(Bias {
         groups: (0..found.groups.len())
             .map(|group| group_bias(&found, &equal, &items, group))

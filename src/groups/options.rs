@@ -62,7 +62,7 @@ impl<M: ItemModel + 'static> Estimator<M> {
     }
 
     /// The most persons that [`biased_items`](Self::biased_items) takes a group for, when it
-    /// decides what to flag. The estimates and their errors use everyone.
+    /// decides what to flag. Among many groups it is half of this. The estimates and their errors use everyone.
     ///
     /// Every real item differs a little between groups, and a large sample would flag them all.
     /// Under the default of 1,500, two large groups have to differ by a shift of about 0.3. Four

@@ -105,12 +105,14 @@ impl Parameters {
                 2,
             )?;
         }
-        columns.write_table(
-            f,
-            "Regression",
-            &predictors.terms(),
-            rows_of(&self.population.effects),
-            3,
-        )
+        if let Some(regression) = self.regression() {
+            let rows = rows_of(&regression.coefficients);
+            write!(
+                f,
+                "\n{}",
+                text::regression_table("Regression", &self.trait_names(), &regression.terms, rows)
+            )?;
+        }
+        Ok(())
     }
 }

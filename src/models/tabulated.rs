@@ -109,11 +109,9 @@ fn eta_ranges(parameters: &Parameters) -> Vec<(f64, f64)> {
 impl Tabulated {
     /// Items with a kernel of their own need their splines only for centring, and get rough ones.
     pub fn new(parameters: &Parameters, spacing: Spacing) -> Self {
-        let ranges = eta_ranges(parameters);
         let mut spans = Vec::with_capacity(parameters.catalogue.n_cells());
         let mut first = 0;
-        for item in 0..parameters.n_items() {
-            let (lowest, highest) = ranges[item];
+        for (item, (lowest, highest)) in eta_ranges(parameters).into_iter().enumerate() {
             let count = |spacing: Spacing| {
                 (((highest - lowest) / spacing.0).ceil() as usize).min(MOST_PIECES)
             };

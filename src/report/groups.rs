@@ -6,7 +6,7 @@ use super::plots::curve;
 use crate::groups::{Bias, expected_score};
 use crate::kernel::linalg::{rows_of, standardise};
 use crate::kernel::small::arg_max;
-use crate::text::TextTable;
+use crate::text::{TextTable, regression_table};
 use crate::{Fit, Parameters, Result};
 
 /// A picture has room for this many groups' own curves.
@@ -101,14 +101,6 @@ pub(super) fn bias_section(bias: &Bias) -> String {
 /// On the groups and on the regression, as far as the fit has them.
 pub(super) fn population_sections(fit: &Fit) -> String {
     let parameters = fit.parameters();
-    let table = |first: &[&str], rows: Vec<Vec<String>>| {
-        let first = first.iter().map(|&heading| heading.to_owned());
-        text_table(&TextTable {
-            headings: first.chain(parameters.trait_names()).collect(),
-            rows,
-            name_columns: 1,
-        })
-    };
     let mut sections = String::new();
     let mut rows = Vec::new();
     for (group, size) in parameters.groups().into_iter().zip(fit.group_sizes()) {
@@ -125,21 +117,23 @@ pub(super) fn population_sections(fit: &Fit) -> String {
     }
     if !rows.is_empty() {
         let explanation = "Each trait's mean and, in brackets, its standard deviation. The first group sets the scale.";
-        sections += &section("Groups", explanation, &table(&["Group", "Persons"], rows));
+        let first = ["Group", "Persons"].map(str::to_owned);
+        let headings = first.into_iter().chain(parameters.trait_names()).collect();
+        sections += &section(
+            "Groups",
+            explanation,
+            &text_table(&TextTable {
+                headings,
+                rows,
+                name_columns: 1,
+            }),
+        );
     }
     if let Some(regression) = parameters.regression() {
-        let row = |(term, effects): (&String, Vec<f64>)| {
-            let effects = effects.into_iter().map(|effect| format!("{effect:.3}"));
-            [term.clone()].into_iter().chain(effects).collect()
-        };
-        let rows = regression
-            .terms
-            .iter()
-            .zip(rows_of(&regression.coefficients))
-            .map(row)
-            .collect();
+        let rows = rows_of(&regression.coefficients);
+        let table = regression_table("Term", &parameters.trait_names(), &regression.terms, rows);
         let explanation = "What one unit of each term adds to each trait. The traits' scale and correlations are those of the residuals.";
-        sections += &section("Regression", explanation, &table(&["Term"], rows));
+        sections += &section("Regression", explanation, &text_table(&table));
     }
     sections
 }

@@ -399,3 +399,69 @@ fn the_report_draws_each_flagged_item_and_keeps_names_as_text() {
     );
     assert!(html.contains("&lt;i&gt;") && !html.contains("<i>") && !html.contains("<b>"));
 }
+
+#[test]
+fn two_sets_of_anchors_that_compete_are_not_taken_for_no_bias() {
+    let fair = Design::block(1, 1)
+        .items_per_trait(4, 0)
+        .categories(5)
+        .simulate(1)
+        .unwrap()
+        .parameters;
+    let biased = departing(Mgrm, &fair, &[(0, -0.8, 1.0), (1, -0.8, 1.0)], 0.0);
+    for seed in 0..10 {
+        let bias = biased_items(&two_groups(&fair, &biased, 1000, seed), "g").unwrap();
+        assert!(
+            !bias.flagged().is_empty() && !bias.notes.is_empty(),
+            "seed {seed}: {bias}"
+        );
+    }
+}
+
+#[test]
+fn many_large_groups_may_all_differ_a_little() {
+    let fair = Design::block(1, 1)
+        .categories(5)
+        .simulate(1)
+        .unwrap()
+        .parameters;
+    let mut rng = rng(1);
+    let mut model = |_| {
+        let changes: Vec<_> = (0..10)
+            .map(|item| (item, rng.random_range(-0.15..0.15), 1.0))
+            .collect();
+        departing(Mgrm, &fair, &changes, 0.0)
+    };
+    let models: Vec<_> = (0..15)
+        .map(|group| (group.to_string(), model(group)))
+        .collect();
+    let groups: Vec<_> = models
+        .iter()
+        .map(|(name, model)| (&name[..], model, 2000))
+        .collect();
+    let bias = biased_items(&simulate::groups("g", &groups, 1).unwrap(), "g").unwrap();
+    assert!(bias.flagged().len() <= 1, "{bias}");
+}
+
+#[test]
+fn categories_that_one_group_spaces_differently_are_noted() {
+    let fair = Design::block(1, 1)
+        .categories(5)
+        .simulate(1)
+        .unwrap()
+        .parameters;
+    let responses = two_groups(&fair, &fair, 1000, 1);
+    assert_eq!(biased_items(&responses, "g").unwrap().notes, []);
+    let to_middle = |person: usize, item: usize, code: Option<i32>| match code {
+        Some(1 | 3) if item == 2 && person >= 1000 => Some(2),
+        _ => code,
+    };
+    let squeezed = changed(&responses, to_middle)
+        .with_fact(responses.facts()[0].clone())
+        .unwrap();
+    let items = vec!["item3".to_owned()];
+    assert_eq!(
+        biased_items(&squeezed, "g").unwrap().notes,
+        [Note::UnevenBias { items }]
+    );
+}

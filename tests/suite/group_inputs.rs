@@ -52,6 +52,18 @@ fn groups_that_cannot_be_fitted_are_named() {
         "row 3"
     );
     assert_refused!(
+        fit(&|person| ["1", "2", "-99"][person % 3].into()),
+        InvalidFact,
+        "-99"
+    );
+    assert_eq!(
+        fit(&|person| ["1.1", "1.10"][person % 2].into())
+            .unwrap()
+            .group_sizes()
+            .len(),
+        2
+    );
+    assert_refused!(
         by_group().reference_group("z").fit(&halves(answers())),
         InvalidFact,
         "\"z\"",

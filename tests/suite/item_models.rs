@@ -394,3 +394,38 @@ fn a_first_version_file_is_never_read_as_a_newer_built_in_model() {
         "from_json_with"
     );
 }
+
+/// The default sampler takes a lattice for one trait, and named points never do.
+#[test]
+fn one_trait_fits_agree_with_fine_adaptive_points() {
+    use sparse_mirt::samplers::GaussHermite;
+    let mild = Design::block(1500, 1).categories(4);
+    let steep = Design::block(1500, 1)
+        .items_per_trait(30, 0)
+        .main_loadings(3.0..4.0);
+    let guessed = Design::block(1500, 1)
+        .model(M3pl)
+        .simulate(1)
+        .unwrap()
+        .responses;
+    let [mild, steep] = [mild, steep].map(|design| design.simulate(1).unwrap().responses);
+    let names = || guessed.items().iter().map(|item| item.name());
+    let cases = [
+        (Estimator::new(Mgrm, 1).item_model(names(), Nominal), &mild),
+        (Estimator::new(Mgrm, 1).item_model(names(), M3pl), &guessed),
+        (Estimator::new(Mgrm, 1), &steep),
+    ];
+    for (estimator, responses) in cases {
+        let fit = estimator.fit(responses).unwrap();
+        let exact = estimator
+            .sampler(GaussHermite::new(101))
+            .fit(responses)
+            .unwrap();
+        assert_close(&flat(fit.loadings()), &flat(exact.loadings()), 0.002);
+        assert_close(
+            &fit.intercepts().concat(),
+            &exact.intercepts().concat(),
+            0.002,
+        );
+    }
+}

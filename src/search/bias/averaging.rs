@@ -10,7 +10,8 @@ use rand::RngExt;
 
 use super::form::Form;
 use super::layout::Candidate;
-use super::prices::{Counts, Prices};
+use super::offers::Offer;
+use super::prices::{Counts, Ledger, Prices};
 use crate::Result;
 use crate::kernel::stream;
 use crate::models::logistic;
@@ -23,6 +24,11 @@ const LENIENCY: f64 = 3.2;
 /// Differences that gain more deviance than this are a class apart. Glaring bias in some items is no
 /// reason to expect slight bias in others.
 const GLARING: f64 = 20.0;
+/// Where two sets compete, neither has sure items, and yet one of them is needed. So the best set
+/// stands if the sure items alone are this much worse by the criterion.
+const MOST_LOSS: f64 = 10.0;
+/// An item that is in this share of the sets is worth naming.
+const FAIR_CHANCE: f64 = 0.25;
 /// They give a chance to about 0.02.
 const SWEEPS: usize = 200;
 /// With more candidates the sweeps would take longer than the fit, and the means are in less doubt.
@@ -80,14 +86,21 @@ impl Sampler<'_> {
     }
 }
 
-/// From the `best` set of one group's candidates, the set to keep.
+/// The set to keep, and the items on which sets that are about as good disagree.
+#[derive(Debug)]
+pub(super) struct Averaged {
+    pub kept: Vec<usize>,
+    pub doubtful: Vec<usize>,
+}
+
+/// From the `best` set of one group's candidates.
 pub(super) fn averaged(
     form: &Form,
     best: &[usize],
     prices: &Prices,
     group: usize,
     candidates: &[Candidate],
-) -> Result<Vec<usize>> {
+) -> Result<Averaged> {
     let mut sampler = Sampler {
         prices,
         group,
@@ -105,24 +118,40 @@ pub(super) fn averaged(
             *chance += sampler.visit(place, rng.random())? / SWEEPS as f64;
         }
     }
-    Ok(likely(&chances, candidates))
+    let score = |places: &[usize]| {
+        let offer = Offer::of(form, places);
+        prices.score(offer.deviance, &Ledger::default(), group, &offer.members)
+    };
+    let likely = likely(&chances, best, candidates);
+    let is_rejected = score(&likely)? > score(best)? + MOST_LOSS;
+    let is_doubtful = |place: &usize| !likely.contains(place) && chances[*place] > FAIR_CHANCE;
+    let mut doubtful: Vec<usize> = (0..chances.len())
+        .filter(is_doubtful)
+        .map(|place| candidates[place].item)
+        .collect();
+    doubtful.dedup();
+    // One item near the line is no news.
+    if !is_rejected && best.iter().filter(|place| !likely.contains(place)).count() < 2 {
+        doubtful.clear();
+    }
+    Ok(Averaged {
+        kept: if is_rejected { best.to_vec() } else { likely },
+        doubtful,
+    })
 }
 
 /// A shift and a slope can stand in for each other, so their item may be sure where neither is. It
-/// then keeps the likelier.
-fn likely(chances: &[f64], candidates: &[Candidate]) -> Vec<usize> {
+/// then keeps what it has in the `best` set.
+fn likely(chances: &[f64], best: &[usize], candidates: &[Candidate]) -> Vec<usize> {
     let least = logistic(LENIENCY / 2.0);
     let places: Vec<usize> = (0..chances.len()).collect();
     let mut kept = Vec::new();
     for own in places.chunk_by(|&a, &b| candidates[a].item == candidates[b].item) {
-        let total: f64 = own.iter().map(|&place| chances[place]).sum();
-        let highest = own.iter().map(|&place| chances[place]).fold(0.0, f64::max);
-        let needed = if total >= 1.0 {
-            least.min(highest)
-        } else {
-            least
-        };
-        kept.extend(own.iter().filter(|&&place| chances[place] >= needed));
+        let before = kept.len();
+        kept.extend(own.iter().filter(|&&place| chances[place] >= least));
+        if kept.len() == before && own.iter().map(|&place| chances[place]).sum::<f64>() >= 1.0 {
+            kept.extend(own.iter().filter(|place| best.contains(place)));
+        }
     }
     kept
 }

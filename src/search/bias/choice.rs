@@ -26,8 +26,6 @@ const ROUNDING: f64 = 1e-6;
 pub(super) struct Chooser<'a> {
     layout: &'a Layout<'a>,
     prices: Prices<'a>,
-    /// The share for which each group's persons count.
-    weights: Vec<f64>,
     /// Whether the search only descends from where the user's anchors put the groups. It would
     /// otherwise rather strain a few anchors than flag most of the items.
     follows_anchors: bool,
@@ -47,27 +45,13 @@ fn places(members: &[Member]) -> Vec<usize> {
 }
 
 impl<'a> Chooser<'a> {
-    pub fn new(layout: &'a Layout<'a>, equal: &Parameters, cap: f64) -> Self {
-        let sizes: Vec<f64> = layout
-            .groups
-            .iter()
-            .map(|group| group.respondents.min(cap))
-            .collect();
+    pub fn new(layout: &'a Layout<'a>, equal: &Parameters) -> Self {
         let clusters = equal.clusters();
         let is_reversed =
             |&item: &usize| clusters[item].is_some_and(|k| equal.loadings[(item, k)] < 0.0);
         Self {
             layout,
-            prices: Prices::new(
-                layout,
-                &sizes,
-                (0..equal.n_items()).filter(is_reversed).collect(),
-            ),
-            weights: sizes
-                .iter()
-                .zip(&layout.groups)
-                .map(|(size, group)| size / group.respondents)
-                .collect(),
+            prices: Prices::new(layout, (0..equal.n_items()).filter(is_reversed).collect()),
             follows_anchors: layout.is_anchored && layout.problem.settings.penalty.is_none(),
         }
     }
@@ -81,12 +65,12 @@ impl<'a> Chooser<'a> {
             };
             (0..candidates.len()).filter(is_free).collect()
         };
-        (0..self.weights.len()).map(of_group).collect()
+        (0..self.layout.groups.len()).map(of_group).collect()
     }
 
     /// Lets each group in turn choose its best differences, given the others', until none changes.
     pub fn choose(&self, models: &Models, selection: &Selection) -> Result<Selection> {
-        let joint = Joint::new(models, selection, |group| self.weights[group]);
+        let joint = Joint::new(models, selection, |group| self.layout.groups[group].weight);
         let signed = |(selected, values): (&Vec<usize>, &nalgebra::DVector<f64>)| {
             selected
                 .iter()
@@ -131,15 +115,21 @@ impl<'a> Chooser<'a> {
             .collect())
     }
 
-    /// The final choice, from the best one.
-    pub fn settle(&self, models: &Models, mut selection: Selection) -> Result<Selection> {
+    /// The final choice from the best one, and the items that leave it in doubt.
+    pub fn settle(
+        &self,
+        models: &Models,
+        mut selection: Selection,
+    ) -> Result<(Selection, Vec<usize>)> {
         let is_searched = !self.follows_anchors && self.layout.problem.settings.penalty.is_none();
         if is_searched && selection.len() == 2 && self.candidates(1).len() <= MOST_CANDIDATES {
-            let joint = Joint::new(models, &selection, |group| self.weights[group]);
+            let joint = Joint::new(models, &selection, |group| self.layout.groups[group].weight);
             let form = joint.candidates(1);
-            selection[1] = averaged(&form, &selection[1], &self.prices, 1, self.candidates(1))?;
+            let averaged = averaged(&form, &selection[1], &self.prices, 1, self.candidates(1))?;
+            selection[1] = averaged.kept;
+            return Ok((selection, averaged.doubtful));
         }
-        Ok(selection)
+        Ok((selection, Vec::new()))
     }
 
     fn candidates(&self, group: usize) -> &[Candidate] {

@@ -32,11 +32,16 @@ pub(super) struct Step {
 }
 
 impl Step {
+    /// In the variables of a group's model.
+    pub fn of_group(&self, group: usize) -> DVector<f64> {
+        let parts = [&self.shared, &self.own[group], &self.differences[group]];
+        DVector::from_vec(parts.into_iter().flatten().copied().collect())
+    }
+
     /// What the models say that it is worth, in log-likelihood.
     pub fn gain(&self, models: &Models, from: &State) -> f64 {
         let of_group = |(group, form): (usize, &Form)| {
-            let parts = [&self.shared, &self.own[group], &self.differences[group]];
-            let after = DVector::from_iterator(form.size(), parts.into_iter().flatten().copied());
+            let after = self.of_group(group);
             let before = &from.differences[group];
             let before = before
                 .clone()

@@ -6,6 +6,11 @@ use crate::error::{check_count, check_limit};
 use crate::samplers::{Points, choice};
 use crate::{Parameters, Responses, Result, limits};
 
+/// Every real item differs a little between groups. So that those differences do not count, the
+/// search takes neither of two groups for more than this many persons. It then flags shifts from
+/// about 0.3.
+const SAMPLE_CAP: f64 = 1500.0;
+
 /// A difference that a group's item could have from the common one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Candidate {
@@ -31,6 +36,8 @@ pub(super) struct GroupLayout {
     pub responses: Responses,
     /// How many of its persons answered the typical item that it was given.
     pub respondents: f64,
+    /// The share for which they count in the search.
+    pub weight: f64,
     /// Its distribution's parameters.
     pub own: Free,
     pub candidates: Vec<Candidate>,
@@ -50,6 +57,10 @@ impl<'a> Layout<'a> {
             .map(|name| equal.item_index(name));
         let anchors = anchors.collect::<Result<Vec<_>>>()?;
         let is_trusted = |item: usize| table.calibrated[item] || anchors.contains(&item);
+        // The more groups there are to compare one with, the fewer persons show the same difference.
+        let n_groups = equal.n_groups() as f64;
+        let cap =
+            problem.settings.sample_cap.unwrap_or(SAMPLE_CAP) * n_groups / (2.0 * (n_groups - 1.0));
         let mut groups = Vec::new();
         let mut entries = 0;
         for (group, responses) in problem
@@ -79,9 +90,11 @@ impl<'a> Layout<'a> {
                 entries,
                 limits::VALUES,
             )?;
+            let size = mean_of_positive(&respondents[group]);
             groups.push(GroupLayout {
                 responses,
-                respondents: mean_of_positive(&respondents[group]),
+                respondents: size,
+                weight: (cap / size).min(1.0),
                 slots: slots(table, equal, group),
                 own,
                 candidates,

@@ -17,6 +17,7 @@ mod layout;
 mod offers;
 mod prices;
 mod state;
+mod uneven;
 
 use self::choice::Chooser;
 pub use self::joint::{Estimate, GroupEstimates};
@@ -26,10 +27,6 @@ use self::state::State;
 use crate::engine::{Problem, Table};
 use crate::{Parameters, Result};
 
-/// Every real item differs a little between groups. So that those differences do not count, the
-/// search takes no group for more than this many persons. Between two large groups it then flags
-/// shifts from about 0.3.
-const SAMPLE_CAP: f64 = 1500.0;
 /// A Newton step that is worth less log-likelihood than this leaves next to nothing.
 const LAST_STEP: f64 = 0.25;
 /// A step that lost more than this is halved, and one that gained less ends the fit.
@@ -46,6 +43,10 @@ pub struct Differences {
     /// The common items, and every group's distribution.
     pub common: Parameters,
     pub groups: Vec<GroupEstimates>,
+    /// Items whose shifts the data can hardly tell from a difference in the means.
+    pub doubtful: Vec<usize>,
+    /// Items that differ in a way that no shift or slope describes.
+    pub uneven: Vec<usize>,
     pub converged: bool,
 }
 
@@ -59,11 +60,7 @@ pub fn search_differences(
     equal: &Parameters,
 ) -> Result<Differences> {
     let layout = Layout::new(problem, table, equal)?;
-    let chooser = Chooser::new(
-        &layout,
-        equal,
-        problem.settings.sample_cap.unwrap_or(SAMPLE_CAP),
-    );
+    let chooser = Chooser::new(&layout, equal);
     let mut state = State::new(&layout, equal);
     let mut selection = chooser.first_selection();
     let mut passes = 0;
@@ -73,8 +70,9 @@ pub fn search_differences(
         selection = chooser.choose(&models, &selection)?;
         let step = Joint::new(&models, &selection, |_| 1.0).solve();
         if step.gain(&models, &state).abs() < NEAR || passes == MOST_SEARCHES {
-            let selection = chooser.settle(&models, selection)?;
-            return converge(&layout, state, (objective, models), &selection);
+            let (selection, doubtful) = chooser.settle(&models, selection)?;
+            let found = converge(&layout, state, (objective, models), &selection)?;
+            return Ok(Differences { doubtful, ..found });
         }
         state = state.moved(&step, &layout);
     }
@@ -98,6 +96,8 @@ fn converge(
         if converged || passes >= MOST_PASSES {
             return Ok(Differences {
                 groups: joint.estimates(layout, &next),
+                doubtful: Vec::new(),
+                uneven: uneven::items(layout, &models, &step, &next.common),
                 common: next.common,
                 converged,
             });

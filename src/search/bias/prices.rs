@@ -23,6 +23,8 @@ const RARITY_OF_SLOPES: f64 = 10.0;
 /// An item that differs in one group often does in others, so each further one costs only what
 /// AIC asks, beside the search for it.
 const FURTHER_GROUP: f64 = 2.0;
+/// A group far past the cap pays this much more, or its small differences would all follow.
+const FURTHER_LARGE_GROUP: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -70,12 +72,16 @@ struct Bill {
 }
 
 impl<'a> Prices<'a> {
-    /// `sizes` are what the groups count as.
-    pub fn new(layout: &'a Layout<'a>, sizes: &[f64], reversed: BTreeSet<usize>) -> Self {
+    pub fn new(layout: &'a Layout<'a>, reversed: BTreeSet<usize>) -> Self {
         let mut open_in = BTreeMap::new();
         for &candidate in layout.groups.iter().flat_map(|group| &group.candidates) {
             *open_in.entry(candidate).or_default() += 1;
         }
+        let sizes: Vec<f64> = layout
+            .groups
+            .iter()
+            .map(|group| group.weight * group.respondents)
+            .collect();
         let typical_size = sizes.len() as f64 / sizes.iter().map(|size| size.recip()).sum::<f64>();
         let criterion = layout.problem.settings.criterion.clone();
         Self {
@@ -148,7 +154,8 @@ impl<'a> Prices<'a> {
             if before == 0 {
                 bill.selected[self.kind(candidate, group, member.is_positive) as usize] += 1;
             } else {
-                bill.within += FURTHER_GROUP;
+                bill.within +=
+                    FURTHER_GROUP + FURTHER_LARGE_GROUP * (1.0 - self.layout.groups[group].weight);
             }
         }
         bill
