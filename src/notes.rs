@@ -4,7 +4,7 @@ use std::fmt;
 
 /// Something that was dropped or recoded, or a reason to doubt a fit.
 ///
-/// Traits are held as indices from 0, and printed from 1.
+/// Traits are held as indices from 0, and printed from 1, or by name where a fit with names is printed.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's text explains its fields")]
@@ -106,6 +106,24 @@ pub(crate) fn some(names: &[String]) -> String {
 
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, &[])
+    }
+}
+
+impl Note {
+    /// Its text, with these names for the traits in place of their numbers.
+    pub(crate) fn with_names(&self, names: &[String]) -> String {
+        let mut text = String::new();
+        self.write(&mut text, names)
+            .map_or_else(|_| self.to_string(), |()| text)
+    }
+
+    fn write(&self, f: &mut impl fmt::Write, names: &[String]) -> fmt::Result {
+        let name = |k: &usize| {
+            names
+                .get(*k)
+                .map_or((k + 1).to_string(), |name| format!("{name:?}"))
+        };
         match self {
             Self::SkippedLines { lines } => {
                 write!(f, "Lines skipped as titles or extra headers: {lines:?}.")
@@ -148,7 +166,7 @@ impl fmt::Display for Note {
             Self::MostItemsBiased { index } => write!(
                 f,
                 "Half or more of the items of trait {} are flagged. The data cannot say that the rest are the fair ones, so name anchors that you trust.",
-                index + 1
+                name(index)
             ),
             Self::DoubtfulBias { items } => write!(
                 f,
@@ -194,7 +212,7 @@ impl fmt::Display for Note {
                 write!(f, "Weak evidence for any loading of: {}.", some(items))
             }
             Self::SpecificTraits { traits } => {
-                let numbers: Vec<String> = traits.iter().map(|k| (k + 1).to_string()).collect();
+                let numbers: Vec<String> = traits.iter().map(name).collect();
                 write!(
                     f,
                     "The pattern has two tiers, so these traits are independent of all others: {}.",
@@ -205,28 +223,28 @@ impl fmt::Display for Note {
                 write!(
                     f,
                     "Fewer than two items clearly measure trait {}; try fewer traits.",
-                    index + 1
+                    name(index)
                 )
             }
             Self::NoMainItem { index } => {
                 write!(
                     f,
                     "Trait {} is the main trait of no item. It may be a way of answering, or one trait too many.",
-                    index + 1
+                    name(index)
                 )
             }
             Self::FaintTrait { index } => {
                 write!(
                     f,
                     "Trait {} explains little that the others do not; try fewer traits.",
-                    index + 1
+                    name(index)
                 )
             }
             Self::UnlinkedTraits { first, second } => write!(
                 f,
                 "The items of traits {} and {} fall into sets that share no person, so the data can hardly tell the two apart.",
-                first + 1,
-                second + 1
+                name(first),
+                name(second)
             ),
             Self::NearTie { items, gap } => write!(
                 f,
@@ -248,8 +266,8 @@ impl fmt::Display for Note {
                 write!(
                     f,
                     "Traits {} and {} are hard to tell apart; try fewer traits.",
-                    first + 1,
-                    second + 1
+                    name(first),
+                    name(second)
                 )
             }
             Self::InexactLikelihood { error } => write!(

@@ -147,8 +147,12 @@ pub fn regression_table(
     }
 }
 
-pub fn write_notes(f: &mut fmt::Formatter<'_>, notes: &[Note]) -> fmt::Result {
+pub fn write_notes(
+    f: &mut fmt::Formatter<'_>,
+    notes: &[Note],
+    trait_names: &[String],
+) -> fmt::Result {
     notes
         .iter()
-        .try_for_each(|note| writeln!(f, "Note: {}", one_line(&note.to_string())))
+        .try_for_each(|note| writeln!(f, "Note: {}", one_line(&note.with_names(trait_names))))
 }

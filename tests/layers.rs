@@ -94,3 +94,38 @@ fn modules_import_only_from_the_rows_above() {
     }
     assert!(checked > 100, "only {checked} imports were found");
 }
+
+/// The files beside this one that it imports by name.
+fn siblings(file: &Path) -> Vec<PathBuf> {
+    let source = read(file);
+    let paths = source.split("use super::").skip(1);
+    let names = paths.flat_map(|path| words(path.split(';').next().unwrap()));
+    let is_module = |path: &PathBuf| path.exists() && path != file;
+    let homes = |name| [format!("{name}.rs"), format!("{name}/mod.rs")];
+    let folder = file
+        .ancestors()
+        .nth(1 + usize::from(file.ends_with("mod.rs")))
+        .unwrap();
+    names
+        .flat_map(homes)
+        .map(|home| folder.join(home))
+        .filter(is_module)
+        .collect()
+}
+
+#[test]
+fn the_files_of_estimation_import_each_other_in_no_circle() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let layers = ["engine", "search", "estimation", "groups"];
+    let all = layers.into_iter().flat_map(|layer| files(root.join(layer)));
+    let mut left: BTreeMap<PathBuf, Vec<PathBuf>> =
+        all.map(|file| (file.clone(), siblings(&file))).collect();
+    assert!(left.values().flatten().count() > 50);
+    while let Some(leaf) = left
+        .keys()
+        .find(|&file| left[file].iter().all(|used| !left.contains_key(used)))
+    {
+        left.remove(&leaf.clone());
+    }
+    assert!(left.is_empty(), "there is a circle among {:?}", left.keys());
+}

@@ -58,6 +58,6 @@ impl fmt::Display for Summary {
                 .try_for_each(|(code, count)| write!(f, "  {code}: {count:<5.0}"))?;
             writeln!(f)?;
         }
-        crate::text::write_notes(f, &self.notes)
+        crate::text::write_notes(f, &self.notes, &[])
     }
 }

@@ -3,8 +3,7 @@
 use nalgebra::DMatrix;
 use rand::RngExt;
 
-use super::settings::Traits;
-use super::table::{Slot, Table};
+use super::table::{Slot, Table, Traits};
 use crate::kernel::linalg::LargeFactor;
 use crate::kernel::stream;
 use crate::models::{Entry, Prior};

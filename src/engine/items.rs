@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::settings::{Settings, Traits};
-use super::table::Outline;
+use super::settings::Settings;
+use super::table::{Outline, Traits};
 use crate::data::Catalogue;
 use crate::models::{ItemModel, Models, check_categories, is_same_formula, start_constants};
 use crate::{Error, Parameters, Responses, Result};

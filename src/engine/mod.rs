@@ -27,6 +27,6 @@ pub use information::{Derivatives, Differentiator, Weighting};
 pub use multistart::best_start;
 pub use path::{Course, PointDraft};
 pub use problem::{Problem, Purpose};
-pub use settings::{Direction, Search, Settings, Traits};
+pub use settings::{Direction, Search, Settings};
 pub use steepness::unbounded_items;
-pub use table::{Free, Invariance, Parameter, Request, Slot, Table, scatter};
+pub use table::{Free, Invariance, Parameter, Request, Slot, Table, Traits, scatter};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 
-use super::settings::{Settings, Traits};
-use super::table::{Slot, Table, pattern_and_outline};
+use super::settings::Settings;
+use super::table::{Slot, Table, Traits, pattern_and_outline};
 use super::{duplicates, groups, identification, items};
 use crate::correlations::{Correlations, is_routed, possible_floors};
 use crate::data::{Census, Fingerprint, Predictors};

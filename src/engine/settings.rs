@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
-use super::table::{Invariance, Request};
+use super::table::{Invariance, Request, Traits};
 use crate::data::Covariate;
 use crate::error::{
     check_count, check_limit, check_option, check_positive, check_shape, check_strength,
@@ -15,24 +15,6 @@ use crate::progress::Monitor;
 use crate::samplers::{Auto, Chain, Points, Sampler, choice};
 use crate::selection::Criterion;
 use crate::{Error, Parameters, Result, limits};
-
-/// What is assumed about the traits' normal distribution.
-///
-/// A trait with a slope that is fixed at another value than zero gets its variance estimated,
-/// unless there are fixed items. [`Estimator::free`](crate::Estimator::free) and
-/// [`fix`](crate::Estimator::fix) change single entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Traits {
-    /// Mean 0 and identity covariance.
-    Independent,
-    /// Mean 0 and variance 1, with the correlations estimated.
-    Correlated,
-    /// Mean and covariance estimated. Fixed items must set the scale.
-    Free,
-    /// The mean and covariance of the fixed items' parameters.
-    Known,
-}
 
 /// The end of its grid from which a path is fitted. Each fit starts from the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

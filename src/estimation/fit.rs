@@ -347,6 +347,6 @@ impl fmt::Display for Fit {
         if !self.notes.is_empty() {
             writeln!(f)?;
         }
-        text::write_notes(f, &self.notes)
+        text::write_notes(f, &self.notes, self.parameters.given_trait_names())
     }
 }

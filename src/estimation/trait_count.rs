@@ -149,7 +149,7 @@ impl fmt::Display for TraitCounts {
         for (depth, line) in tree {
             writeln!(f, "{}{line}", "    ".repeat(depth))?;
         }
-        text::write_notes(f, &self.notes)
+        text::write_notes(f, &self.notes, &[])
     }
 }
 

@@ -133,7 +133,7 @@ impl fmt::Display for Bias {
         if !self.notes.is_empty() {
             writeln!(f)?;
         }
-        text::write_notes(f, &self.notes)
+        text::write_notes(f, &self.notes, self.parameters.given_trait_names())
     }
 }
 

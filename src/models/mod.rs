@@ -21,6 +21,7 @@
 //! assert!((total - 1.0).abs() < 1e-12);
 //! ```
 
+mod checks;
 mod draws;
 mod forms;
 mod graded;
@@ -41,6 +42,7 @@ mod tabulated;
 mod terms;
 mod tiers;
 
+pub(crate) use checks::check_trait_values;
 pub(crate) use forms::LOGIT_SCALE;
 pub use graded::{M2pl, Mgrm, Rasch};
 pub use guessing::M3pl;
@@ -48,8 +50,8 @@ pub(crate) use guessing::logistic;
 pub use item_model::{CumulativeLogit, ItemModel};
 pub(crate) use item_model::{Formula, check_categories, start_constants};
 pub use own::{OwnParameter, Prior};
+pub(crate) use parameters::Models;
 pub use parameters::Parameters;
-pub(crate) use parameters::{Models, check_trait_values};
 pub use partial_credit::{Gpcm, Nominal, Pcm};
 pub(crate) use pattern::required_loadings;
 pub use pattern::{Entry, Pattern};

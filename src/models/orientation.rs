@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::Parameters;
-use super::parameters::checked_trait_names;
+use super::checks::checked_trait_names;
 use crate::error::check_shape;
 use crate::kernel::linalg::spectral;
 use crate::kernel::small::arg_max;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nalgebra::DMatrix;
 
-use super::parameters::checked_trait_names;
+use super::checks::checked_trait_names;
 use super::{Parameters, Tiers};
 use crate::error::{check_count, check_option, check_shape};
 use crate::{Error, Responses, Result, limits};

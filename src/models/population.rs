@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::Parameters;
-use super::parameters::is_sane;
+use super::checks::is_sane;
 use crate::data::{Background, Catalogue, Census, Fact, Item, Predictors, Versions};
 use crate::error::check_shape;
 use crate::kernel::small::{Factor, inner};

@@ -195,6 +195,6 @@ impl fmt::Display for Replenishment {
                 sd.as_slice()
             )?;
         }
-        text::write_notes(f, &self.notes)
+        text::write_notes(f, &self.notes, &[])
     }
 }

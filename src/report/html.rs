@@ -123,7 +123,12 @@ impl<'a> Report<'a> {
         if !notes.is_empty() {
             let notes: String = notes
                 .iter()
-                .map(|note| format!("<li>{}</li>\n", escape(&note.to_string())))
+                .map(|note| {
+                    format!(
+                        "<li>{}</li>\n",
+                        escape(&note.with_names(parameters.given_trait_names()))
+                    )
+                })
                 .collect();
             body += &format!("<ul class=\"notes\">\n{notes}</ul>\n");
         }

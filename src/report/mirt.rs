@@ -43,7 +43,7 @@ pub fn mirt_csv(parameters: &Parameters) -> String {
             .eq(0..item.codes().len() as i32)
     });
     let distribution = distribution(parameters);
-    let trait_names = parameters.trait_names.as_deref().unwrap_or_default();
+    let trait_names = parameters.given_trait_names();
 
     let mut header = vec!["item".to_owned()];
     header.extend(values.names.iter().map(|name| text(name)));

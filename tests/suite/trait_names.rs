@@ -73,3 +73,21 @@ fn names_follow_their_columns_and_go_when_traits_are_mixed() {
     );
     assert_refused!(named.with_trait_names(["calm", "calm"]), RepeatedName);
 }
+
+#[test]
+fn notes_call_traits_by_their_names() {
+    let responses = sparse_mirt::simulate::Design::block(1000, 2)
+        .correlation(0.97)
+        .simulate(1)
+        .unwrap();
+    let fit = sparse_mirt::confirm(
+        &responses.responses,
+        &crate::common::true_pattern(&responses),
+    )
+    .unwrap();
+    let text = fit.with_trait_names(["calm", "bold"]).unwrap().to_string();
+    assert!(
+        text.contains("Traits \"calm\" and \"bold\" are hard to tell apart"),
+        "{text}"
+    );
+}

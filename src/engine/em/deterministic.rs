@@ -1,7 +1,8 @@
 //! EM on fixed points: one proximal Newton step for each item in each pass, accelerated.
 
 use super::anderson::Anderson;
-use super::step::{REACH, Step, hold_back};
+use super::item_models::REACH;
+use super::step::{Step, hold_back};
 use super::{Goal, Outcome, Run};
 use crate::data::Census;
 use crate::engine::table::Slot;

@@ -9,6 +9,8 @@ use crate::optimizers::Local;
 use crate::samplers::{Pass, hermite_rule};
 use crate::{Parameters, Result};
 
+/// The furthest that one step moves any parameter. Quadratic models hold no further.
+pub(super) const REACH: f64 = 1.5;
 const NODES: usize = 8;
 static RULE: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| hermite_rule(NODES));
 /// Keeps the spread of eta above zero for an item with no loadings.

@@ -21,7 +21,7 @@ pub use population::free_covariance;
 pub use trace::Trace;
 
 use super::problem::Problem;
-use super::settings::Traits;
+use super::table::Traits;
 use crate::data::Census;
 use crate::kernel::small::{difference, largest};
 use crate::samplers::{Centres, Draws, Integrator, Points};

@@ -8,7 +8,7 @@ use nalgebra::DMatrix;
 use super::population::{LEAST_EIGENVALUE, update_others};
 use super::structured::Sample;
 use super::{Outcome, Run};
-use crate::engine::settings::Traits;
+use crate::engine::table::Traits;
 use crate::kernel::linalg::{keep_definite, standardise};
 use crate::samplers::Pass;
 use crate::{Parameters, Result};

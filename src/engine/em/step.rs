@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::item_models::complete_data_model;
+use super::item_models::{REACH, complete_data_model};
 use super::{Goal, Run, population, ties};
 use crate::Parameters;
 use crate::engine::table::Slot;
@@ -10,8 +10,6 @@ use crate::kernel::linalg::nearest_orthogonal;
 use crate::optimizers::{Local, STEEPEST};
 use crate::samplers::Sums;
 
-/// The furthest that one step moves any parameter. Quadratic models hold no further.
-pub(super) const REACH: f64 = 1.5;
 const ITEMS_PER_TASK: usize = 8;
 
 pub(super) struct Step {

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::trace::Series;
 use super::{Goal, Outcome, Run, population, ties};
-use crate::engine::settings::Traits;
+use crate::engine::table::Traits;
 use crate::kernel::linalg::nearest_orthogonal;
 use crate::kernel::small::{add_scaled, packed};
 use crate::models::{Entry, Prepared};

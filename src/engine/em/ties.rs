@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use nalgebra::{DMatrix, DVector};
 
 use super::Goal;
-use super::step::REACH;
+use super::item_models::REACH;
 use crate::Parameters;
 use crate::kernel::small::Factor;
 use crate::models::{Entry, Prior};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Constraints, Groups, Request, Slot, Table, covariances_of};
-use crate::engine::settings::{Settings, Traits};
+use super::{Constraints, Groups, Request, Slot, Table, Traits, covariances_of};
+use crate::engine::settings::Settings;
 use crate::error::{check_index, check_option};
 use crate::models::{Entry, Models, Pattern, Prior};
 use crate::{Error, Parameters, Responses, Result, limits};

@@ -8,6 +8,7 @@ mod free;
 mod groups;
 mod request;
 mod slot;
+mod traits;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,8 +18,8 @@ pub use free::Free;
 pub use groups::{Groups, Invariance};
 pub use request::{Parameter, Request};
 pub use slot::{Slot, scatter};
+pub use traits::Traits;
 
-use super::settings::Traits;
 use crate::Parameters;
 use crate::models::{Entry, Pattern, Prior, Tiers};
 use crate::optimizers::Restraints;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::Selection;
 use super::averaging::{MOST_CANDIDATES, averaged};
 use super::form::Form;
-use super::joint::{Joint, Models};
-use super::layout::{Candidate, Layout};
+use super::joint::Joint;
+use super::layout::{Candidate, Layout, Selection};
+use super::models::Models;
 use super::offers::{Offer, neighbours, offers};
 use super::prices::{Member, Prices};
 use crate::{Parameters, Result};

@@ -19,6 +19,9 @@ pub struct Candidate {
     pub slope: Option<usize>,
 }
 
+/// For each group, the places of the candidates that are not zero.
+pub(super) type Selection = Vec<Vec<usize>>;
+
 #[derive(Debug)]
 pub(super) struct Layout<'a> {
     pub problem: &'a Problem<'a>,

@@ -14,15 +14,17 @@ mod directions;
 mod form;
 mod joint;
 mod layout;
+mod models;
 mod offers;
 mod prices;
 mod state;
 mod uneven;
 
 use self::choice::Chooser;
+use self::joint::Joint;
 pub use self::joint::{Estimate, GroupEstimates};
-use self::joint::{Joint, Models};
-use self::layout::Layout;
+use self::layout::{Layout, Selection};
+use self::models::Models;
 use self::state::State;
 use crate::engine::{Problem, Table};
 use crate::{Parameters, Result};
@@ -50,9 +52,6 @@ pub struct Differences {
     pub converged: bool,
 }
 
-/// For each group, the places of the candidates that are not zero.
-type Selection = Vec<Vec<usize>>;
-
 /// From `equal`, the estimates under `table` with no differences.
 pub fn search_differences(
     problem: &Problem,
@@ -69,7 +68,7 @@ pub fn search_differences(
         let (objective, models) = state.differentiate(&layout)?;
         selection = chooser.choose(&models, &selection)?;
         let step = Joint::new(&models, &selection, |_| 1.0).solve();
-        if step.gain(&models, &state).abs() < NEAR || passes == MOST_SEARCHES {
+        if step.gain(&models, &state.differences).abs() < NEAR || passes == MOST_SEARCHES {
             let (selection, doubtful) = chooser.settle(&models, selection)?;
             let found = converge(&layout, state, (objective, models), &selection)?;
             return Ok(Differences { doubtful, ..found });
@@ -91,7 +90,8 @@ fn converge(
         let joint = Joint::new(&models, selection, |_| 1.0);
         let step = joint.solve();
         let is_comparable = state.is_within(selection);
-        let converged = has_stalled || (is_comparable && step.gain(&models, &state) < LAST_STEP);
+        let converged =
+            has_stalled || (is_comparable && step.gain(&models, &state.differences) < LAST_STEP);
         let mut next = state.moved(&step, layout);
         if converged || passes >= MOST_PASSES {
             return Ok(Differences {

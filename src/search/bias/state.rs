@@ -2,11 +2,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Selection;
 use super::directions::{Directions, along};
 use super::form::Form;
-use super::joint::{Models, Step};
-use super::layout::{Candidate, Layout};
+use super::layout::{Candidate, Layout, Selection};
+use super::models::{Models, Step};
 use crate::engine::{Derivatives, Differentiator, Free, Slot, Table, Weighting};
 use crate::kernel::linalg::{LargeFactor, spectral};
 use crate::kernel::small::largest;

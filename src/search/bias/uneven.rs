@@ -1,8 +1,8 @@
 //! Items whose categories a group uses in its own way, which no shift or slope describes.
 
 use super::form::Form;
-use super::joint::{Models, Step};
 use super::layout::Layout;
+use super::models::{Models, Step};
 use crate::Parameters;
 use crate::engine::Slot;
 

@@ -82,3 +82,73 @@ impl Rounds<'_, '_> {
         Ok(None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Problem, Purpose, Settings};
+    use crate::models::{Entry, M2pl, Pattern};
+    use crate::simulate::Design;
+
+    /// Runs `check` at a fit in which four items have wrong rows, with the true pattern.
+    fn from_four_wrong_rows(check: impl FnOnce(&Judge, &mut Run, Visit, Pattern)) {
+        let data = Design::block(3000, 2).simulate(1).unwrap();
+        let settings = Settings::new(M2pl, 2);
+        let problem = Problem::new(&settings, &data.responses, Purpose::Search).unwrap();
+        let truth = problem.pattern_of(&data.parameters);
+        let is_crossing = |item: &usize| !truth.row(*item).contains(&Entry::ZERO);
+        let mut wrong = truth.clone();
+        for item in (0..20).filter(is_crossing).take(2) {
+            let main = data.parameters.clusters()[item].unwrap();
+            wrong.row_mut(item)[1 - main] = Entry::ZERO;
+        }
+        for item in (0..20).filter(|item| !is_crossing(item)).take(2) {
+            wrong.row_mut(item).fill(Entry::Free);
+        }
+        let mut run = Run::new(&problem, data.parameters.clone());
+        let visit = Visit::fitted(&mut run, wrong, 1.0).unwrap();
+        check(&Judge::new(&problem, 1.0), &mut run, visit, truth);
+    }
+
+    fn wrong_rows(pattern: &Pattern, truth: &Pattern) -> usize {
+        (0..20)
+            .filter(|&item| pattern.row(item) != truth.row(item))
+            .count()
+    }
+
+    #[test]
+    fn the_models_propose_the_truth_and_half_of_the_changes_leaves_two() {
+        from_four_wrong_rows(|judge, _, visit, truth| {
+            let choice = Choice::new(judge, &visit, Crossing::Allowed);
+            let (proposed, expected) = choice.best().unwrap();
+            assert_eq!(wrong_rows(&proposed, &truth), 0);
+            let (half, between) = choice.half_of(&proposed).unwrap();
+            assert_eq!(wrong_rows(&half, &truth), 2);
+            assert!(expected < between && between < visit.score(judge).unwrap());
+        });
+    }
+
+    #[test]
+    fn rounds_reach_the_truth_and_then_find_nothing_better() {
+        from_four_wrong_rows(|judge, run, visit, truth| {
+            let rounds = Rounds {
+                judge,
+                crossing: Crossing::Allowed,
+            };
+            let best = rounds.improve(run, visit).unwrap();
+            assert_eq!(wrong_rows(&best.pattern, &truth), 0);
+            assert!(rounds.better_than(run, &best).unwrap().is_none());
+        });
+    }
+
+    #[test]
+    fn without_crossing_each_item_is_offered_one_trait() {
+        from_four_wrong_rows(|judge, _, visit, _| {
+            let pattern = Choice::new(judge, &visit, Crossing::Forbidden)
+                .best()
+                .unwrap()
+                .0;
+            assert!((0..20).all(|item| pattern.estimated(item).len() == 1));
+        });
+    }
+}
