@@ -245,6 +245,14 @@ pub enum Error {
     #[error("{item:?} cannot be answered now: {reason}")]
     UnexpectedAnswer { item: String, reason: &'static str },
 
+    /// No test from this bank can meet all of these rules at once.
+    #[error("no test can meet these rules together: {}", rules.join("; "))]
+    ClashingRules { rules: Vec<String> },
+
+    /// The rules of an adaptive test cannot be used, saved or loaded.
+    #[error("invalid rules for an adaptive test: {reason}")]
+    InvalidRules { reason: String },
+
     /// A stored adaptive test would not go on as it was.
     #[error("the stored test does not belong to this bank and these rules: {reason}")]
     ChangedTest { reason: String },

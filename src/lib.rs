@@ -88,4 +88,6 @@ mod manual {
     struct Tutorial;
     #[doc = include_str!("../docs/extending.md")]
     struct Extending;
+    #[doc = include_str!("../docs/adaptive.md")]
+    struct Adaptive;
 }

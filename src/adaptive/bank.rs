@@ -1,14 +1,21 @@
 //! The bank, arranged so that all its items are rated at once.
 
+use std::collections::BTreeSet;
+
 use crate::Parameters;
 use crate::kernel::Columns;
 use crate::models::{Prepared, sparse_eta};
 use crate::scoring::eta_information;
 
+/// A declared scale may be far wider than any item. This is enough for one from 0 to 100.
+const MOST_DECLARED_CODES: usize = 101;
+
 #[derive(Debug)]
 pub(super) struct Bank {
     pub model: Prepared,
     pub loadings: Columns,
+    /// Every code that some item has, or has on its declared scale.
+    pub codes: Vec<i32>,
     /// The kernel's table of exp(-intercept), for the models that it knows.
     odds: Option<Columns>,
 }
@@ -28,7 +35,14 @@ impl Bank {
                 .nth(m)
                 .map_or(0.0, |b| (-b).clamp(-60.0, 60.0).exp())
         };
+        let mut codes = BTreeSet::new();
+        for item in parameters.items() {
+            codes.extend(item.codes());
+            let declared = item.scale.codes().into_iter().flatten();
+            codes.extend(declared.take(MOST_DECLARED_CODES));
+        }
         Self {
+            codes: codes.into_iter().collect(),
             model: Prepared::new(parameters),
             loadings: Columns::new(parameters.n_items(), parameters.n_traits(), |item, k| {
                 parameters.loadings[(item, k)]

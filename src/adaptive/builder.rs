@@ -1,27 +1,38 @@
-//! The options of an adaptive test.
+//! Configures an adaptive test.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
-use super::{
-    AdaptiveTest, Bank, DOptimal, Precision, Quota, Rules, Selection, Stopping, exposure, quotas,
-};
-use crate::error::{check_limit, check_option, check_share};
+use super::options::{Options, Typed};
+use super::{AdaptiveTest, Passage, Quota, Rules, Selection, SkipScoring, Stopping};
+use crate::error::check_option;
 use crate::progress::Monitor;
-use crate::{Error, Parameters, Progress, Result, limits};
+use crate::{Parameters, Progress, Result};
 
 /// Configures an [`AdaptiveTest`]. Options are checked by [`build`](Self::build).
 ///
+/// | Option | Default |
+/// |---|---|
+/// | [`selection`](Self::selection) | [`DOptimal`](super::DOptimal) |
+/// | [`stopping`](Self::stopping) | [`Precision`](super::Precision) 0.3, with at most 100 answers |
+/// | [`random_among`](Self::random_among) | 1 |
+/// | [`skip_scoring`](Self::skip_scoring) | [`SkipScoring::Unscored`] |
+/// | [`max_skips`](Self::max_skips) | 5, or no limit if skips are scored |
+/// | All others | None |
+///
 /// ```
-/// use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Quota};
+/// use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Passage, Quota};
 /// use sparse_mirt::simulate::Design;
 ///
 /// let bank = Design::block(1, 2).items_per_trait(50, 15).simulate(1)?.parameters;
 /// let test = AdaptiveTest::builder(&bank)
 ///     .selection(AOptimal)
 ///     .stopping(FixedLength(12))
-///     .random_among(3)
-///     .quota(Quota::new(0..20, 4..=6))
+///     .quota(Quota::new(0..30, 3..=5).named("Algebra"))
+///     .quota(Quota::new((0..100).step_by(3), 4..=4).named("Reasoning"))
+///     .enemies([4, 71])
+///     .passage(Passage::new(90..93))
+///     .max_exposure(0.3)
 ///     .new_items(["trial1", "trial2", "trial3"], 1)
 ///     .build()?;
 /// assert_eq!(test.item_name(100), Some("trial1"));
@@ -30,82 +41,124 @@ use crate::{Error, Parameters, Progress, Result, limits};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TestBuilder {
-    rules: Rules,
-    max_exposure: Option<f64>,
+    bank: Parameters,
+    options: Options,
+    /// Items for the quotas of these names.
+    additions: Vec<(String, Vec<usize>)>,
     monitor: Monitor,
 }
 
 impl TestBuilder {
-    pub(super) fn new(bank: &Parameters) -> Self {
-        let rules = Rules {
-            bank: Arc::new(Bank::new(bank)),
-            selection: Arc::new(DOptimal),
-            stopping: Arc::new(Precision::new(0.3, 100)),
-            first_item: None,
-            random_among: 1,
-            eligibility: Vec::new(),
-            quotas: Vec::new(),
-            new_items: Vec::new(),
-            new_per_test: 0,
-        };
+    pub(super) fn new(bank: &Parameters, options: Options) -> Self {
         Self {
-            rules,
-            max_exposure: None,
+            bank: bank.clone(),
+            options,
+            additions: Vec::new(),
             monitor: Monitor::default(),
         }
     }
 
-    /// How the next item is chosen. The default is [`DOptimal`].
+    /// How the next item is chosen.
     pub fn selection(mut self, selection: impl Selection + 'static) -> Self {
-        self.rules.selection = Arc::new(selection);
+        self.options.selection = Typed::selection(selection);
         self
     }
 
-    /// When a test ends. The default is [`Precision`] 0.3, with at most 100 answers.
+    /// When a test ends.
     pub fn stopping(mut self, stopping: impl Stopping + 'static) -> Self {
-        self.rules.stopping = Arc::new(stopping);
+        self.options.stopping = Typed::stopping(stopping);
         self
     }
 
-    /// The item that every test begins with. By default it is chosen like any other.
+    /// The item that every test begins with, unless it is [left out](super::Person::leave_out).
     pub fn first_item(mut self, item: usize) -> Self {
-        self.rules.first_item = Some(item);
+        self.options.first_item = Some(item);
         self
     }
 
-    /// Picks at random among this many of the best items. The default is 1.
+    /// Picks at random among this many of the best items.
     pub fn random_among(mut self, best: usize) -> Self {
-        self.rules.random_among = best;
+        self.options.random_among = best;
         self
     }
 
-    /// The largest share of tests in which any item appears.
+    /// The greatest chance that any item or passage has of being in a person's test.
     ///
-    /// `build` simulates some thousand tests to find how often each item has to be held back. So
-    /// the rate holds to within about 0.01 for persons who follow the prior, and sessions share no
-    /// state. A rate that the bank cannot reach is refused. An item that
-    /// is held back is still used when nothing else is left.
+    /// Each seed opens only a part of the bank, which can always meet the blueprint. So the rate
+    /// holds at every level of ability, and sessions share no state. A rate that the bank cannot
+    /// reach is refused. Further items are opened only if skips, or items that are left out, leave
+    /// too few for the blueprint or the least length.
     pub fn max_exposure(mut self, rate: f64) -> Self {
-        self.max_exposure = Some(rate);
+        self.options.max_exposure = Some(rate);
         self
     }
 
-    /// Adds a content quota. No item may be in two. A test goes on until its minimums are met.
+    /// How many bank items a person may skip. One more ends the test, with
+    /// [`SkipLimit`](super::StopReason::SkipLimit). `usize::MAX` lifts the limit.
+    pub fn max_skips(mut self, skips: usize) -> Self {
+        self.options.max_skips = Some(skips);
+        self
+    }
+
+    /// What a skipped bank item counts for.
+    pub fn skip_scoring(mut self, scoring: SkipScoring) -> Self {
+        self.options.skip_scoring = scoring;
+        self
+    }
+
+    /// Adds a quota. Its answers are spread through the test, which goes on until it is met.
     pub fn quota(mut self, quota: Quota) -> Self {
-        self.rules.quotas.push(quota);
+        self.options.blueprint.quotas.push(quota);
         self
     }
 
-    /// Seeds `per_test` of these uncalibrated items into each test, at random places.
+    /// Adds items to the quota of this [name](Quota::named), as after
+    /// [`with_bank`](AdaptiveTest::with_bank).
+    pub fn add_to_quota(
+        mut self,
+        name: impl Into<String>,
+        items: impl IntoIterator<Item = usize>,
+    ) -> Self {
+        let items = items.into_iter().collect();
+        self.additions.push((name.into(), items));
+        self
+    }
+
+    /// Adds a set of items of which a test shows at most one, as when one gives another away.
+    pub fn enemies(mut self, items: impl IntoIterator<Item = usize>) -> Self {
+        self.options.blueprint.add_enemies(items);
+        self
+    }
+
+    /// Adds a passage. No item may be in two.
+    pub fn passage(mut self, passage: Passage) -> Self {
+        self.options.blueprint.passages.push(passage);
+        self
+    }
+
+    /// Seeds `per_test` of these uncalibrated items into each test, spread evenly through it and
+    /// never inside a passage.
     ///
-    /// Their answers are recorded, and change neither the score nor the other items.
+    /// Their answers are recorded, and change neither the score nor the other items. A code that no
+    /// bank item has is refused, unless it is [declared](Self::new_item_codes).
     pub fn new_items(
         mut self,
         names: impl IntoIterator<Item = impl Into<String>>,
         per_test: usize,
     ) -> Self {
-        (self.rules.new_items, self.rules.new_per_test) =
-            (names.into_iter().map(Into::into).collect(), per_test);
+        self.options.new_items.names = names.into_iter().map(Into::into).collect();
+        self.options.new_items.per_test = per_test;
+        self
+    }
+
+    /// Declares the codes that these new items take. Any other is refused.
+    pub fn new_item_codes(
+        mut self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+        codes: RangeInclusive<i32>,
+    ) -> Self {
+        let declared = names.into_iter().map(|name| (name.into(), codes.clone()));
+        self.options.new_items.codes.extend(declared);
         self
     }
 
@@ -122,50 +175,20 @@ impl TestBuilder {
     ///
     /// # Errors
     ///
-    /// If an option is invalid or cannot be met with this bank, or a new item's name is taken.
-    pub fn build(self) -> Result<AdaptiveTest> {
-        let mut rules = self.rules;
-        let bank = &rules.bank.model.parameters;
-        rules.stopping.validate()?;
-        rules
-            .first_item
-            .map(|item| bank.catalogue.get(item))
-            .transpose()?;
-        check_option(
-            rules.random_among > 0,
-            "the number of items to pick among",
-            "at least 1",
-            rules.random_among,
-        )?;
-        quotas::check(
-            &rules.quotas,
-            bank,
-            rules.first_item.as_slice(),
-            rules.stopping.max_length(),
-        )?;
-        check_limit("new items", rules.new_items.len(), limits::ITEMS)?;
-        check_option(
-            rules.new_per_test <= rules.new_items.len(),
-            "new items for each test",
-            "at most their number",
-            rules.new_per_test,
-        )?;
-        let repeated = |&(at, name): &(usize, &String)| {
-            bank.item_index(name).is_ok() || rules.new_items[..at].contains(name)
-        };
-        if let Some((_, name)) = rules.new_items.iter().enumerate().find(repeated) {
-            return Err(Error::RepeatedName { name: name.clone() });
+    /// If an option is invalid, the maximum exposure is out of reach, or a new item's name is
+    /// taken. If no test can meet the blueprint, [`ClashingRules`](crate::Error::ClashingRules)
+    /// names rules that clash, and no others.
+    pub fn build(mut self) -> Result<AdaptiveTest> {
+        for (name, items) in self.additions {
+            let quotas = self.options.blueprint.quotas.iter_mut();
+            let mut named: Vec<_> = quotas
+                .filter(|quota| quota.name.as_ref() == Some(&name))
+                .collect();
+            let expected = "the name of one quota";
+            check_option(named.len() == 1, "the quota to add to", expected, &name)?;
+            named[0].extend(items);
         }
-        if let Some(rate) = self.max_exposure {
-            check_share("the maximum exposure", rate)?;
-            check_option(
-                rules.first_item.is_none() || rate == 1.0,
-                "the first item",
-                "unset under a maximum exposure",
-                rules.first_item,
-            )?;
-            rules.eligibility = exposure::eligibility(&rules, rate, &self.monitor)?;
-        }
+        let rules = Rules::new(&self.bank, self.options, &self.monitor)?;
         Ok(AdaptiveTest(Arc::new(rules)))
     }
 }

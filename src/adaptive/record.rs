@@ -1,6 +1,7 @@
 //! A test in progress, in a form that can be stored.
 
-use super::{AdaptiveTest, Session, Step};
+use super::person::Profile;
+use super::{AdaptiveTest, Person, Session, Step};
 use crate::{Error, Result};
 
 /// The same answers give a score this close on any machine, unless the bank has changed.
@@ -41,6 +42,9 @@ pub struct Record {
     pub asking: Option<String>,
     /// The estimate from those answers, by which a change of their items shows.
     pub estimate: Vec<f64>,
+    /// The prior and the items to leave out, if the test was started with any.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub person: Person,
 }
 
 /// Many readers of JSON round whole numbers past 2^53.
@@ -76,6 +80,7 @@ impl Session {
                 None
             },
             estimate: self.score().estimate.clone(),
+            person: self.profile.person.clone(),
         }
     }
 }
@@ -94,12 +99,13 @@ impl AdaptiveTest {
     ///
     /// If a scored item is gone, or the answers now give another score.
     pub fn restore(&self, record: &Record) -> Result<Session> {
-        let mut session = Session::new(self.clone(), record.seed);
+        let profile = Profile::new(self, &record.person)?;
+        let mut session = Session::new(self.clone(), record.seed, profile);
         let mut gone = Vec::new();
         for (name, code) in &record.answers {
             match self.item_index(name) {
                 Some(item) => session.add(item, *code)?,
-                None => gone.extend(code.map(|_| name)),
+                None => gone.extend(self.0.options.is_scored(*code).then_some(name)),
             }
         }
         let estimate = &session.score().estimate;
@@ -130,35 +136,5 @@ impl AdaptiveTest {
             Some(item) => session.asking(item),
             None => session.planned(),
         })
-    }
-
-    /// Rebuilds a test from its seed and its [history](Session::history), by giving it again.
-    ///
-    /// A history knows its items by index, so it is refused unless these rules on this bank ask
-    /// exactly those items. A [`Record`] survives changes to the bank, and is quicker to restore.
-    ///
-    /// # Errors
-    ///
-    /// If this test would not have asked these items, or a code is off its item's scale.
-    pub fn resume(
-        &self,
-        seed: u64,
-        history: impl IntoIterator<Item = (usize, Option<i32>)>,
-    ) -> Result<Session> {
-        let mut session = Session::new(self.clone(), seed);
-        for (place, (item, code)) in history.into_iter().enumerate() {
-            // New items change neither the score nor the other items, so their places do not
-            // matter.
-            let is_expected = item >= self.bank().n_items() || session.choose() == Step::Ask(item);
-            session.add(item, code)?;
-            if !is_expected {
-                let reason = format!(
-                    "they would not have asked item {item} in place {}; store a `Record`",
-                    place + 1
-                );
-                return Err(Error::ChangedTest { reason });
-            }
-        }
-        Ok(session.planned())
     }
 }

@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use nalgebra::DMatrix;
 
-use crate::Parameters;
 use crate::kernel::Columns;
+use crate::{Parameters, Result};
 
 /// What a [`Selection`] rule knows when it rates the items.
 #[derive(Debug)]
@@ -18,6 +18,9 @@ pub struct Situation<'a> {
     pub covariance: &'a DMatrix<f64>,
     /// Each item's w, such that its information at the estimate is w a a'.
     pub information: &'a [f64],
+    /// Every item that was offered, with its code or `None` if it was skipped. New items have
+    /// indices past the bank's.
+    pub history: &'a [(usize, Option<i32>)],
     pub(super) loadings: &'a Columns,
 }
 
@@ -29,12 +32,31 @@ impl Situation<'_> {
         self.loadings
             .quadratic_forms(matrix.as_slice(), self.information, out);
     }
+
+    /// Sets `out` to how much each item would shrink the trace of CV, given M = VCV.
+    pub(super) fn shrinkage(&self, matrix: &DMatrix<f64>, out: &mut [f64]) {
+        let mut gains = vec![0.0; out.len()];
+        self.weighted_forms(self.covariance, &mut gains);
+        self.weighted_forms(matrix, out);
+        for (out, gain) in out.iter_mut().zip(gains) {
+            *out /= 1.0 + gain;
+        }
+    }
 }
 
 /// Rates the bank's items. The test takes the highest that it may use; of equals, the first.
 pub trait Selection: Debug + Send + Sync {
-    /// Writes a merit for every item of the bank.
+    /// Writes a merit for every item of the bank. One with a merit of minus infinity is not asked.
     fn rate(&self, situation: &Situation, merits: &mut [f64]);
+
+    /// Refuses a bank that the rule does not suit, when the test is built.
+    ///
+    /// # Errors
+    ///
+    /// By default, never.
+    fn check_bank(&self, _bank: &Parameters) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Bayesian D-optimality: the item that most shrinks the volume of the posterior. It is the
@@ -54,12 +76,6 @@ pub struct AOptimal;
 
 impl Selection for AOptimal {
     fn rate(&self, situation: &Situation, merits: &mut [f64]) {
-        let mut gains = vec![0.0; merits.len()];
-        situation.weighted_forms(situation.covariance, &mut gains);
-        situation.weighted_forms(&(situation.covariance * situation.covariance), merits);
-        merits
-            .iter_mut()
-            .zip(gains)
-            .for_each(|(merit, gain)| *merit /= 1.0 + gain);
+        situation.shrinkage(&(situation.covariance * situation.covariance), merits);
     }
 }

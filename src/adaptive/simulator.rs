@@ -1,67 +1,68 @@
 //! Many simulated tests, in parallel.
 
-use std::fmt;
 use std::ops::ControlFlow;
 
 use nalgebra::DMatrix;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::{AdaptiveTest, Step, StopReason};
+use super::{AdaptiveTest, Simulation, Step, StopReason};
 use crate::data::Builder;
 use crate::error::{check_count, check_shape};
 use crate::kernel::{mix, stream};
 use crate::models::check_trait_values;
 use crate::progress::Monitor;
-use crate::{Parameters, Progress, Responses, Result, limits};
+use crate::{Parameters, Progress, Result, limits};
 
 /// Gives a test to simulated persons.
 ///
 /// ```
 /// use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
-/// use sparse_mirt::simulate::Design;
+/// use sparse_mirt::{confirm, models::Pattern, simulate::Design};
 ///
-/// let data = Design::block(200, 2).items_per_trait(60, 20).simulate(1)?;
-/// let test = AdaptiveTest::builder(&data.parameters).stopping(FixedLength(30)).build()?;
-/// let simulation = Simulator::new(&test).run(&data.traits, 1)?;
+/// // The test has estimates from 500 persons, who answer by the true parameters.
+/// let data = Design::block(500, 2).items_per_trait(60, 20).simulate(1)?;
+/// let fit = confirm(&data.responses, &Pattern::from_loadings(data.parameters.loadings())?)?;
+/// let test = AdaptiveTest::builder(fit.parameters()).stopping(FixedLength(30)).build()?;
+/// let simulation = Simulator::new(&test).truth(&data.parameters).run(&data.traits, 1)?;
 /// println!("{simulation}");
-/// assert!(simulation.rmse() < 0.45);
 /// # Ok::<(), sparse_mirt::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Simulator {
     test: AdaptiveTest,
+    truth: Option<Parameters>,
     new_items: Option<Parameters>,
-    monitor: Monitor,
+    pub(super) monitor: Monitor,
 }
 
-/// The results of simulated tests, with a row for each person. It prints as a summary.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Simulation {
-    /// The final MAP estimates.
-    pub estimates: DMatrix<f64>,
-    /// The estimates less the true traits.
-    pub errors: DMatrix<f64>,
-    /// The number of bank items in each test.
-    pub lengths: Vec<usize>,
-    /// Why each test ended.
-    pub stop_reasons: Vec<StopReason>,
-    /// The share of tests in which each bank item appeared.
-    pub exposure: Vec<f64>,
-    /// All answers, to bank items and to new ones, as a service would log them.
-    pub responses: Responses,
+/// What is kept of one test.
+struct Outcome {
+    estimate: Vec<f64>,
+    length: usize,
+    reason: StopReason,
+    meets_blueprint: bool,
+    answers: Vec<(u32, i32)>,
 }
 
 impl Simulator {
-    /// For this test. Its new items are skipped, unless their [true parameters](Self::new_items)
-    /// are given.
+    /// For this test. Persons answer by the bank's parameters, and skip any new items.
     pub fn new(test: &AdaptiveTest) -> Self {
         Self {
             test: test.clone(),
+            truth: None,
             new_items: None,
             monitor: Monitor::default(),
+        }
+    }
+
+    /// The true parameters of the bank's items, matched by name. Persons answer by these, while the
+    /// test chooses and scores by its own. Both must have the same traits, in one order.
+    pub fn truth(self, truth: &Parameters) -> Self {
+        Self {
+            truth: Some(truth.clone()),
+            ..self
         }
     }
 
@@ -88,121 +89,95 @@ impl Simulator {
     ///
     /// # Errors
     ///
-    /// If the trait values do not suit the bank, a new item has no parameters, or the callback
-    /// cancels.
+    /// If the trait values or the true parameters do not suit the bank, an item has no true
+    /// parameters, the test refuses a code that they give, or the callback cancels.
     pub fn run(&self, traits: &DMatrix<f64>, seed: u64) -> Result<Simulation> {
         let (bank, persons) = (self.test.bank(), traits.nrows());
         check_count("persons", persons, limits::PERSONS)?;
         check_shape("columns of trait values", bank.n_traits(), traits.ncols())?;
         check_trait_values(traits.as_slice())?;
-        let truth = match &self.new_items {
-            Some(new) => bank.with_items_of(&new.select_items(&self.test.0.new_items)?)?,
-            None => bank.clone(),
-        };
+        let truth = self.true_items()?;
         let finished = self.monitor.counter("simulating tests", persons);
         let test_one = |person: usize| {
-            let (theta, mut rng): (Vec<f64>, _) = (
-                traits.row(person).iter().copied().collect(),
-                stream(!seed, person as u64),
-            );
-            let mut session = self.test.start(mix(seed, person as u64));
-            loop {
-                match session.step() {
-                    Step::Ask(item) if item >= truth.n_items() => session.skip(item)?,
-                    Step::Ask(item) => session.answer(
-                        item,
-                        truth.draw_code(item, truth.eta(item, &theta), rng.random()),
-                    )?,
-                    Step::Stop(reason) => {
-                        let answers: Vec<(u32, i32)> = session
-                            .history()
-                            .iter()
-                            .filter_map(|&(item, code)| Some((item as u32, code?)))
-                            .collect();
-                        return finished(1).map(|()| {
-                            (
-                                session.score().estimate.clone(),
-                                session.length(),
-                                reason,
-                                answers,
-                            )
-                        });
-                    }
+            let theta: Vec<f64> = traits.row(person).iter().copied().collect();
+            let outcome = self.give(&truth, &theta, seed, person as u64)?;
+            finished(1).map(|()| outcome)
+        };
+        let outcomes = (0..persons).into_par_iter().map(test_one);
+        self.gather(&outcomes.collect::<Result<Vec<_>>>()?, &truth, traits)
+    }
+
+    /// The parameters that persons answer by, in the test's order.
+    fn true_items(&self) -> Result<Parameters> {
+        let bank = self.test.bank();
+        let old = match &self.truth {
+            Some(truth) => {
+                bank.check_same_traits(truth)?;
+                truth.select_items(bank.items().iter().map(|item| item.name()))?
+            }
+            None => bank.clone(),
+        };
+        match &self.new_items {
+            Some(new) => {
+                old.with_items_of(&new.select_items(&self.test.0.options.new_items.names)?)
+            }
+            None => Ok(old),
+        }
+    }
+
+    fn give(&self, truth: &Parameters, theta: &[f64], seed: u64, person: u64) -> Result<Outcome> {
+        let mut rng = stream(!seed, person);
+        let mut session = self.test.start(mix(seed, person));
+        let reason = loop {
+            match session.step() {
+                Step::Ask(item) if item >= truth.n_items() => session.skip(item)?,
+                Step::Ask(item) => {
+                    let code = truth.draw_code(item, truth.eta(item, theta), rng.random());
+                    session.answer(item, code)?;
                 }
+                Step::Stop(reason) => break reason,
             }
         };
-        let tests = (0..persons)
-            .into_par_iter()
-            .map(test_one)
-            .collect::<Result<Vec<_>>>()?;
+        let history = session.history().iter();
+        Ok(Outcome {
+            estimate: session.score().estimate.clone(),
+            length: session.length(),
+            reason,
+            meets_blueprint: session.unmet_rules().is_empty(),
+            answers: history
+                .filter_map(|&(item, code)| Some((item as u32, code?)))
+                .collect(),
+        })
+    }
 
-        let (mut builder, mut counts) =
-            (Builder::new(truth.n_items()), vec![0u32; truth.n_items()]);
-        for (_, _, _, answers) in &tests {
-            for &(item, code) in answers {
+    fn gather(
+        &self,
+        outcomes: &[Outcome],
+        truth: &Parameters,
+        traits: &DMatrix<f64>,
+    ) -> Result<Simulation> {
+        let mut builder = Builder::new(truth.n_items());
+        let mut counts = vec![0u32; truth.n_items()];
+        for outcome in outcomes {
+            for &(item, code) in &outcome.answers {
                 builder.push(item as usize, code);
                 counts[item as usize] += 1;
             }
             builder.end_person()?;
         }
-        let estimates = DMatrix::from_fn(persons, bank.n_traits(), |person, k| tests[person].0[k]);
+        let (persons, n_traits) = traits.shape();
+        let estimates = DMatrix::from_fn(persons, n_traits, |row, k| outcomes[row].estimate[k]);
+        let of_bank = counts[..self.test.bank().n_items()].iter();
         Ok(Simulation {
+            traits: traits.clone(),
             errors: &estimates - traits,
             estimates,
-            lengths: tests.iter().map(|test| test.1).collect(),
-            stop_reasons: tests.iter().map(|test| test.2).collect(),
-            exposure: counts[..bank.n_items()]
-                .iter()
-                .map(|&count| f64::from(count) / persons as f64)
-                .collect(),
+            lengths: outcomes.iter().map(|outcome| outcome.length).collect(),
+            stop_reasons: outcomes.iter().map(|outcome| outcome.reason).collect(),
+            unmet_blueprints: outcomes.iter().filter(|one| !one.meets_blueprint).count(),
+            exposure: of_bank.map(|&n| f64::from(n) / persons as f64).collect(),
             responses: builder.finish_as(truth.items())?.trust_codes(),
+            trait_names: self.test.bank().trait_names(),
         })
-    }
-}
-
-impl Simulation {
-    /// The mean number of bank items in a test.
-    pub fn mean_length(&self) -> f64 {
-        self.lengths.iter().sum::<usize>() as f64 / self.lengths.len() as f64
-    }
-
-    /// The root mean squared error, over persons and traits.
-    pub fn rmse(&self) -> f64 {
-        (self.errors.norm_squared() / self.errors.len() as f64).sqrt()
-    }
-
-    /// The mean absolute error, over persons and traits.
-    pub fn ame(&self) -> f64 {
-        self.errors.abs().mean()
-    }
-
-    /// The exposure of the most used item.
-    pub fn max_exposure(&self) -> f64 {
-        crate::kernel::small::largest(self.exposure.iter().copied())
-    }
-}
-
-impl fmt::Display for Simulation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let used = self.exposure.iter().filter(|&&rate| rate > 0.0).count();
-        writeln!(
-            f,
-            "{} tests of {:.1} items on average",
-            self.lengths.len(),
-            self.mean_length()
-        )?;
-        writeln!(
-            f,
-            "RMSE {:.3}, mean absolute error {:.3}, bias {:.3}",
-            self.rmse(),
-            self.ame(),
-            self.errors.mean()
-        )?;
-        writeln!(
-            f,
-            "{used} of {} items used, none in over {:.1}% of tests",
-            self.exposure.len(),
-            100.0 * self.max_exposure()
-        )
     }
 }

@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use crate::Result;
 use crate::error::{check_option, check_positive};
 use crate::scoring::Score;
+use crate::{Parameters, Result};
 
 /// Why a test ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,16 +14,27 @@ pub enum StopReason {
     Length,
     /// The estimate is precise enough.
     Precision,
+    /// The person is clearly above the cut of a [`Decision`](super::Decision).
+    Passed,
+    /// The person is clearly below that cut.
+    Failed,
+    /// The person skipped more items than [are allowed](super::TestBuilder::max_skips).
+    SkipLimit,
     /// No item is left that it may use.
     PoolExhausted,
     /// A rule of your own ended it.
     Other(&'static str),
 }
 
-/// Decides when a test ends. Skipped items and new items do not count towards its length.
+/// Decides when a test ends. New items and unscored skips do not count towards its length.
 pub trait Stopping: Debug + Send + Sync {
     /// The most answers that a test takes. It ends there whatever else holds.
     fn max_length(&self) -> usize;
+
+    /// The fewest answers that a test takes. A blueprint must allow so many. The default is 0.
+    fn min_length(&self) -> usize {
+        0
+    }
 
     /// A reason to end sooner, given the number of answers and the present score.
     fn stop_early(&self, _answered: usize, _score: &Score) -> Option<StopReason> {
@@ -43,6 +54,15 @@ pub trait Stopping: Debug + Send + Sync {
             self.max_length(),
         )
     }
+
+    /// Refuses a bank that the rule does not suit, when the test is built.
+    ///
+    /// # Errors
+    ///
+    /// By default, never.
+    fn check_bank(&self, _bank: &Parameters) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Ends after this many answers.
@@ -53,13 +73,17 @@ impl Stopping for FixedLength {
     fn max_length(&self) -> usize {
         self.0
     }
+
+    fn min_length(&self) -> usize {
+        self.0
+    }
 }
 
 /// Ends when every trait's standard error is below a threshold, or at a greatest length.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Precision {
-    standard_error: f64,
-    max_length: usize,
+    pub(super) standard_error: f64,
+    pub(super) max_length: usize,
 }
 
 impl Precision {

@@ -187,7 +187,7 @@ fn eta_scales(parameters: &Parameters) -> Vec<(f64, f64)> {
 }
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
-    let (fit, parameters) = (diagnostics.fit, diagnostics.fit.parameters());
+    let (fit, parameters) = (&diagnostics.fit, diagnostics.fit.parameters());
     let scales = eta_scales(parameters);
     let is_fitted = fit.fitted.matches(Fingerprint::of(&diagnostics.responses));
     let judge = |(item, sums): (usize, &Sums)| {

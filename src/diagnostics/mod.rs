@@ -14,6 +14,7 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod bank;
 mod curves;
 mod design_effect;
 mod item_fit;
@@ -39,7 +40,7 @@ use crate::{Fit, Note, Progress, Responses, Result};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Diagnostics<'a> {
-    fit: &'a Fit,
+    fit: Cow<'a, Fit>,
     /// As cells of the fit's items.
     responses: Cow<'a, Responses>,
     pub(crate) monitor: Monitor,
@@ -53,7 +54,7 @@ impl<'a> Diagnostics<'a> {
     /// If an item, label or code is unknown to the model.
     pub fn new(fit: &'a Fit, responses: &'a Responses) -> Result<Self> {
         Ok(Self {
-            fit,
+            fit: Cow::Borrowed(fit),
             responses: responses.translated(&fit.parameters().catalogue)?,
             monitor: Monitor::default(),
         })
@@ -116,21 +117,7 @@ impl<'a> Diagnostics<'a> {
     /// For each item, whether its answers follow its curve. It is `None` for an item with fewer
     /// than 60 answers, or with no loading.
     ///
-    /// To find the items of a bank that have drifted, hold them all and estimate the cohort:
-    ///
-    /// ```
-    /// use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
-    /// use sparse_mirt::{Estimator, diagnostics::Diagnostics, models::Mgrm, simulate::Design};
-    ///
-    /// let data = Design::block(2000, 1).items_per_trait(40, 0).simulate(1)?;
-    /// let test = AdaptiveTest::builder(&data.parameters).stopping(FixedLength(15)).build()?;
-    /// let log = Simulator::new(&test).run(&data.traits, 1)?.responses;
-    ///
-    /// let cohort = Estimator::new(Mgrm, 1).fixed_items(data.parameters).fit(&log)?;
-    /// let items = Diagnostics::new(&cohort, &log)?.item_fit()?;
-    /// assert!(items.iter().flatten().all(|item| item.p_value > 0.001));
-    /// # Ok::<(), sparse_mirt::Error>(())
-    /// ```
+    /// To find the items of a bank that have drifted, start from [`of_bank`](Self::of_bank).
     ///
     /// # Errors
     ///

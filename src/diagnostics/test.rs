@@ -78,7 +78,7 @@ impl Moment {
 }
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
-    let (fit, responses) = (diagnostics.fit, &*diagnostics.responses);
+    let (fit, responses) = (&*diagnostics.fit, &*diagnostics.responses);
     let (parameters, counts) = (fit.parameters(), responses.counts());
     let curves = Curves::new(parameters);
     let observed = Observed::new(diagnostics, &curves)?;

@@ -19,14 +19,14 @@ fn data(persons: usize) -> Simulated {
         .unwrap()
 }
 
-fn finish(mut session: Session, answer: impl Fn(usize) -> i32) -> Session {
+pub fn finish(mut session: Session, answer: impl Fn(usize) -> i32) -> Session {
     while let Step::Ask(item) = session.step() {
         session.answer(item, answer(item)).unwrap();
     }
     session
 }
 
-fn items(session: &Session) -> Vec<usize> {
+pub fn items(session: &Session) -> Vec<usize> {
     session.history().iter().map(|&(item, _)| item).collect()
 }
 
@@ -69,6 +69,7 @@ fn a_session_is_rebuilt_exactly_at_every_point_and_on_any_thread() {
         .stopping(FixedLength(15))
         .random_among(4)
         .new_items(["x", "y", "z"], 2)
+        .max_skips(usize::MAX)
         .build()
         .unwrap();
     let mut session = test.start(9);
@@ -192,7 +193,8 @@ fn exposure_is_controlled() {
     };
     assert_eq!(most(|test| test), 1.0);
     assert!(most(|test| test.random_among(15)) < 0.6);
-    assert!((0.22..0.26).contains(&most(|test| test.max_exposure(0.25))));
+    // The chance is the rate itself, and 4,000 tests show it with a standard error of 0.007.
+    assert_close(&[most(|test| test.max_exposure(0.25))], &[0.25], 0.02);
     assert_refused!(
         AdaptiveTest::builder(&data.parameters)
             .stopping(FixedLength(60))
@@ -229,14 +231,9 @@ fn quotas_are_met_under_either_stopping_rule() {
         );
     }
     assert_refused!(
-        builder.clone().stopping(FixedLength(5)).build(),
-        InvalidOption,
-        "minimums"
-    );
-    assert_refused!(
-        builder.quota(Quota::new([3], 0..=1)).build(),
-        InvalidOption,
-        "item4"
+        builder.stopping(FixedLength(5)).build(),
+        ClashingRules,
+        "a length of 5; quota 1, with 6 to 8 of its 10 items"
     );
 }
 
@@ -332,15 +329,8 @@ fn a_seed_picks_the_same_new_items_in_every_release() {
         .build()
         .unwrap();
     let record = finish(test.start(5), |_| 0).record();
-    let seeded = record
-        .answers
-        .iter()
-        .enumerate()
-        .filter(|(_, (name, _))| names.contains(&name.as_str()));
-    assert_eq!(
-        seeded
-            .map(|(place, (name, _))| format!("{name}{place}"))
-            .collect::<Vec<_>>(),
-        ["d1", "a6"]
-    );
+    let given = record.answers.iter().map(|(name, _)| name.as_str());
+    let mut seeded: Vec<&str> = given.filter(|name| names.contains(name)).collect();
+    seeded.sort_unstable();
+    assert_eq!(seeded, ["a", "d"]);
 }

@@ -4,6 +4,7 @@
 
 mod adaptive;
 mod adaptive_logs;
+mod blueprints;
 mod chain;
 mod common;
 mod confirmatory;
@@ -22,11 +23,13 @@ mod optimizers;
 mod oracle;
 mod output;
 mod polya_gamma;
+mod programme;
 mod properties;
 mod real_data;
 mod responses;
 mod scoring;
 mod searches;
+mod specification;
 mod stochastic_em;
 mod trait_counts;
 mod trait_names;

@@ -1,0 +1,85 @@
+//! A quick search for the items that complete a draft.
+
+use super::{Draft, ItemSet};
+
+/// The search gives up after this many dead ends. The solver takes about as long as these, and
+/// does better on what is left.
+#[cfg(feature = "solver")]
+const MOST_DEAD_ENDS: usize = 200;
+/// With no solver to turn to, the search goes on for some tenths of a second.
+#[cfg(not(feature = "solver"))]
+const MOST_DEAD_ENDS: usize = 100_000;
+
+/// Whether a draft can be completed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Completion {
+    /// Yes, by these items.
+    Found(Vec<usize>),
+    Impossible,
+    /// It would take too long to tell.
+    Unknown,
+}
+
+impl Completion {
+    pub fn found(self) -> Option<Vec<usize>> {
+        match self {
+            Self::Found(items) => Some(items),
+            Self::Impossible | Self::Unknown => None,
+        }
+    }
+}
+
+impl Draft<'_> {
+    /// Looks for a completion, and tries the `preferred` items first, in their order.
+    ///
+    /// If those are a completion, it never meets a dead end.
+    pub fn complete(&self, preferred: &[usize]) -> Completion {
+        match self.search(preferred) {
+            #[cfg(feature = "solver")]
+            Completion::Unknown => self.solve(preferred),
+            settled => settled,
+        }
+    }
+
+    /// Depth first: takes an item, and after a dead end does without it.
+    pub(super) fn search(&self, preferred: &[usize]) -> Completion {
+        let mut draft = self.clone();
+        let mut path: Vec<(Self, usize)> = Vec::new();
+        let mut dead_ends = 0;
+        while dead_ends < MOST_DEAD_ENDS {
+            if !draft.tighten() {
+                let Some((before, item)) = path.pop() else {
+                    return Completion::Impossible;
+                };
+                draft = before;
+                self.constraints.rule_out(item, &mut draft.open);
+                dead_ends += 1;
+            } else if let Some(item) = draft.next_to_try(preferred) {
+                path.push((draft.clone(), item));
+                draft.take(item);
+            } else {
+                return Completion::Found(path.into_iter().map(|(_, item)| item).collect());
+            }
+        }
+        Completion::Unknown
+    }
+
+    /// An item for the most pressing need of a tightened draft, unless it is complete.
+    fn next_to_try(&self, preferred: &[usize]) -> Option<usize> {
+        let choices = match self.passages.iter().find(|(_, bounds)| bounds.least > 0) {
+            Some(&(passage, _)) => ItemSet::of(self.constraints.n_items(), self.open_in(passage)),
+            None => self.open.intersection(self.scarcest_area()?),
+        };
+        let favourite = preferred.iter().find(|&&item| choices.contains(item));
+        favourite.copied().or_else(|| choices.iter().next())
+    }
+
+    /// Of the areas that are owed answers, the one with the fewest items to spare.
+    fn scarcest_area(&self) -> Option<&ItemSet> {
+        let areas = self.constraints.areas.iter().zip(&self.areas);
+        areas
+            .filter(|(_, bounds)| bounds.least > 0)
+            .min_by_key(|(area, bounds)| self.open.count_shared(&area.items) - bounds.least)
+            .map(|(area, _)| &area.items)
+    }
+}

@@ -1,0 +1,135 @@
+//! The completion of a draft as an integer program, for what the quick search cannot settle.
+
+use microlp::{ComparisonOp, Error, OptimizationDirection, Problem, SolveOptions, Variable};
+
+use super::{Bounds, Completion, Draft};
+
+/// The solver gives up after this many branches, which take some seconds in a large bank. A limit
+/// on time would make the result depend on the machine.
+const MOST_BRANCHES: u64 = 20_000;
+
+/// Open items that the rules cannot tell apart, and how many of them are taken.
+struct Lot {
+    items: Vec<usize>,
+    taken: Variable,
+}
+
+struct Program<'a> {
+    draft: &'a Draft<'a>,
+    problem: Problem,
+    lots: Vec<Lot>,
+    /// The variable of each open item that is a lot by itself.
+    of_item: Vec<Option<Variable>>,
+}
+
+impl Draft<'_> {
+    /// As [`complete`](Self::complete). Preference decides only among items of one kind.
+    pub(super) fn solve(&self, preferred: &[usize]) -> Completion {
+        let mut program = Program::new(self, preferred);
+        program.bound_areas();
+        program.part_enemies();
+        program.join_passages();
+        let mut options = SolveOptions::default();
+        options.node_limit = Some(MOST_BRANCHES);
+        let outcome = program.problem.solve_with(options);
+        match outcome.map(|outcome| outcome.into_solution()) {
+            Ok(Ok(solution)) => {
+                let count = |lot: &Lot| solution.var_value(lot.taken).round() as usize;
+                let lots = program.lots.iter();
+                let items = lots.flat_map(|lot| lot.items.iter().take(count(lot)));
+                Completion::Found(items.copied().collect())
+            }
+            Err(Error::Infeasible) => Completion::Impossible,
+            Ok(Err(_)) | Err(_) => Completion::Unknown,
+        }
+    }
+}
+
+impl<'a> Program<'a> {
+    /// With the variables, and no rule yet. Any solution will do, so nothing has a cost.
+    fn new(draft: &'a Draft<'a>, preferred: &[usize]) -> Self {
+        let constraints = draft.constraints;
+        let mut program = Self {
+            draft,
+            problem: Problem::new(OptimizationDirection::Minimize),
+            lots: Vec::new(),
+            of_item: vec![None; constraints.n_items()],
+        };
+        let mut kinds = vec![Vec::new(); constraints.kinds.len()];
+        let mut unplaced = draft.open.clone();
+        for item in preferred.iter().copied().chain(draft.open.iter()) {
+            if !unplaced.contains(item) {
+                continue;
+            }
+            unplaced.remove(&[item]);
+            match constraints.plain_kind(item) {
+                Some(kind) => kinds[kind].push(item),
+                None => program.of_item[item] = Some(program.add_lot(vec![item])),
+            }
+        }
+        for items in kinds.into_iter().filter(|items| !items.is_empty()) {
+            program.add_lot(items);
+        }
+        program
+    }
+
+    fn add_lot(&mut self, items: Vec<usize>) -> Variable {
+        let taken = self.problem.add_integer_var(0.0, (0.0, items.len() as f64));
+        self.lots.push(Lot { items, taken });
+        taken
+    }
+
+    fn sum_of(&self, items: &[usize]) -> Vec<(Variable, f64)> {
+        let variables = items.iter().filter_map(|&item| self.of_item[item]);
+        variables.map(|variable| (variable, 1.0)).collect()
+    }
+
+    fn bound(&mut self, sum: &[(Variable, f64)], Bounds { least, most }: Bounds) {
+        if least > 0 {
+            self.problem
+                .add_constraint(sum, ComparisonOp::Ge, least as f64);
+        }
+        self.problem
+            .add_constraint(sum, ComparisonOp::Le, most as f64);
+    }
+
+    fn bound_areas(&mut self) {
+        let draft = self.draft;
+        for (area, &bounds) in draft.constraints.areas.iter().zip(&draft.areas) {
+            let lots = self.lots.iter();
+            let inside = lots.filter(|lot| area.items.contains(lot.items[0]));
+            let sum: Vec<_> = inside.map(|lot| (lot.taken, 1.0)).collect();
+            self.bound(&sum, bounds);
+        }
+    }
+
+    fn part_enemies(&mut self) {
+        for enemies in &self.draft.constraints.enemy_sets {
+            let sum = self.sum_of(enemies);
+            if sum.len() > 1 {
+                self.bound(&sum, Bounds { least: 0, most: 1 });
+            }
+        }
+    }
+
+    fn join_passages(&mut self) {
+        let draft = self.draft;
+        for (at, passage) in draft.constraints.passages.iter().enumerate() {
+            let sum = self.sum_of(&passage.items);
+            if let Some(&(_, bounds)) = draft.passages.iter().find(|each| each.0 == at) {
+                self.bound(&sum, bounds);
+            } else if !sum.is_empty() {
+                // The sum is within the passage's size if it is used, and otherwise 0.
+                let size = Bounds::of(&passage.size(), passage.items.len());
+                let is_used = self.problem.add_binary_var(0.0);
+                for (side, limit) in [
+                    (ComparisonOp::Ge, size.least),
+                    (ComparisonOp::Le, size.most),
+                ] {
+                    let gap = sum.iter().copied().chain([(is_used, -(limit as f64))]);
+                    self.problem.add_constraint(gap, side, 0.0);
+                }
+            }
+        }
+    }
+}
