@@ -1,10 +1,12 @@
-//! A live adaptive test, run as a service would run it: nothing is kept between requests but a
-//! record in JSON. A simulated person answers, or with `--interactive` you do.
+//! A live adaptive test with a blueprint, run as a service would run it: nothing is kept between
+//! requests but a record in JSON.
+//!
+//! A simulated person answers, or with `--interactive` you do.
 
 mod common;
 
 use clap::Parser;
-use sparse_mirt::adaptive::{AdaptiveTest, Precision, Session, Step};
+use sparse_mirt::adaptive::{AdaptiveTest, Passage, Precision, Quota, Session, Step};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::{Result, simulate};
 
@@ -26,7 +28,11 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
         .parameters;
     let test = AdaptiveTest::builder(&bank)
         .stopping(Precision::new(0.33, 30))
-        .random_among(3)
+        .quota(Quota::new(0..40, 3..=6).named("Algebra"))
+        .quota(Quota::new((0..200).step_by(5), 4..=8).named("Reasoning"))
+        .enemies([10, 110])
+        .passage(Passage::new(150..153))
+        .max_exposure(0.3)
         .build()?;
     let truth = [0.8, -0.5];
     let simulated = simulate::responses(&bank, &DMatrix::from_row_slice(1, 2, &truth), seed)?;
@@ -45,6 +51,9 @@ fn run(Options { interactive, seed }: Options) -> Result<()> {
                     "Stopped after {} answers: {reason:?}.",
                     session.length()
                 ));
+                for rule in session.unmet_rules() {
+                    common::print(format!("The blueprint is not met: {rule}."));
+                }
                 break;
             }
         };

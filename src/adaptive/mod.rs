@@ -42,6 +42,7 @@ mod options;
 mod pacing;
 mod person;
 mod planner;
+mod pricing;
 mod record;
 mod rules;
 #[cfg(feature = "serde")]

@@ -3,6 +3,11 @@
 use super::blueprint::{Constraints, ItemSet};
 use crate::kernel::mix;
 
+/// Early on, an area may be this many more items behind. A forced item is better chosen once the
+/// estimate has settled. With none the error is a little above a shadow test's, and with more an
+/// area of one or two items comes late.
+const PATIENCE: f64 = 0.5;
+
 /// How far a test has come.
 pub(super) struct Pace<'a> {
     constraints: &'a Constraints,
@@ -10,6 +15,7 @@ pub(super) struct Pace<'a> {
     counts: Vec<usize>,
     /// The share of the test that is over once the next item is answered.
     share: f64,
+    usual_length: usize,
     is_overtime: bool,
     seed: u64,
 }
@@ -23,17 +29,12 @@ impl<'a> Pace<'a> {
         is_overtime: bool,
         seed: u64,
     ) -> Self {
-        let mut counts = vec![0; constraints.areas.len()];
-        for &item in answered {
-            for &area in &constraints.roles[item].areas {
-                counts[area] += 1;
-            }
-        }
         let share = (answered.len() + 1) as f64 / usual_length as f64;
         Self {
             constraints,
-            counts,
+            counts: constraints.counts(answered),
             share: if is_overtime { 1.0 } else { share.min(1.0) },
+            usual_length,
             is_overtime,
             seed,
         }
@@ -67,11 +68,12 @@ impl<'a> Pace<'a> {
 
     /// The areas that are short of their minimum's share, the furthest behind first.
     fn areas_behind(&self) -> Vec<usize> {
+        let patience = PATIENCE * (1.0 - self.share);
         let lag = |area: usize| {
             // Up to one item's grace, by lot, so that an area has no fixed places in the test.
             let grace = f64::from(mix(self.seed, area as u64) as u32) / 2f64.powi(32);
             let due = self.constraints.areas[area].bounds.least as f64 * self.share;
-            (due - self.counts[area] as f64 - grace, area)
+            (due - self.counts[area] as f64 - grace - patience, area)
         };
         let mut lags: Vec<_> = self.quotas().map(lag).filter(|lag| lag.0 > 0.0).collect();
         lags.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
@@ -82,7 +84,9 @@ impl<'a> Pace<'a> {
     /// test to the other areas.
     fn is_ahead(&self, area: usize) -> bool {
         let rule = &self.constraints.areas[area];
-        self.counts[area] as f64 > rule.bounds.most as f64 * self.share
-            && rule.bounds.most < rule.items.len()
+        let most = rule.bounds.most as f64;
+        // A small area may be an item ahead. One that may fill the test must leave room early.
+        let lead = 1.0 - 2.0 * (most / self.usual_length as f64).min(1.0);
+        self.counts[area] as f64 > most * self.share + lead && rule.bounds.most < rule.items.len()
     }
 }

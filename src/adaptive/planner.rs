@@ -1,12 +1,13 @@
 //! The choice of the next item under a blueprint or a maximum exposure.
 //!
-//! It is the best item with which the test can still be completed. So it depends on the seed and
-//! the answers alone, and a restored test goes on as it would have.
+//! It is the best item, allowing for [pace](super::pacing) and [prices](super::pricing), with which
+//! the test can still be completed. So it depends on the seed and the answers alone, and a restored
+//! test goes on as it would have.
 
 use super::blueprint::{Bounds, Completion, Constraints, Draft, ItemSet};
 use super::pacing::Pace;
 use super::session::Lot;
-use super::{Session, Step, StopReason};
+use super::{Session, Step, StopReason, pricing};
 
 /// Items that would complete a test. They spare most searches, and guide the others.
 #[derive(Clone, Debug, Default)]
@@ -145,7 +146,8 @@ impl<'a> Planner<'a> {
     fn best(&mut self, draft: &Draft, is_overtime: bool) -> Option<(usize, Vec<usize>)> {
         let (session, rules) = (self.session, &self.session.test.0);
         let mut merits = session.merits();
-        share_merits(draft, &mut merits);
+        let to_go = rules.usual_length.saturating_sub(session.length());
+        pricing::adjust(draft, to_go.max(1), &mut merits);
         let candidates = match draft.passages.first() {
             Some(&(passage, Bounds { least: 1.., .. })) => {
                 ItemSet::of(merits.len(), draft.open_in(passage))
@@ -212,7 +214,7 @@ impl<'a> Planner<'a> {
         Some(plan)
     }
 
-    /// The plan as it is, or with this item in place of one of its kind.
+    /// The plan as it is, or with this item in place of another.
     fn plan_by_exchange(&self, draft: &Draft, item: usize) -> Option<Vec<usize>> {
         let (planned, roles) = (&self.plan.items, &self.constraints.roles);
         let is_cut_short = |&(passage, _): &(usize, Bounds)| {
@@ -222,31 +224,10 @@ impl<'a> Planner<'a> {
         if draft.passages.iter().any(is_cut_short) {
             return None;
         }
-        let can_go = |&other: &usize| self.constraints.can_replace(item, other);
         let place = planned.iter().position(|&other| other == item);
-        let place = place.or_else(|| planned.iter().position(can_go))?;
+        let place = place.or_else(|| draft.place_for(item, planned))?;
         let mut plan = planned.clone();
         plan[place] = item;
         Some(plan)
-    }
-}
-
-/// A passage is entered on the mean merit of the items that it would have to give.
-fn share_merits(draft: &Draft, merits: &mut [f64]) {
-    let mut own = Vec::new();
-    for (at, passage) in draft.constraints.passages.iter().enumerate() {
-        if draft.passages.iter().any(|&(begun, _)| begun == at) {
-            continue;
-        }
-        own.clear();
-        own.extend(draft.open_in(at).map(|item| merits[item]));
-        own.sort_unstable_by(|a, b| b.total_cmp(a));
-        own.truncate(*passage.size().start());
-        let mean = own.iter().sum::<f64>() / own.len() as f64;
-        let best = own.first().copied();
-        for item in draft.open_in(at) {
-            // The best item stays ahead of the others, so that it is the one to lead in.
-            merits[item] += mean - best.unwrap_or(mean);
-        }
     }
 }

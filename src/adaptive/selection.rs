@@ -45,6 +45,9 @@ impl Situation<'_> {
 }
 
 /// Rates the bank's items. The test takes the highest that it may use; of equals, the first.
+///
+/// Under quotas, it also weighs what else an item's place could go to. For that, a merit should be
+/// in proportion to what the item adds.
 pub trait Selection: Debug + Send + Sync {
     /// Writes a merit for every item of the bank. One with a merit of minus infinity is not asked.
     fn rate(&self, situation: &Situation, merits: &mut [f64]);

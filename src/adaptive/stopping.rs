@@ -18,7 +18,8 @@ pub enum StopReason {
     Passed,
     /// The person is clearly below that cut.
     Failed,
-    /// The person skipped more items than [are allowed](super::TestBuilder::max_skips).
+    /// The person skipped more items than [are allowed](super::TestBuilder::max_skips). The score
+    /// rests on few answers, which the person picked, so do not report it as a result.
     SkipLimit,
     /// No item is left that it may use.
     PoolExhausted,

@@ -311,6 +311,7 @@ fn a_weak_area_and_new_items_are_spread_through_the_test() {
         let test = builder.build().unwrap();
         let weak = mean_place(&test, |item| (150..200).contains(&item));
         let new = mean_place(&test, |item| item >= 200);
+        println!("{weak:.2} {new:.2}");
         assert_close(&[weak, new], &[0.5, 0.5], 0.17);
     }
 }

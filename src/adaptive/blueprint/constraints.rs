@@ -110,6 +110,17 @@ impl Constraints {
         self.roles.len()
     }
 
+    /// How many of these items each area has.
+    pub fn counts(&self, items: &[usize]) -> Vec<usize> {
+        let mut counts = vec![0; self.areas.len()];
+        for &item in items {
+            for &area in &self.roles[item].areas {
+                counts[area] += 1;
+            }
+        }
+        counts
+    }
+
     pub fn passage_of(&self, item: usize) -> Option<&Passage> {
         Some(&self.passages[self.roles[item].passage?])
     }
@@ -124,12 +135,6 @@ impl Constraints {
     pub(super) fn plain_kind(&self, item: usize) -> Option<usize> {
         let roles = &self.roles[item];
         roles.kind.filter(|_| roles.enemy_sets.is_empty())
-    }
-
-    /// Whether a test stays within the rules if it takes `item` in place of `other`.
-    pub fn can_replace(&self, item: usize, other: usize) -> bool {
-        self.plain_kind(item)
-            .is_some_and(|kind| self.roles[other].kind == Some(kind))
     }
 
     /// Given that `item` is in no completion of a draft, takes it and the like out of `items`.

@@ -79,13 +79,20 @@ impl ItemSet {
 
     /// In rising order.
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        self.0.iter().enumerate().flat_map(|(at, &word)| {
-            let mut left = word;
-            std::iter::from_fn(move || {
-                let bit = (left != 0).then(|| left.trailing_zeros() as usize)?;
-                left &= left - 1;
-                Some(at * BITS + bit)
-            })
+        self.shared(self)
+    }
+
+    /// The items of both, in rising order.
+    pub fn shared(&self, other: &Self) -> impl Iterator<Item = usize> {
+        let mut words = self.shared_words(other).enumerate();
+        let (mut at, mut left) = (0, 0u64);
+        std::iter::from_fn(move || {
+            while left == 0 {
+                (at, left) = words.next()?;
+            }
+            let bit = left.trailing_zeros() as usize;
+            left &= left - 1;
+            Some(at * BITS + bit)
         })
     }
 }

@@ -41,6 +41,32 @@ impl Draft<'_> {
         }
     }
 
+    /// In items that complete the draft, the place of one that this open `item` can replace.
+    ///
+    /// It looks only outside the passages, and is much quicker than a search.
+    pub fn place_for(&self, item: usize, completion: &[usize]) -> Option<usize> {
+        let roles = &self.constraints.roles;
+        let sets = roles[item].enemy_sets.iter();
+        let mut enemies = sets.flat_map(|&set| &self.constraints.enemy_sets[set]);
+        if roles[item].passage.is_some() || enemies.any(|enemy| completion.contains(enemy)) {
+            return None;
+        }
+        let counts = self.constraints.counts(completion);
+        let own = &roles[item].areas;
+        completion.iter().position(|&other| {
+            let theirs = &roles[other].areas;
+            let can_gain = |&area: &usize| counts[area] < self.areas[area].most;
+            let can_lose = |&area: &usize| counts[area] > self.areas[area].least;
+            roles[other].passage.is_none()
+                && own
+                    .iter()
+                    .all(|area| can_gain(area) || theirs.contains(area))
+                && theirs
+                    .iter()
+                    .all(|area| can_lose(area) || own.contains(area))
+        })
+    }
+
     /// Depth first: takes an item, and after a dead end does without it.
     pub(super) fn search(&self, preferred: &[usize]) -> Completion {
         let mut draft = self.clone();

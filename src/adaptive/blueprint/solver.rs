@@ -133,3 +133,43 @@ impl<'a> Program<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::super::{Blueprint, Constraints, Draft, ItemSet, Passage, Quota};
+    use crate::kernel::stream;
+
+    const ITEMS: usize = 14;
+
+    /// The search settles all of these, and is itself tested against trying every set of items.
+    #[test]
+    fn it_agrees_with_the_search_and_its_completions_hold() {
+        let mut completed = 0;
+        for seed in 0..300 {
+            let mut rng = stream(seed, 0);
+            let mut blueprint = Blueprint::default();
+            for _ in 0..3 {
+                let least = rng.random_range(0..4);
+                let items = (0..ITEMS).filter(|_| rng.random_bool(0.4));
+                blueprint.quotas.push(Quota::new(items, least..=least + 1));
+                blueprint.add_enemies([rng.random_range(1..6), rng.random_range(6..ITEMS)]);
+            }
+            blueprint.passages = vec![Passage::new(0..4).giving(2..=3), Passage::new(4..7)];
+            let constraints = Constraints::new(&blueprint, ITEMS, &(6..=6));
+            let mut draft = Draft::new(&constraints, ItemSet::all(ITEMS));
+            if seed % 2 == 0 {
+                draft.show(0);
+            }
+            let solved = draft.solve(&[]).found();
+            assert_eq!(solved.is_some(), draft.search(&[]).found().is_some());
+            if let Some(items) = solved {
+                draft.open = ItemSet::of(ITEMS, items.iter().copied());
+                assert_eq!(draft.search(&[]).found().unwrap().len(), items.len());
+                completed += 1;
+            }
+        }
+        assert!((50..280).contains(&completed), "{completed}");
+    }
+}
