@@ -5,7 +5,7 @@
 //! bounds the item's exposure at every level of ability.
 
 use super::Rules;
-use super::blueprint::{Constraints, Draft, ItemSet};
+use super::blueprint::{Completion, Constraints, Draft, ItemSet};
 use crate::kernel::mix;
 use crate::progress::Monitor;
 use crate::{Error, Result};
@@ -18,6 +18,8 @@ const FEWEST_FORMS: usize = 500;
 const MOST_FORMS: usize = 10_000;
 /// Items cannot be dealt quite evenly, so one may be in this many forms more than the rate allows.
 const LEEWAY: usize = 2;
+/// A quota is blamed for a rate if its items are used this many times as often as the bank's.
+const SCARCE: f64 = 1.1;
 
 /// The parts of the bank that tests may use.
 #[derive(Debug)]
@@ -128,22 +130,28 @@ impl<'a> Dealer<'a> {
         let mut by_use: Vec<usize> = (0..self.leaders.len()).collect();
         by_use
             .sort_by_cached_key(|&item| (self.uses_of(item), mix(seed, self.leaders[item] as u64)));
-        let mut excess = 0;
-        let form = loop {
-            let rested = by_use.partition_point(|&item| self.uses_of(item) < allowed + excess);
-            let mut draft = self.blank.clone();
-            draft.open.remove(&by_use[rested..]);
-            match draft.complete(&by_use).found() {
-                Some(form) => break form,
-                None if rested == by_use.len() => break self.rules.some_test.clone(),
-                None => excess = 2 * excess + 1,
-            }
-        };
+        let form = self.form_of_rested(&by_use, allowed);
+        let form = form.or_else(|| self.blank.complete(&by_use).found());
+        let form = form.unwrap_or_else(|| self.rules.some_test.clone());
         let leaders = form.iter().map(|&item| self.leaders[item]);
         for leader in ItemSet::of(self.leaders.len(), leaders).iter() {
             self.uses[leader] += 1;
         }
         form
+    }
+
+    /// A form without the most used items, if one is easy to find. It passes `allowed` by little.
+    fn form_of_rested(&self, by_use: &[usize], allowed: usize) -> Option<Vec<usize>> {
+        let mut excess = 0;
+        loop {
+            let rested = by_use.partition_point(|&item| self.uses_of(item) < allowed + excess);
+            let mut draft = self.blank.clone();
+            draft.open.remove(&by_use[rested..]);
+            match draft.complete_quickly(by_use) {
+                Completion::Impossible if rested < by_use.len() => excess = 2 * excess + 1,
+                completion => return completion.found(),
+            }
+        }
     }
 
     /// Says what rate is within reach, and which quota or length is short of items.
@@ -154,7 +162,7 @@ impl<'a> Dealer<'a> {
             uses.sum::<usize>() as f64 / items.len().max(1) as f64
         };
         let mut scarcest = format!("a length of {}", self.rules.usual_length);
-        let mut most = mean_uses(&self.leaders);
+        let mut most = SCARCE * mean_uses(&self.leaders);
         for (at, quota) in blueprint.quotas.iter().enumerate() {
             if mean_uses(&quota.items) > most {
                 most = mean_uses(&quota.items);

@@ -2,13 +2,32 @@
 
 use super::{Draft, ItemSet};
 
-/// The search gives up after this many dead ends. The solver takes about as long as these, and
-/// does better on what is left.
-#[cfg(feature = "solver")]
-const MOST_DEAD_ENDS: usize = 200;
-/// With no solver to turn to, the search goes on for some tenths of a second.
-#[cfg(not(feature = "solver"))]
-const MOST_DEAD_ENDS: usize = 100_000;
+/// How long the search and then the solver may go on. A limit on time would make the result depend
+/// on the machine.
+///
+/// The search is the quicker on exact counts from passages, and the solver where many rules
+/// together leave too few items. So each gets a short turn before either gets a long one.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Effort {
+    dead_ends: usize,
+    #[cfg(feature = "solver")]
+    pub branches: u64,
+}
+
+impl Effort {
+    /// About a millisecond each, in a bank of some hundred items.
+    pub const SHORT: Self = Self {
+        dead_ends: 500,
+        #[cfg(feature = "solver")]
+        branches: 10,
+    };
+    /// Up to about a second.
+    pub const LONG: Self = Self {
+        dead_ends: 200_000,
+        #[cfg(feature = "solver")]
+        branches: 2000,
+    };
+}
 
 /// Whether a draft can be completed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,9 +53,21 @@ impl Draft<'_> {
     ///
     /// If those are a completion, it never meets a dead end.
     pub fn complete(&self, preferred: &[usize]) -> Completion {
-        match self.search(preferred) {
+        match self.complete_quickly(preferred) {
+            Completion::Unknown => self.complete_with(preferred, Effort::LONG),
+            settled => settled,
+        }
+    }
+
+    /// The same, but it gives up soon.
+    pub fn complete_quickly(&self, preferred: &[usize]) -> Completion {
+        self.complete_with(preferred, Effort::SHORT)
+    }
+
+    fn complete_with(&self, preferred: &[usize], effort: Effort) -> Completion {
+        match self.search(preferred, effort) {
             #[cfg(feature = "solver")]
-            Completion::Unknown => self.solve(preferred),
+            Completion::Unknown => self.solve(preferred, effort),
             settled => settled,
         }
     }
@@ -68,11 +99,11 @@ impl Draft<'_> {
     }
 
     /// Depth first: takes an item, and after a dead end does without it.
-    pub(super) fn search(&self, preferred: &[usize]) -> Completion {
+    pub(super) fn search(&self, preferred: &[usize], effort: Effort) -> Completion {
         let mut draft = self.clone();
         let mut path: Vec<(Self, usize)> = Vec::new();
         let mut dead_ends = 0;
-        while dead_ends < MOST_DEAD_ENDS {
+        while dead_ends < effort.dead_ends {
             if !draft.tighten() {
                 let Some((before, item)) = path.pop() else {
                     return Completion::Impossible;

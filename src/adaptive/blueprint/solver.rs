@@ -2,11 +2,8 @@
 
 use microlp::{ComparisonOp, Error, OptimizationDirection, Problem, SolveOptions, Variable};
 
+use super::search::Effort;
 use super::{Bounds, Completion, Draft};
-
-/// The solver gives up after this many branches, which take some seconds in a large bank. A limit
-/// on time would make the result depend on the machine.
-const MOST_BRANCHES: u64 = 20_000;
 
 /// Open items that the rules cannot tell apart, and how many of them are taken.
 struct Lot {
@@ -24,13 +21,13 @@ struct Program<'a> {
 
 impl Draft<'_> {
     /// As [`complete`](Self::complete). Preference decides only among items of one kind.
-    pub(super) fn solve(&self, preferred: &[usize]) -> Completion {
+    pub(super) fn solve(&self, preferred: &[usize], effort: Effort) -> Completion {
         let mut program = Program::new(self, preferred);
         program.bound_areas();
         program.part_enemies();
         program.join_passages();
         let mut options = SolveOptions::default();
-        options.node_limit = Some(MOST_BRANCHES);
+        options.node_limit = Some(effort.branches);
         let outcome = program.problem.solve_with(options);
         match outcome.map(|outcome| outcome.into_solution()) {
             Ok(Ok(solution)) => {
@@ -139,6 +136,7 @@ mod tests {
     use rand::RngExt;
 
     use super::super::{Blueprint, Constraints, Draft, ItemSet, Passage, Quota};
+    use super::Effort;
     use crate::kernel::stream;
 
     const ITEMS: usize = 14;
@@ -162,11 +160,17 @@ mod tests {
             if seed % 2 == 0 {
                 draft.show(0);
             }
-            let solved = draft.solve(&[]).found();
-            assert_eq!(solved.is_some(), draft.search(&[]).found().is_some());
+            let solved = draft.solve(&[], Effort::LONG).found();
+            assert_eq!(
+                solved.is_some(),
+                draft.search(&[], Effort::LONG).found().is_some()
+            );
             if let Some(items) = solved {
                 draft.open = ItemSet::of(ITEMS, items.iter().copied());
-                assert_eq!(draft.search(&[]).found().unwrap().len(), items.len());
+                assert_eq!(
+                    draft.search(&[], Effort::LONG).found().unwrap().len(),
+                    items.len()
+                );
                 completed += 1;
             }
         }
