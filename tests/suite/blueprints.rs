@@ -290,15 +290,15 @@ fn an_area_that_skips_use_up_is_reported_and_the_rest_is_still_met() {
 
 #[test]
 fn the_best_item_gives_way_if_a_better_test_needs_its_places() {
-    // The first item fills both quotas, and leaves only a poor one to go with it.
+    // The first item fills both quotas, and leaves only poor ones to go with it.
     let slopes = DMatrix::from_column_slice(6, 1, &[1.0, 0.95, 0.95, 0.3, 0.3, 0.3]);
     let bank = Parameters::new(M2pl, slopes, vec![vec![0.0]; 6]).unwrap();
-    let builder = AdaptiveTest::builder(&bank).stopping(FixedLength(2));
+    let builder = AdaptiveTest::builder(&bank).stopping(FixedLength(3));
     let builder = builder.quota(Quota::new([0, 1], 0..=1));
     let test = builder.quota(Quota::new([0, 2], 0..=1)).build().unwrap();
     let mut given = items(&take(&test, 1));
     given.sort_unstable();
-    assert_eq!(given, [1, 2]);
+    assert_eq!(given, [1, 2, 3]);
 }
 
 /// The mean place of these items in tests, from 0 at the start to 1 at the end.
