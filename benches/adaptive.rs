@@ -69,14 +69,13 @@ impl Cohort {
         0..self.traits.nrows()
     }
 
-    /// The person skips hard items, up to this many.
+    /// The person skips items that they would get wrong, up to this many.
     fn take(&self, test: &AdaptiveTest, person: usize, skips: usize) -> Session {
         let mut session = test.start(self.seed << 32 | person as u64);
         let mut skips = 0..skips;
         while let Step::Ask(item) = session.step() {
             let code = self.answers.code(person, item).expect("there are no gaps");
-            let may_skip = !skips.is_empty() && self.is_hard(test.bank(), person, item);
-            let done = if may_skip && skips.next().is_some() {
+            let done = if code == 0 && skips.next().is_some() {
                 session.skip(item)
             } else {
                 session.answer(item, code)
@@ -84,12 +83,6 @@ impl Cohort {
             done.expect("the item is being asked");
         }
         session
-    }
-
-    /// Whether the person would more likely than not get it wrong.
-    fn is_hard(&self, bank: &Parameters, person: usize, item: usize) -> bool {
-        let traits: Vec<f64> = self.traits.row(person).iter().copied().collect();
-        bank.probabilities(item, &traits).is_ok_and(|p| p[0] > 0.5)
     }
 
     fn all_take(&self, test: &AdaptiveTest, skips: usize) -> Vec<Session> {
@@ -167,7 +160,7 @@ impl Programme {
     }
 
     fn skips(&self) -> Result<bool> {
-        println!("| Skips | Most items shown | Mean gain of a person who skips hard items |");
+        println!("| Skips | Most items shown | Mean gain from skipping what one would get wrong |");
         let cohort = self.cohort(TESTS / 10, 0.0, 1.0)?;
         let free = Specification {
             length: self.blueprint.length,
