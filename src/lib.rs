@@ -35,8 +35,8 @@
 //!
 //! # Features
 //!
-//! Both are on by default. `csv` reads response files and writes tables, and `serde` saves and
-//! loads models as JSON.
+//! All are on by default. `csv` reads response files and writes tables, `serde` saves and loads
+//! models and adaptive tests as JSON, and `solver` settles the tightest blueprints of adaptive tests.
 //!
 //! # Speed
 //!
@@ -93,4 +93,6 @@ mod manual {
     struct Extending;
     #[doc = include_str!("../docs/groups.md")]
     struct Groups;
+    #[doc = include_str!("../docs/adaptive.md")]
+    struct Adaptive;
 }

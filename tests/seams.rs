@@ -148,7 +148,7 @@ impl Chain for Metropolis {
     }
 
     fn schedule(&self) -> Schedule {
-        Schedule::default().burn_in(60).window(121)
+        Schedule::default().burn_in(60).window(301)
     }
 }
 

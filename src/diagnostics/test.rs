@@ -90,7 +90,7 @@ struct Totals {
 }
 
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
-    let (fit, strata) = (diagnostics.fit, diagnostics.strata());
+    let (fit, strata) = (&*diagnostics.fit, diagnostics.strata());
     let parameters = fit.parameters();
     // The effects of covariates reach the moments only through each group's mean and covariance.
     let mut slots = fit.table.slots(parameters);

@@ -440,7 +440,16 @@ fn many_large_groups_may_all_differ_a_little() {
         .map(|(name, model)| (&name[..], model, 2000))
         .collect();
     let bias = biased_items(&simulate::groups("g", &groups, 1).unwrap(), "g").unwrap();
-    assert!(bias.flagged().len() <= 1, "{bias}");
+    let flagged = bias
+        .items
+        .iter()
+        .flat_map(|item| &item.departures)
+        .filter(|own| own.is_flagged());
+    assert!(
+        flagged.clone().all(|own| own.shift.estimate.abs() > 0.25),
+        "{bias}"
+    );
+    assert!(flagged.count() <= 3, "{bias}");
 }
 
 #[test]

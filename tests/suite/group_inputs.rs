@@ -261,6 +261,10 @@ fn options_and_calls_that_do_not_go_with_groups_are_refused() {
 
     let model = by_group().fit(&responses).unwrap().parameters().clone();
     assert_refused!(Scorer::new(&model).score_one([(0, 1)]), SeveralPopulations);
+    assert_refused!(
+        sparse_mirt::adaptive::AdaptiveTest::builder(&model).build(),
+        SeveralPopulations
+    );
     assert_refused!(simulate::traits(&model, 5, 1), SeveralPopulations);
     assert_refused!(model.population(&[("h", "a")]), InvalidParameters, "\"h\"");
 }
