@@ -112,6 +112,7 @@ impl Simulator {
         let bank = self.test.bank();
         let old = match &self.truth {
             Some(truth) => {
+                truth.check_one_population("a simulation")?;
                 bank.check_same_traits(truth)?;
                 truth.select_items(bank.items().iter().map(|item| item.name()))?
             }

@@ -11,11 +11,17 @@ const FLOOR: f64 = 1e-270;
 /// number of such runs.
 pub const RUN: usize = 4;
 
-/// Sets `product` to that of the rows of `table` that begin at these `starts`.
+/// Where a product starts.
+pub const ONES: Lanes<f64> = Lanes([1.0; 8]);
+
+/// Multiplies `product` by the rows of `table` that begin at these `starts`.
 pub fn multiply_rows(table: &[Lanes<f64>], starts: &[usize], product: &mut [Lanes<f64>]) {
     dispatch!(level(), simd => {
         for (at, run) in product.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
-            let mut values = [splat::<f64, _>(simd, 1.0); RUN];
+            let mut values = [splat::<f64, _>(simd, 0.0); RUN];
+            for (value, present) in values.iter_mut().zip(&*run) {
+                *value = present.load(simd);
+            }
             for &start in starts {
                 for (value, factor) in values.iter_mut().zip(&table[start + at * RUN..][..RUN]) {
                     *value = (*value * factor.load(simd)).max(FLOOR);
@@ -28,30 +34,27 @@ pub fn multiply_rows(table: &[Lanes<f64>], starts: &[usize], product: &mut [Lane
     })
 }
 
-/// Sets `sums` to those of the columns of a sheet, and multiplies `masses` by them.
-pub fn collapse(sheet: &[Lanes<f64>], sums: &mut [Lanes<f64>], masses: &mut [Lanes<f64>]) {
+/// Sets `sums` to those of the columns of a sheet.
+pub fn collapse(sheet: &[Lanes<f64>], sums: &mut [Lanes<f64>]) {
     let width = sums.len();
     dispatch!(level(), simd => {
-        for (column, (sum, mass)) in sums.iter_mut().zip(masses).enumerate() {
+        for (column, sum) in sums.iter_mut().enumerate() {
             let mut total = splat::<f64, _>(simd, 0.0);
             for value in sheet[column..].iter().step_by(width) {
                 total += value.load(simd);
             }
             sum.store(total);
-            mass.store(mass.load(simd) * total);
         }
     })
 }
 
-/// Scales each column of a sheet from its sum to its mass. The `sums` are used up.
-pub fn spread(sheet: &mut [Lanes<f64>], sums: &mut [Lanes<f64>], masses: &[Lanes<f64>]) {
+/// Scales each column of a sheet from its sum to its mass.
+pub fn spread(sheet: &mut [Lanes<f64>], sums: &[Lanes<f64>], masses: &[Lanes<f64>]) {
     dispatch!(level(), simd => {
-        for (sum, mass) in sums.iter_mut().zip(masses) {
-            sum.store(mass.load(simd) / sum.load(simd));
-        }
-        for row in sheet.chunks_exact_mut(sums.len()) {
-            for (value, factor) in row.iter_mut().zip(&*sums) {
-                value.store(value.load(simd) * factor.load(simd));
+        for (column, (sum, mass)) in sums.iter().zip(masses).enumerate() {
+            let factor = mass.load(simd) / sum.load(simd);
+            for value in sheet[column..].iter_mut().step_by(sums.len()) {
+                value.store(value.load(simd) * factor);
             }
         }
     })

@@ -5,14 +5,16 @@
 //! expected counts at the nodes, as in Bock and Aitkin's EM. The lattice is laid afresh for each
 //! pass, as finely as the items need. Where none would do, the pass is left to the adaptive points.
 
+mod clusters;
 mod layout;
 mod sums;
 
 use std::ops::Range;
 
+use self::clusters::Patterns;
 use self::layout::Layout;
 use super::{Points, Sums};
-use crate::kernel::lattice::{add_rows, collapse, multiply_rows, spread, total};
+use crate::kernel::lattice::{ONES, add_rows, multiply_rows, total};
 use crate::kernel::{Lanes, fold_blocks};
 use crate::models::Tiers;
 use crate::{Parameters, Responses};
@@ -24,9 +26,12 @@ const SPACINGS: [f64; 3] = [1.5, 1.15, 0.9];
 const LEAST_LIKELIHOOD: f64 = 1e-200;
 /// A posterior with more than this share on the outermost nodes does not fit on the lattice.
 const MOST_AT_EDGE: f64 = 1e-4;
-/// A block has enough persons to fill each of its counts this many times, and at least 100.
+/// A block has enough persons to fill each of its counts this many times, and at least 500, so that
+/// many answer a cluster alike.
 const FILLINGS: usize = 32;
-const SMALLEST_BLOCK: usize = 100;
+const SMALLEST_BLOCK: usize = 500;
+/// The patterns of this many persons are kept at a time.
+const PERSONS_AT_ONCE: usize = 1000;
 
 /// Says that a lattice may stand in for some points.
 #[derive(Clone, Debug)]
@@ -63,13 +68,6 @@ pub(crate) struct Lattice<'a> {
 
 /// The log-likelihood, and the expected counts in the table's layout if they are wanted.
 type Totals = (f64, Vec<Lanes<f64>>);
-
-/// One person's rows of the table, and their product, on one sheet.
-struct Posterior {
-    starts: Vec<usize>,
-    values: Vec<Lanes<f64>>,
-    column_sums: Vec<Lanes<f64>>,
-}
 
 impl<'a> Lattice<'a> {
     /// There is none if the points have none, or if it would be slower than they are.
@@ -124,52 +122,61 @@ impl<'a> Lattice<'a> {
     }
 
     fn block(&self, persons: Range<usize>, n_counts: usize) -> Option<Totals> {
-        let posterior = |sheet: &layout::Sheet| Posterior {
-            starts: Vec::new(),
-            values: vec![Lanes::default(); sheet.vectors],
-            column_sums: vec![Lanes::default(); self.layout.sheets[0].vectors],
-        };
-        let mut sheets: Vec<Posterior> = self.layout.sheets.iter().map(posterior).collect();
+        let sheets = &self.layout.sheets;
+        let mut rows = vec![Vec::new(); sheets.len()];
+        let mut patterns = Patterns::new(&self.table, sheets[0].vectors);
+        let mut own_patterns = Vec::new();
+        let mut posterior = vec![ONES; sheets[0].vectors];
         let mut counts = vec![Lanes::default(); n_counts];
         let mut log_likelihood = 0.0;
         for person in persons {
+            self.find_rows(person, &mut rows);
+            posterior.fill(ONES);
+            multiply_rows(&self.table, &rows[0], &mut posterior);
+            if sheets.len() > 1 {
+                let specific = rows.iter().zip(sheets).skip(1);
+                own_patterns.clear();
+                own_patterns
+                    .extend(specific.map(|(rows, sheet)| patterns.find(rows, sheet.vectors)));
+                multiply_rows(&patterns.probabilities, &own_patterns, &mut posterior);
+            }
             let weight = self.responses.effective_weights()[person];
-            let likelihood = self.weigh(person, &mut sheets)?;
+            let likelihood = likelihood(&posterior)?;
             log_likelihood += weight * likelihood.ln();
-            if n_counts == 0 {
-                continue;
+            if n_counts > 0 {
+                add_rows(&mut counts, &rows[0], weight / likelihood, &posterior);
+                add_rows(
+                    &mut patterns.counts,
+                    &own_patterns,
+                    weight / likelihood,
+                    &posterior,
+                );
             }
-            let (general, specific) = sheets.split_first_mut()?;
-            for own in specific {
-                spread(&mut own.values, &mut own.column_sums, &general.values);
-            }
-            for own in &sheets {
-                add_rows(&mut counts, &own.starts, weight / likelihood, &own.values);
+            if (person + 1) % PERSONS_AT_ONCE == 0 {
+                patterns.settle(&mut counts);
             }
         }
+        patterns.settle(&mut counts);
         Some((log_likelihood, counts))
     }
 
-    /// Returns a person's likelihood, and leaves on the first sheet its part at each general node.
-    fn weigh(&self, person: usize, sheets: &mut [Posterior]) -> Option<f64> {
+    /// For each sheet, where the rows of a person's prior and answers begin.
+    fn find_rows(&self, person: usize, rows: &mut [Vec<usize>]) {
         let group = self.responses.background(person).group;
-        for (own, sheet) in sheets.iter_mut().zip(&self.layout.sheets) {
-            own.starts.clear();
-            own.starts.push(sheet.prior_start(group));
+        for (rows, sheet) in rows.iter_mut().zip(&self.layout.sheets) {
+            rows.clear();
+            rows.push(sheet.prior_start(group));
         }
         for &cell in self.responses.row(person) {
             let (sheet, start) = self.layout.cells[cell as usize];
-            sheets[sheet].starts.push(start);
+            rows[sheet].push(start);
         }
-        for own in &mut *sheets {
-            multiply_rows(&self.table, &own.starts, &mut own.values);
-        }
-        let (general, specific) = sheets.split_first_mut()?;
-        for own in specific {
-            collapse(&own.values, &mut own.column_sums, &mut general.values);
-        }
-        let likelihood = total(&general.values);
-        let at_edge = general.values.first()?.0.first()? + general.values.last()?.0.last()?;
-        (likelihood > LEAST_LIKELIHOOD && at_edge < MOST_AT_EDGE * likelihood).then_some(likelihood)
     }
+}
+
+/// The sum of a posterior's parts, if it fits on the lattice.
+fn likelihood(posterior: &[Lanes<f64>]) -> Option<f64> {
+    let likelihood = total(posterior);
+    let at_edge = posterior.first()?.0.first()? + posterior.last()?.0.last()?;
+    (likelihood > LEAST_LIKELIHOOD && at_edge < MOST_AT_EDGE * likelihood).then_some(likelihood)
 }
