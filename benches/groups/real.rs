@@ -7,6 +7,9 @@ use sparse_mirt::{Estimator, Responses, Result, biased_items};
 use crate::{median, timed};
 
 const HALVINGS: u64 = 10;
+/// Each halving takes seconds with more traits than this, so it gets fewer.
+const MANY_TRAITS: usize = 10;
+const FEWER_HALVINGS: u64 = 3;
 const RUNS: usize = 21;
 
 pub fn tables(folder: &str) -> Result<()> {
@@ -65,8 +68,14 @@ fn random_halves(folder: &str) -> Result<()> {
                 .collect::<Vec<_>>()
         };
         let pattern = Pattern::from_rows(responses.items().iter().map(row))?;
-        let (one_trait, _) = flagged_share(Estimator::new(Mgrm, 1), &responses)?;
-        let (keyed, time) = flagged_share(Estimator::confirming(Mgrm, pattern), &responses)?;
+        let halvings = if scales.len() > MANY_TRAITS {
+            FEWER_HALVINGS
+        } else {
+            HALVINGS
+        };
+        let (one_trait, _) = flagged_share(Estimator::new(Mgrm, 1), &responses, HALVINGS)?;
+        let (keyed, time) =
+            flagged_share(Estimator::confirming(Mgrm, pattern), &responses, halvings)?;
         println!(
             "| {name} | {:.2}% | {:.2}% | {time:.0} ms |",
             100.0 * one_trait,
@@ -77,12 +86,16 @@ fn random_halves(folder: &str) -> Result<()> {
 }
 
 /// With the median time.
-fn flagged_share(estimator: Estimator<Mgrm>, responses: &Responses) -> Result<(f64, f64)> {
+fn flagged_share(
+    estimator: Estimator<Mgrm>,
+    responses: &Responses,
+    halvings: u64,
+) -> Result<(f64, f64)> {
     use sparse_mirt::rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
     let estimator = estimator.groups("half");
     let mut flagged = 0;
     let mut times = Vec::new();
-    for seed in 0..HALVINGS {
+    for seed in 0..halvings {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let halves = Fact::new(
             "half",
@@ -94,7 +107,7 @@ fn flagged_share(estimator: Estimator<Mgrm>, responses: &Responses) -> Result<(f
         times.push(time);
     }
     Ok((
-        flagged as f64 / (HALVINGS as usize * responses.n_items()) as f64,
+        flagged as f64 / (halvings as usize * responses.n_items()) as f64,
         median(times),
     ))
 }

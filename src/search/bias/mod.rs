@@ -31,6 +31,9 @@ use crate::{Parameters, Result};
 
 /// A Newton step that is worth less log-likelihood than this leaves next to nothing.
 const LAST_STEP: f64 = 0.25;
+/// In a large model it may be worth this much for each common parameter, which is a tenth of that
+/// one's standard error. Less would be lost in the noise of the integrals.
+const LAST_STEP_EACH: f64 = 0.005;
 /// A step that lost more than this is halved, and one that gained less ends the fit.
 const NOISE: f64 = 0.02;
 /// The models can be trusted to choose once the step to their optimum is worth less than this.
@@ -84,6 +87,7 @@ fn converge(
     (mut objective, mut models): (f64, Models),
     selection: &Selection,
 ) -> Result<Differences> {
+    let last_step = LAST_STEP.max(LAST_STEP_EACH * layout.shared.count() as f64);
     let mut has_stalled = false;
     let mut passes = 0;
     loop {
@@ -91,7 +95,7 @@ fn converge(
         let step = joint.solve();
         let is_comparable = state.is_within(selection);
         let converged =
-            has_stalled || (is_comparable && step.gain(&models, &state.differences) < LAST_STEP);
+            has_stalled || (is_comparable && step.gain(&models, &state.differences) < last_step);
         let mut next = state.moved(&step, layout);
         if converged || passes >= MOST_PASSES {
             return Ok(Differences {
