@@ -1,4 +1,5 @@
 # Times R mirt and TAM on the jobs of `cargo bench --bench groups -- --export FOLDER`.
+# It needs r-mirt, r-tam and r-sfsmisc from conda-forge.
 # Usage: groups.R FOLDER DATA, where DATA holds bfi.csv and bfi_persons.csv.
 suppressMessages({library(mirt); library(TAM)})
 args <- commandArgs(trailingOnly = TRUE)
@@ -23,9 +24,7 @@ cat("Flagged:", rownames(found), "\n")
 table <- read.csv(file.path(args[1], "regression.csv"))
 is_covariate <- grepl("^x", names(table))
 pattern <- diag(3)[rep(1:3, each = 20), ]
-for (nodes in c(1000, 2000)) {
-  report(sprintf("Latent regression, %d quasi-random nodes", nodes),
-         fit <- tam.mml.2pl(table[!is_covariate], Y = table[is_covariate], Q = pattern,
-                            control = list(snodes = nodes), verbose = FALSE))
-  cat("Log-likelihood:", -fit$deviance / 2, "after", fit$iter, "iterations\n")
-}
+report("Latent regression",
+       fit <- tam.mml.2pl(table[!is_covariate], Y = table[is_covariate], Q = pattern,
+                          control = list(snodes = 1000), verbose = FALSE))
+cat("Log-likelihood:", -fit$deviance / 2, "after", fit$iter, "iterations\n")
