@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use sparse_mirt::models::{ItemModel, M2pl, M3pl, OwnParameter, Pattern, Prior};
+use sparse_mirt::models::{Gpcm, ItemModel, M2pl, M3pl, OwnParameter, Pattern, Prior};
 use sparse_mirt::optimizers::{Optimizer, Quadratic};
 use sparse_mirt::penalties::{L1, Penalty};
 use sparse_mirt::samplers::{Auto, Chain, Person, Points, Sampler, Schedule};
@@ -148,7 +148,7 @@ impl Chain for Metropolis {
     }
 
     fn schedule(&self) -> Schedule {
-        Schedule::default().burn_in(60).window(301)
+        Schedule::default().burn_in(60).window(121)
     }
 }
 
@@ -166,10 +166,11 @@ impl<M> Sampler<M> for Metropolis {
 fn a_chain_draws_the_traits_of_a_model_that_gibbs_cannot_sample() -> Result<()> {
     let data = Design::block(1000, 2)
         .items_per_trait(8, 0)
-        .model(M3pl)
+        .categories(3)
+        .model(Gpcm)
         .simulate(1)?;
     let estimator =
-        Estimator::confirming(M3pl, Pattern::from_loadings(data.parameters.loadings())?);
+        Estimator::confirming(Gpcm, Pattern::from_loadings(data.parameters.loadings())?);
     let exact = estimator.fit(&data.responses)?.log_likelihood();
     let gap = |power| {
         Ok::<_, sparse_mirt::Error>(

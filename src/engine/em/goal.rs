@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::Parameters;
 use crate::engine::problem::Problem;
-use crate::engine::table::Table;
-use crate::models::{Entry, Pattern};
+use crate::engine::table::{Slot, Table};
+use crate::models::{Entry, Formula, Pattern, Prior};
 use crate::optimizers::{Rules, Shrinkage};
 use crate::penalties::Penalty;
 
@@ -56,7 +56,9 @@ impl<'a> Goal<'a> {
     pub fn penalised(problem: &'a Problem, penalties: &'a ItemPenalties, strength: f64) -> Self {
         Self {
             problem,
-            table: problem.table.clone(),
+            table: problem
+                .table
+                .with_default_priors(score_priors(problem, strength), &problem.base),
             penalty: Some((penalties, strength)),
         }
     }
@@ -105,4 +107,39 @@ impl<'a> Goal<'a> {
         };
         items + self.table.population_cost(parameters) - prior / 2.0 * log_determinant
     }
+}
+
+/// A nominal item could escape a penalty by shrinking its slopes and stretching its scores without
+/// end. So each score has a prior around its start, as wide as the two fixed scores are apart.
+fn score_priors(problem: &Problem, strength: f64) -> Vec<(Slot, Prior)> {
+    let mut priors = Vec::new();
+    for (item, model) in problem.base.models.iter().enumerate() {
+        let is_penalised =
+            strength > 0.0 && problem.table.pattern.row(item).contains(&Entry::Penalised);
+        if !is_penalised
+            || !matches!(
+                model.formula(),
+                Formula::Softmax {
+                    has_free_scores: true
+                }
+            )
+        {
+            continue;
+        }
+        let last = problem.base.intercepts[item].len();
+        for (place, score) in model.own_parameters(last + 1).iter().enumerate() {
+            let prior = Prior {
+                mean: score.start,
+                precision: (last as f64).powi(-2),
+            };
+            priors.push((
+                Slot::Constant {
+                    item,
+                    m: last + place,
+                },
+                prior,
+            ));
+        }
+    }
+    priors
 }

@@ -58,6 +58,20 @@ struct Constraints {
 }
 
 impl Table {
+    /// With these priors on the slots that have none.
+    pub fn with_default_priors(&self, priors: Vec<(Slot, Prior)>, of: &Parameters) -> Self {
+        let mut table = self.clone();
+        if priors.is_empty() {
+            return table;
+        }
+        let mut constraints = Constraints::clone(&self.constraints);
+        for (slot, prior) in priors {
+            constraints.priors.entry(slot).or_insert(prior);
+        }
+        table.constraints = constraints.summed_up(of);
+        table
+    }
+
     pub fn with_pattern(&self, pattern: Pattern) -> Self {
         Self {
             pattern,
