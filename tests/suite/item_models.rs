@@ -12,6 +12,7 @@ use sparse_mirt::penalties::L1;
 use sparse_mirt::replenishment::{ItemStatus, Replenisher};
 use sparse_mirt::samplers::Gibbs;
 use sparse_mirt::scoring::{Method, Scorer};
+use sparse_mirt::selection::Bic;
 use sparse_mirt::simulate::{self, Design};
 use sparse_mirt::{Estimator, Parameters, Responses, metrics, report};
 
@@ -187,12 +188,12 @@ fn a_mixed_test_is_explored_judged_and_reported() {
     let (_, responses) = sample(&bank, 3000);
     let estimator = with_mixed_models(Estimator::new(Mgrm, 2));
     assert_eq!(estimator.compare_traits(&responses, ..).unwrap().best(), 2);
-    assert!(
-        cer(
-            &estimator.clone().penalty(L1).explore(&responses).unwrap(),
-            &bank
-        ) > 0.8
-    );
+    let path = estimator.clone().penalty(L1).fit_path(&responses).unwrap();
+    assert!(cer(&path.select(&Bic).unwrap(), &bank) > 0.8);
+    // Nominal scores that ran away under a strong penalty would never converge.
+    for point in path.points() {
+        assert_eq!(point.penalised.status(), Status::Converged);
+    }
     let fit = estimator.explore(&responses).unwrap();
     assert_eq!(
         (cer(&fit, &bank), fit.status()),
