@@ -44,7 +44,7 @@ use crate::{Estimator, Responses, Result};
 /// ```
 /// use sparse_mirt::{Responses, biased_items, data::Fact, simulate::Design};
 ///
-/// let fair = Design::block(2000, 1).simulate(1)?.responses;
+/// let fair = Design::block(2000, 1).simulate(3)?.responses;
 /// // In the second group, half of the right answers to the first item are marked wrong.
 /// let is_marked_down = |person: usize, item: usize| item == 0 && person % 4 == 1;
 /// let row = |person: usize| {
