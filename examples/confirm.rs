@@ -5,29 +5,34 @@ mod common;
 use std::path::PathBuf;
 
 use clap::Parser;
-use serde_json::json;
-use sparse_mirt::estimation::Traits;
+use serde_json::{Value, json};
+use sparse_mirt::data::Key;
+use sparse_mirt::estimation::{StandardErrors, Traits};
 use sparse_mirt::groups::Invariance;
 use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::report::Report;
-use sparse_mirt::{Estimator, Result, simulate::Design};
+use sparse_mirt::{Estimator, Fit, Responses, Result, simulate::Design};
 
 #[derive(Parser)]
 #[command(
     name = "confirm",
-    about = "Fits a known pattern of loadings by maximum likelihood"
+    about = "Fits a known pattern of loadings by maximum likelihood",
+    group = clap::ArgGroup::new("structure").args(["pattern", "key"]).multiple(true)
 )]
 struct Options {
     /// A table of answers with a header row. Without it, simulated data are used.
-    #[arg(requires = "pattern")]
+    #[arg(requires = "structure")]
     responses: Option<PathBuf>,
     /// A table with a 0/1 row for each item and a column for each trait. A first column may name
-    /// the items.
+    /// the items. Without it, the key is the pattern.
     #[arg(long, requires = "responses")]
     pattern: Option<PathBuf>,
     /// The items' model.
     #[arg(long, value_enum, default_value_t = common::Model::Graded)]
     model: common::Model,
+    /// Add a general trait to the key's scales.
+    #[arg(long, requires = "key", conflicts_with = "pattern")]
+    bifactor: bool,
     /// Hold the traits' correlations at zero.
     #[arg(long)]
     independent: bool,
@@ -39,9 +44,6 @@ struct Options {
     /// Write the estimates as JSON.
     #[arg(long, value_name = "OUT")]
     json: Option<PathBuf>,
-    /// Write a report with pictures and fit indices.
-    #[arg(long, value_name = "OUT")]
-    html: Option<PathBuf>,
     /// What the groups share. By default it is all of the items' parameters.
     #[arg(long, value_enum, requires = "group")]
     invariance: Option<Shared>,
@@ -58,6 +60,8 @@ struct Options {
     #[arg(long, requires = "group")]
     compare: bool,
     #[command(flatten)]
+    study: common::Study,
+    #[command(flatten)]
     population: common::Population,
     #[command(flatten)]
     input: common::Input,
@@ -70,20 +74,59 @@ enum Shared {
     Scalar,
 }
 
-fn run(options: Options) -> Result<()> {
-    let (responses, pattern) = match options.responses.as_ref().zip(options.pattern.as_ref()) {
-        Some((responses, pattern)) => (
-            options.population.read(&options.input, responses)?,
-            options.input.reader().read_numbers(pattern)?.try_into()?,
-        ),
-        None => {
-            let data = Design::block(1000, 3).items_per_trait(6, 1).simulate(1)?;
-            (
-                data.responses,
-                Pattern::from_loadings(data.parameters.loadings())?,
-            )
-        }
+/// The responses and their pattern.
+fn read(options: &Options, key: Option<&Key>) -> Result<(Responses, Pattern)> {
+    let Some(path) = &options.responses else {
+        let data = Design::block(1000, 3).items_per_trait(6, 1).simulate(1)?;
+        return Ok((
+            data.responses,
+            Pattern::from_loadings(data.parameters.loadings())?,
+        ));
     };
+    let responses = options.population.read(&options.input, path)?;
+    let key = match (&options.pattern, key) {
+        (Some(path), _) => {
+            return Ok((
+                responses,
+                options.input.reader().read_numbers(path)?.try_into()?,
+            ));
+        }
+        (None, key) => key
+            .expect("the flags ask for a pattern or a key")
+            .of_items(responses.items())?,
+    };
+    let names = responses.items().iter().map(|item| item.name());
+    let (keyed, others): (Vec<&str>, Vec<&str>) = names.partition(|name| key.contains(name));
+    if !others.is_empty() {
+        common::print(format!("Left out, since the key lacks them: {others:?}\n"));
+    }
+    let pattern = if options.bifactor {
+        key.bifactor_pattern()
+    } else {
+        key.pattern()
+    };
+    Ok((responses.select_items(keyed)?, pattern?))
+}
+
+fn add_errors(json: &mut Value, errors: &StandardErrors) {
+    json["loading_se"] = json!(common::rows(&errors.loadings));
+    json["standardised_loading_se"] = json!(common::rows(&errors.standardised_loadings));
+    json["intercept_se"] = json!(errors.intercepts);
+    json["own_parameter_se"] = json!(errors.own);
+    json["correlation_se"] = json!(common::rows(&errors.covariance));
+    for (group, mean) in errors.group_means.iter().enumerate() {
+        json["groups"][group]["mean_se"] = json!(mean.as_slice());
+        json["groups"][group]["covariance_se"] =
+            json!(common::rows(&errors.group_covariances[group]));
+    }
+    if !errors.coefficients.is_empty() {
+        json["regression"]["se"] = json!(common::rows(&errors.coefficients));
+    }
+}
+
+fn run(options: Options) -> Result<()> {
+    let key = options.study.read_key(&options.input)?;
+    let (responses, pattern) = read(&options, key.as_ref())?;
     let mut estimator = Estimator::confirming(Mgrm, pattern)
         .seed(options.seed)
         .progress(common::show);
@@ -106,33 +149,25 @@ fn run(options: Options) -> Result<()> {
             Shared::Scalar => Invariance::Scalar,
         });
     }
-    let fit = estimator.fit(&responses)?;
-    common::print(&fit);
+    let fit = key
+        .iter()
+        .try_fold(estimator.fit(&responses)?, Fit::with_key)?;
+    options.study.print(&fit);
 
     let mut json = common::fit_json(&fit);
     if options.standard_errors {
         let errors = fit.standard_errors_with(&responses, common::show)?;
+        common::print(fit.loadings_table(Some(&errors))?);
         common::print(&errors);
-        json["loading_se"] = json!(common::rows(&errors.loadings));
-        json["intercept_se"] = json!(errors.intercepts);
-        json["own_parameter_se"] = json!(errors.own);
-        json["correlation_se"] = json!(common::rows(&errors.covariance));
-        for (group, mean) in errors.group_means.iter().enumerate() {
-            json["groups"][group]["mean_se"] = json!(mean.as_slice());
-            json["groups"][group]["covariance_se"] =
-                json!(common::rows(&errors.group_covariances[group]));
-        }
-        if !errors.coefficients.is_empty() {
-            json["regression"]["se"] = json!(common::rows(&errors.coefficients));
-        }
+        add_errors(&mut json, &errors);
     }
     common::write(options.json.as_deref(), || Ok(format!("{json:#}\n")))?;
-    common::write(options.html.as_deref(), || {
-        Report::new(&fit)
-            .responses(&responses)
-            .progress(common::show)
-            .to_html()
-    })
+    options.study.write(
+        &fit,
+        &responses,
+        Report::new(&fit),
+        options.responses.as_deref(),
+    )
 }
 
 fn main() -> std::process::ExitCode {

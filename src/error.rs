@@ -292,6 +292,10 @@ pub enum Error {
     #[error("invalid parameters: {reason}")]
     InvalidParameters { reason: String },
 
+    /// A scoring key is faulty, or is of another test.
+    #[error("the key cannot be used: {reason}")]
+    InvalidKey { reason: String },
+
     /// A quadrature grid misses the likelihood by too much.
     #[error(
         "the grid is too coarse for these items: it misses the log-likelihood by {error:.1}; \
@@ -340,6 +344,12 @@ pub enum Error {
 impl Error {
     pub(crate) fn parameters(reason: impl Into<String>) -> Self {
         Self::InvalidParameters {
+            reason: reason.into(),
+        }
+    }
+
+    pub(crate) fn key(reason: impl Into<String>) -> Self {
+        Self::InvalidKey {
             reason: reason.into(),
         }
     }

@@ -21,6 +21,7 @@
 //! | Find a structure, or the number of traits | [`explore`], [`cluster`], [`compare_traits`] |
 //! | Fit a known structure | [`confirm`], [`Fit::standard_errors`], [`rotation`] |
 //! | Choose every part of a fit | [`Estimator`], with [`models`], [`penalties`], [`samplers`], [`optimizers`] and [`selection`] |
+//! | Hold a fit against a scoring key, and get reliabilities | [`data::Key`], [`Fit::with_key`], [`scales`] |
 //! | Judge a fit | [`diagnostics`], [`Estimator::stability`], [`Parameters::log_likelihood`] |
 //! | Compare groups, find biased items, regress on covariates | [`biased_items`], [`groups`] |
 //! | Score people | [`scoring`] |
@@ -35,8 +36,9 @@
 //!
 //! # Features
 //!
-//! All are on by default. `csv` reads response files and writes tables, `serde` saves and loads
-//! models and adaptive tests as JSON, and `solver` settles the tightest blueprints of adaptive tests.
+//! All are on by default. `csv` reads files, `report` writes pictures, reports and tables, `serde`
+//! saves and loads models and adaptive tests as JSON, and `solver` settles the tightest blueprints
+//! of adaptive tests.
 //!
 //! # Speed
 //!
@@ -62,15 +64,18 @@ pub mod optimizers;
 pub mod penalties;
 mod progress;
 pub mod replenishment;
+#[cfg(feature = "report")]
 pub mod report;
 pub mod rotation;
 pub mod samplers;
 #[cfg(feature = "serde")]
 mod saved;
+pub mod scales;
 pub mod scoring;
 mod search;
 pub mod selection;
 pub mod simulate;
+mod table;
 mod text;
 
 pub use data::Responses;
@@ -80,10 +85,11 @@ pub use groups::biased_items;
 pub use models::Parameters;
 pub use notes::Note;
 pub use progress::Progress;
+pub use table::Table;
 pub use {nalgebra, rand};
 
 /// Runs the code in the README and the manual as doc tests.
-#[cfg(all(doctest, feature = "csv", feature = "serde"))]
+#[cfg(all(doctest, feature = "csv", feature = "report", feature = "serde"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;

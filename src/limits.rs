@@ -16,6 +16,12 @@ pub const COVARIATES: usize = 500;
 pub const GRID_POINTS: usize = 65_536;
 /// Rows of the dense matrices behind standard errors (free parameters) and the M2 test (moments).
 pub const MATRIX_ROWS: usize = 12_500;
+/// Items for statistics on each pair of them: residual correlations, Q3 and alpha.
+pub const PAIRED_ITEMS: usize = 6_250;
+/// Items for the approximate fit test.
+pub const CORRELATED_ITEMS: usize = 1_500;
+/// From the lowest sum score to the highest, in a table that converts them.
+pub const SUMS: usize = 1_000;
 /// Starts, path points, resamples, iterations or draws that one call may ask for.
 pub const REPEATS: usize = 100_000;
 /// Numbers in one result: scores with their standard errors, plausible values, or simulated traits

@@ -89,6 +89,10 @@ pub enum Note {
     /// Being given the item `given` depends on the answer to `earlier`, so the persons who answered
     /// it are not like the rest.
     SelectiveGaps { given: String, earlier: String },
+    /// Items of the key that the fit does not have.
+    AbsentKeyedItems { items: Vec<String> },
+    /// Traits that took the names of scales whose items have no signs in the key.
+    UnsignedTraits { traits: Vec<usize> },
     /// Independent items explain the data as well as this fit does.
     NoStructure,
     /// The best point is the first or last of its grid, so a better one may lie beyond.
@@ -111,6 +115,23 @@ impl fmt::Display for Note {
 }
 
 impl Note {
+    /// The traits that it speaks of.
+    pub(crate) fn traits_mut(&mut self) -> Vec<&mut usize> {
+        match self {
+            Self::MostItemsBiased { index }
+            | Self::EmptyTrait { index }
+            | Self::NoMainItem { index }
+            | Self::FaintTrait { index } => vec![index],
+            Self::UnlinkedTraits { first, second } | Self::MergedTraits { first, second } => {
+                vec![first, second]
+            }
+            Self::SpecificTraits { traits } | Self::UnsignedTraits { traits } => {
+                traits.iter_mut().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Its text, with these names for the traits in place of their numbers.
     pub(crate) fn with_names(&self, names: &[String]) -> String {
         let mut text = String::new();
@@ -293,6 +314,16 @@ impl Note {
             Self::SelectiveGaps { given, earlier } => write!(
                 f,
                 "Who answered {given} depends on the answer to {earlier}, as in an adaptive test or after a filter question."
+            ),
+            Self::AbsentKeyedItems { items } => write!(
+                f,
+                "These items of the key are not among the fitted ones, so their scales go without them: {}.",
+                some(items)
+            ),
+            Self::UnsignedTraits { traits } => write!(
+                f,
+                "The key gives no signs, so these traits point the way in which most of their items rise, which may be against their names: {}.",
+                some(&traits.iter().map(name).collect::<Vec<_>>())
             ),
             Self::NoStructure => write!(
                 f,

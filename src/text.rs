@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Note;
+use crate::{Note, Table};
 
 /// A name on one line, with nothing in it that a terminal would act on.
 pub fn one_line(name: &str) -> String {
@@ -91,43 +91,13 @@ impl TraitColumns {
     }
 }
 
-/// Cells of text under their headings, for a terminal or a page.
-#[derive(Clone, Debug)]
-pub struct TextTable {
-    pub headings: Vec<String>,
-    pub rows: Vec<Vec<String>>,
-    /// The first columns hold names, and the rest numbers.
-    pub name_columns: usize,
-}
-
-impl fmt::Display for TextTable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines = || [&self.headings].into_iter().chain(&self.rows);
-        let width = |column: usize| name_width(lines().map(|cells| &cells[column][..]));
-        let widths: Vec<usize> = (0..self.headings.len()).map(width).collect();
-        for cells in lines() {
-            let padded = |(column, cell): (usize, &String)| {
-                let (cell, width) = (one_line(cell), widths[column]);
-                if column < self.name_columns {
-                    format!("{cell:width$}")
-                } else {
-                    format!("{cell:>width$}")
-                }
-            };
-            let cells: Vec<String> = cells.iter().enumerate().map(padded).collect();
-            writeln!(f, "{}", cells.join("  ").trim_end())?;
-        }
-        Ok(())
-    }
-}
-
 /// A row for each term of a regression. Its units may be any, so each value gets three digits.
 pub fn regression_table(
     title: &str,
     traits: &[String],
     terms: &[String],
     rows: impl Iterator<Item = Vec<f64>>,
-) -> TextTable {
+) -> Table {
     let digits = |value: f64| match value.abs() {
         size if (1e-4..1e4).contains(&size) => {
             format!("{value:.*}", (2.0 - size.log10().floor()).max(0.0) as usize)
@@ -140,10 +110,42 @@ pub fn regression_table(
             .chain(values.into_iter().map(digits))
             .collect()
     };
-    TextTable {
-        headings: [&[title.to_owned()], traits].concat(),
-        rows: terms.iter().zip(rows).map(row).collect(),
-        name_columns: 1,
+    Table::of_figures(
+        [&[title.to_owned()], traits].concat(),
+        terms.iter().zip(rows).map(row).collect(),
+        1,
+    )
+}
+
+/// A count with its noun, such as "1 item" or "3 items".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A value's `Debug` form as words: `ElasticNet { alpha: 0.5 }` is "elastic net (alpha 0.5)".
+pub fn in_words(debug: &str) -> String {
+    let (name, fields) = debug.split_once(['{', '(']).unwrap_or((debug, ""));
+    let mut words = String::new();
+    for letter in name.trim().chars() {
+        if letter.is_uppercase() && !words.is_empty() {
+            words.push(' ');
+        }
+        words.extend(letter.to_lowercase());
+    }
+    let words = words.replace("l1", "lasso").replace("mcp", "MCP");
+    let numbers: Vec<String> = fields
+        .trim_end_matches(['}', ')'])
+        .split(',')
+        .filter_map(|field| {
+            let (name, value) = field.split_once(':')?;
+            let value: f64 = value.trim().parse().ok()?;
+            Some(format!("{} {value}", name.trim().replace('_', " ")))
+        })
+        .collect();
+    if numbers.is_empty() {
+        words
+    } else {
+        format!("{words} ({})", numbers.join(", "))
     }
 }
 

@@ -3,6 +3,8 @@
 #![allow(dead_code, reason = "each example uses some of these")]
 
 mod population;
+#[cfg(feature = "report")]
+mod study;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -16,10 +18,14 @@ use serde_json::{Value, json};
 use sparse_mirt::data::{Columns, CsvReader};
 use sparse_mirt::models::{Gpcm, M2pl, M3pl, Mgrm, Nominal, Pcm, Rasch};
 use sparse_mirt::nalgebra::DMatrix;
+use sparse_mirt::scales::Scales;
 use sparse_mirt::{Error, Estimator, Fit, Progress, Responses, Result};
 
 #[allow(unused_imports, reason = "only some examples take groups")]
 pub use self::population::Population;
+#[cfg(feature = "report")]
+#[allow(unused_imports, reason = "only some examples take a key")]
+pub use self::study::Study;
 
 /// It is drawn only on a terminal.
 static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
@@ -328,6 +334,8 @@ pub fn fit_json(fit: &Fit) -> Value {
             .into_iter()
             .collect::<BTreeMap<_, _>>()
     };
+    let scales = Scales::of(fit);
+    let omega = |k: usize| scales.of_trait(k)?.omega();
     let mut json = json!({
         "items": items.iter().map(|item| item.name()).collect::<Vec<_>>(),
         "codes": items.iter().map(|item| item.codes()).collect::<Vec<_>>(),
@@ -337,6 +345,8 @@ pub fn fit_json(fit: &Fit) -> Value {
         "guessing": indices().map(|item| parameters.guessing(item)).collect::<Vec<_>>(),
         "own_parameters": indices().map(own).collect::<Vec<_>>(),
         "traits": parameters.trait_names(),
+        "omega": (0..parameters.n_traits()).map(omega).collect::<Vec<_>>(),
+        "standardised_loadings": rows(&parameters.standardised_loadings()),
         "correlation": rows(&fit.correlation()),
         "covariance": rows(parameters.covariance()),
         "log_likelihood": fit.log_likelihood(),

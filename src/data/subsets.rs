@@ -170,6 +170,19 @@ impl Responses {
         }
     }
 
+    /// Unweighted rows with the same gaps, and with `category(person, item)` for each answer.
+    pub(crate) fn redrawn(mut self, mut category: impl FnMut(usize, usize) -> usize) -> Self {
+        let cells = Arc::make_mut(&mut self.cells);
+        for (person, row) in self.starts.windows(2).enumerate() {
+            for cell in &mut cells[row[0]..row[1]] {
+                let item = self.catalogue.item_of(*cell);
+                *cell = (self.catalogue.cells(item).start + category(person, item)) as u32;
+            }
+        }
+        let ones = vec![1.0; self.n_persons()];
+        self.counted_as(ones)
+    }
+
     /// The same table without the persons' ids and facts. It shares its answers with this one.
     pub(crate) fn answers_only(&self) -> Self {
         Self {

@@ -34,6 +34,8 @@ pub(super) struct ItemCurves {
     pub variance: f64,
     /// The expected score given eta, less that mean.
     pub score: WithSlopes<Series>,
+    /// The score's variance given eta.
+    noise: Series,
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +120,20 @@ impl Curves {
         }
     }
 
+    pub fn correlation(&self, first: usize, second: usize) -> f64 {
+        let variances = self.items[first].variance.sqrt() * self.items[second].variance.sqrt();
+        (self.covariance(first, second) / variances).clamp(-1.0, 1.0)
+    }
+
+    /// How much more the product of two items' errors varies because they are large for the same
+    /// persons.
+    pub fn noise_ratio(&self, first: usize, second: usize) -> f64 {
+        /// Keeps items that are never both in doubt from dividing by zero.
+        const LEAST: f64 = 0.05;
+        let (own, other) = (&self.items[first].noise, &self.items[second].noise);
+        (self.expectation(first, second)(own, other) / (own[0] * other[0])).max(LEAST)
+    }
+
     /// The covariance of two items' scores.
     pub fn covariance(&self, first: usize, second: usize) -> f64 {
         self.expectation(first, second)(
@@ -194,11 +210,22 @@ impl ItemCurves {
                 .collect(),
         };
         score.value[0] = 0.0;
+        let noise_at = |at: usize| {
+            let chances = || curves.iter().map(|curve| curve.value[at]).zip(0..);
+            let moment = |power| {
+                chances()
+                    .map(|(p, m)| p * f64::from(m).powi(power))
+                    .sum::<f64>()
+            };
+            moment(2) - moment(1).powi(2)
+        };
+        let noise: Vec<f64> = (0..POINTS).map(noise_at).collect();
         Self {
             mean: moment(1),
             variance: (moment(2) - moment(1).powi(2)).max(1e-300),
             shares,
             score,
+            noise: std::array::from_fn(|n| dot(&noise, &basis[n])),
         }
     }
 }

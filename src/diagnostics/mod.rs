@@ -18,15 +18,22 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod approximate;
 mod bank;
 mod curves;
 mod design_effect;
 mod item_fit;
 mod moment_covariance;
+mod noncentral;
+mod pair_sums;
 mod pairs;
 mod person_fit;
+mod q3;
+mod runs;
+mod s_x2;
 mod selection;
 mod strata;
+mod sum_table;
 mod test;
 mod whitened;
 
@@ -34,7 +41,11 @@ use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 pub use item_fit::ItemFit;
+pub(crate) use pair_sums::PairSums;
 pub use pairs::ResidualCorrelations;
+pub use q3::{PairQ3, Q3};
+pub use runs::Run;
+pub use s_x2::SumScoreFit;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 pub use test::FitTest;
 
@@ -86,13 +97,45 @@ impl<'a> Diagnostics<'a> {
     /// It allows for sampling weights. It is `None` if the model leaves no degrees of freedom, or
     /// if there are [selective gaps](Self::selective_gaps). It needs a row of a dense matrix for
     /// each pair of items, so [`limits::MATRIX_ROWS`](crate::limits::MATRIX_ROWS) allows about 150
-    /// items, which take about 2 GB and half a minute.
+    /// items, which take about 2 GB and half a minute. [`approximate_test`](Self::approximate_test)
+    /// suits longer tests.
     ///
     /// # Errors
     ///
     /// If there are too many items, the moments are degenerate, or the callback cancels.
     pub fn test(&self) -> Result<Option<FitTest>> {
         in_pool(|| test::run(self))
+    }
+
+    /// A statistic close to that of [`test`](Self::test), in a fraction of a second for hundreds of
+    /// items.
+    ///
+    /// It weighs the residual correlations as if the answers were normal. Its RMSEA, CFI and TLI are
+    /// close to the exact ones, but its p-value is only a rough guide.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many items, or the callback cancels.
+    pub fn approximate_test(&self) -> Result<Option<FitTest>> {
+        in_pool(|| test::run_approximately(self))
+    }
+
+    /// Yen's Q3 for each pair of items, and the pairs that are locally dependent.
+    ///
+    /// ```
+    /// use sparse_mirt::{diagnostics::Diagnostics, explore, simulate::Design};
+    ///
+    /// let responses = Design::block(1000, 2).simulate(1)?.responses;
+    /// let q3 = Diagnostics::new(&explore(&responses, 2)?, &responses)?.q3()?;
+    /// assert!(q3.get(0, 1).unwrap().q3.abs() < 0.2 && q3.dependent_pairs().is_empty());
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If there are too many pairs of items, or the callback cancels.
+    pub fn q3(&self) -> Result<Q3> {
+        in_pool(|| q3::run(self))
     }
 
     /// Observed less implied correlations of the items' scores. Large ones point to local
@@ -136,6 +179,42 @@ impl<'a> Diagnostics<'a> {
     /// If the callback cancels.
     pub fn item_fit(&self) -> Result<Vec<Option<ItemFit>>> {
         item_fit::run(self)
+    }
+
+    /// S-X2 for each item: its answers among the persons with each sum score.
+    ///
+    /// The sum is over the items with the same main trait, with reversed ones turned, and persons
+    /// with a gap in them are left out. It is `None` for scales of fewer than three items, of sums
+    /// past 500, or with fewer than 50 such persons. [`item_fit`](Self::item_fit) has no such needs.
+    ///
+    /// # Errors
+    ///
+    /// If the callback cancels.
+    pub fn s_x2(&self) -> Result<Vec<Option<SumScoreFit>>> {
+        in_pool(|| s_x2::run(self))
+    }
+
+    /// Each row's longest run of one code, and whether that looks careless. It is `None` for a
+    /// person with no answers.
+    ///
+    /// [`person_fit`](Self::person_fit) misses such persons, since the middle code throughout is
+    /// just what the model expects of an average one.
+    ///
+    /// ```
+    /// use sparse_mirt::{Responses, diagnostics::Diagnostics, explore, simulate::Design};
+    ///
+    /// let fit = explore(&Design::block(500, 2).categories(5).simulate(1)?.responses, 2)?;
+    /// let bored = Responses::from_rows([[2; 20]])?;
+    /// let run = Diagnostics::new(&fit, &bored)?.longest_runs()?[0].unwrap();
+    /// assert!(run.is_careless && run.length == 20);
+    /// # Ok::<(), sparse_mirt::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the callback cancels.
+    pub fn longest_runs(&self) -> Result<Vec<Option<Run>>> {
+        runs::run(self)
     }
 
     /// Snijders' lz* for each row of the responses, about standard normal under the model.

@@ -1,14 +1,11 @@
 //! What is observed about each pair of items, from the persons who answered both.
 
 use super::curves::Curves;
+use super::pair_sums::{PairSums, Sums, pairs};
 use super::selection::Selection;
 use super::strata::Stratum;
-use crate::error::check_limit;
+use crate::Result;
 use crate::kernel::small::{add_scaled, packed};
-use crate::{Result, limits};
-
-/// A pair that fewer persons answered counts as unseen.
-const FEWEST: f64 = 10.0;
 
 /// Observed less implied Pearson correlations of the items' scores.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +21,7 @@ impl ResidualCorrelations {
             [0.0; 2];
             strata
                 .first()
-                .map_or(0, |(_, observed)| observed.sums.len())
+                .map_or(0, |(_, observed)| observed.sums.iter().count())
         ];
         for (curves, observed) in strata {
             for (sums, residual) in sums.iter_mut().zip(observed.residuals(curves)) {
@@ -71,84 +68,26 @@ impl ResidualCorrelations {
     }
 }
 
-/// Pairs of items in the order in which they are stored.
-fn pairs() -> impl Iterator<Item = (usize, usize)> {
-    (1..).flat_map(|high| (0..high).map(move |low| (high, low)))
-}
-
-/// Sums of 1, x, y, xx, yy and xy, for scores that are centred on the model's means.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sums([f64; 6]);
-
-impl Sums {
-    pub fn count(self) -> f64 {
-        self.0[0]
-    }
-
-    /// The mean score of the item with the higher index, and of the other.
-    pub fn means(self) -> (f64, f64) {
-        (self.0[1] / self.0[0], self.0[2] / self.0[0])
-    }
-
-    pub fn mean_product(self) -> f64 {
-        self.0[5] / self.0[0]
-    }
-
-    pub fn correlation(self) -> Option<f64> {
-        let [_, x, y, xx, yy, xy] = self.0.map(|sum| sum / self.count());
-        let (first, second) = (xx - x * x, yy - y * y);
-        (self.count() >= FEWEST && first.min(second) > 1e-9)
-            .then(|| (xy - x * y) / (first * second).sqrt())
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct Observed {
-    sums: Vec<Sums>,
+    sums: PairSums,
     pub selection: Selection,
 }
 
-/// The pairs that enough persons answered.
-fn seen(sums: &[Sums]) -> impl Iterator<Item = ((usize, usize), Sums)> {
-    pairs()
-        .zip(sums.iter().copied())
-        .filter(|(_, sums)| sums.count() >= FEWEST)
-}
-
 impl Observed {
+    /// The scores are centred on the model's means.
     pub fn new(stratum: &Stratum, curves: &Curves) -> Result<Self> {
         let responses = &*stratum.responses;
-        check_limit(
-            "items for statistics on pairs",
-            responses.n_items(),
-            limits::MATRIX_ROWS / 2,
-        )?;
-        let (mut sums, mut scores) = (
-            vec![Sums::default(); packed(responses.n_items() - 1, 0)],
-            Vec::new(),
-        );
-        for (person, (cells, weight)) in responses.rows().enumerate() {
-            if person % 4096 == 0 {
-                stratum
-                    .monitor
-                    .report("tabulating pairs", person, Some(responses.n_persons()))?;
+        let scores = |person: usize, scores: &mut Vec<(usize, f64)>| {
+            for &cell in responses.row(person) {
+                let (item, category) = responses.catalogue.locate(cell);
+                scores.push((item, category as f64 - curves.items[item].mean));
             }
-            scores.clear();
-            scores.extend(
-                cells
-                    .iter()
-                    .map(|&cell| responses.catalogue.locate(cell))
-                    .map(|(item, score)| (item, score as f64 - curves.items[item].mean)),
-            );
-            for (at, &(high, x)) in scores.iter().enumerate().skip(1) {
-                let row = &mut sums[packed(high - 1, 0)..];
-                scores[..at].iter().for_each(|&(low, y)| {
-                    add_scaled(&mut row[low].0, weight, &[1.0, x, y, x * x, y * y, x * y])
-                });
-            }
-        }
+        };
+        let weights = responses.effective_weights();
+        let sums = PairSums::new(responses.n_items(), weights, scores, stratum.monitor)?;
         Ok(Self {
-            selection: Selection::new(responses, curves, seen(&sums)),
+            selection: Selection::new(responses, curves, sums.seen()),
             sums,
         })
     }
@@ -165,26 +104,18 @@ impl Observed {
 
     /// The pairs that enough persons answered.
     pub fn seen(&self) -> impl Iterator<Item = ((usize, usize), Sums)> {
-        seen(&self.sums)
+        self.sums.seen()
     }
 
     /// Each pair's residual, with the weight of the persons behind it.
-    fn residuals<'a>(&'a self, curves: &'a Curves) -> impl Iterator<Item = Option<(f64, f64)>> {
-        let implied = |high: usize, low: usize| {
-            curves.covariance(high, low)
-                / curves.items[high].variance.sqrt()
-                / curves.items[low].variance.sqrt()
-        };
-        let residual = move |(sums, (high, low)): (&Sums, _)| {
+    pub fn residuals<'a>(&'a self, curves: &'a Curves) -> impl Iterator<Item = Option<(f64, f64)>> {
+        let residual = move |((high, low), sums): (_, Sums)| {
             let is_selective = |item: usize| self.selection.is_selective[item];
             let observed = sums
                 .correlation()
                 .filter(|_| !is_selective(high) && !is_selective(low));
-            Some((
-                observed? - implied(high, low).clamp(-1.0, 1.0),
-                sums.count(),
-            ))
+            Some((observed? - curves.correlation(high, low), sums.count()))
         };
-        self.sums.iter().zip(pairs()).map(residual)
+        self.sums.iter().map(residual)
     }
 }

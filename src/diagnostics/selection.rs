@@ -1,7 +1,7 @@
 //! Items that were given to some persons and not to others because of their answers.
 
 use super::curves::Curves;
-use super::pairs::Sums;
+use super::pair_sums::Sums;
 use crate::correlations::is_routed;
 use crate::{Note, Responses};
 

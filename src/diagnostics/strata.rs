@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::Diagnostics;
 use super::curves::Curves;
+use super::pair_sums::PairSums;
 use super::pairs::Observed;
 use crate::engine::Slot;
 use crate::progress::Monitor;
@@ -12,7 +13,7 @@ use crate::{Parameters, Responses, Result};
 pub(super) struct Stratum<'a> {
     pub group: usize,
     /// The fit's item that stands for each of these.
-    items: Vec<usize>,
+    pub items: Vec<usize>,
     pub parameters: Cow<'a, Parameters>,
     /// As cells of those items.
     pub responses: Cow<'a, Responses>,
@@ -59,9 +60,17 @@ impl Diagnostics<'_> {
 
 impl Stratum<'_> {
     pub fn pairs(&self) -> Result<(Curves, Observed)> {
+        PairSums::check(self.items.len())?;
         let curves = Curves::new(&self.parameters);
         let observed = Observed::new(self, &curves)?;
         Ok((curves, observed))
+    }
+
+    /// Its part of a sample of this many persons in all, of whom the model is true.
+    pub fn replica(&self, persons: usize, of_all: f64) -> Responses {
+        let share = self.responses.sample_size() / of_all;
+        let persons = (share * persons as f64).ceil().max(1.0);
+        self.parameters.replica(&self.responses, persons as usize)
     }
 
     /// What one of the fit's slots is in this stratum's parameters, if it is any of them.

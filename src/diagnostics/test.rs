@@ -3,18 +3,20 @@
 use std::fmt;
 
 use super::curves::Curves;
+use super::noncentral::noncentrality;
 use super::pairs::Observed;
 use super::strata::Stratum;
 use super::whitened::Whitened;
-use super::{Diagnostics, design_effect, upper_tail};
+use super::{Diagnostics, approximate, design_effect, upper_tail};
+use crate::engine::Free;
 use crate::error::check_limit;
-use crate::{Result, limits};
+use crate::{Fit, Result, limits};
 
 /// The overall test of fit, and the indices that come from it. It prints on one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FitTest {
-    /// `"M2"` if all items are binary, and else `"C2"`.
+    /// `"M2"` if all items are binary, and else `"C2"`, or `"approximate C2"`.
     pub name: &'static str,
     /// The statistic, which is chi-squared if the model is true. Under sampling weights it is
     /// shifted and scaled to be so.
@@ -26,12 +28,23 @@ pub struct FitTest {
     /// sqrt(max(statistic - df, 0) / (df (n - 1))), with n the mean number of persons behind a
     /// pair in one group.
     pub rmsea: f64,
+    /// The ends of its 90% confidence interval.
+    pub rmsea_interval: (f64, f64),
     /// The root mean square of the residual correlations.
     pub srmsr: f64,
     /// The comparative fit index, against independent items.
     pub cfi: f64,
     /// The Tucker-Lewis index, against independent items.
     pub tli: f64,
+}
+
+const APPROXIMATE: &str = "approximate C2";
+
+impl FitTest {
+    /// Whether it comes from [`Diagnostics::approximate_test`].
+    pub fn is_approximate(&self) -> bool {
+        self.name == APPROXIMATE
+    }
 }
 
 impl fmt::Display for FitTest {
@@ -42,13 +55,14 @@ impl fmt::Display for FitTest {
             df,
             p_value,
             rmsea,
+            rmsea_interval: (low, high),
             srmsr,
             cfi,
             tli,
         } = self;
         write!(
             f,
-            "{name} {statistic:.1} on {df} df, p {p_value:.3}; RMSEA {rmsea:.3}, SRMSR {srmsr:.3}, CFI {cfi:.3}, TLI {tli:.3}"
+            "{name} {statistic:.1} on {df} df, p {p_value:.3}; RMSEA {rmsea:.3} (90% CI {low:.3} to {high:.3}), SRMSR {srmsr:.3}, CFI {cfi:.3}, TLI {tli:.3}"
         )
     }
 }
@@ -89,19 +103,46 @@ struct Totals {
     whitened: Option<Whitened>,
 }
 
-pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
-    let (fit, strata) = (&*diagnostics.fit, diagnostics.strata());
-    let parameters = fit.parameters();
+/// The parameters that move the moments, and the degrees of freedom that they take.
+fn free_parameters(fit: &Fit, strata: &[Stratum]) -> (Free, usize) {
     // The effects of covariates reach the moments only through each group's mean and covariance.
-    let mut slots = fit.table.slots(parameters);
+    let mut slots = fit.table.slots(fit.parameters());
+    let all = fit.table.free(slots.clone()).count();
     slots.retain(|&slot| {
         strata
             .iter()
             .any(|stratum| stratum.own_slot(slot).is_some())
     });
     let free = fit.table.free(slots);
-    let n_parameters =
-        fit.n_parameters() + free.count() - fit.table.free(fit.table.slots(parameters)).count();
+    let count = fit.n_parameters() + free.count() - all;
+    (free, count)
+}
+
+pub(super) fn run_approximately(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
+    let strata = diagnostics.strata();
+    let mut totals = Totals::default();
+    let mut statistic = 0.0;
+    for stratum in &strata {
+        let (curves, observed) = stratum.pairs()?;
+        if observed.selection.note.is_some() {
+            return Ok(None);
+        }
+        totals.add(
+            &residuals(stratum, &curves, &observed).0,
+            &curves,
+            &observed,
+        );
+        statistic += approximate::statistic(stratum, &curves, &observed)?;
+    }
+    let df = totals
+        .moments
+        .saturating_sub(free_parameters(&diagnostics.fit, &strata).1);
+    Ok((df > 0 && totals.pairs > 0).then(|| totals.test(APPROXIMATE, statistic, df)))
+}
+
+pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
+    let (parameters, strata) = (diagnostics.fit.parameters(), diagnostics.strata());
+    let (free, n_parameters) = free_parameters(&diagnostics.fit, &strata);
 
     let mut totals = Totals::default();
     for stratum in &strata {
@@ -109,7 +150,9 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
         if observed.selection.note.is_some() {
             return Ok(None);
         }
-        let (moments, residuals) = residuals(stratum, &curves, &observed)?;
+        let (moments, residuals) = residuals(stratum, &curves, &observed);
+        let what = "category shares and pairs of items for the fit test";
+        check_limit(what, moments.len(), limits::MATRIX_ROWS)?;
         totals.add(&moments, &curves, &observed);
         if strata.len() == 1 && (totals.moments <= n_parameters || totals.pairs == 0) {
             return Ok(None);
@@ -155,12 +198,16 @@ impl Totals {
         let pairs = self.pairs as f64;
         let excess = (statistic - df as f64).max(0.0);
         let ratio = self.baseline / pairs;
+        let rmsea = |excess: f64| (excess / (df as f64 * (self.persons / pairs - 1.0))).sqrt();
         FitTest {
             name,
             statistic,
             df,
             p_value: upper_tail(statistic, df),
-            rmsea: (excess / (df as f64 * (self.persons / pairs - 1.0))).sqrt(),
+            rmsea: rmsea(excess),
+            rmsea_interval: [0.95, 0.05]
+                .map(|chance| rmsea(noncentrality(statistic, df, chance)))
+                .into(),
             srmsr: (self.squares / self.residuals.max(1) as f64).sqrt(),
             cfi: 1.0 - excess / (self.baseline - pairs).max(excess).max(1e-12),
             tli: if ratio == 1.0 {
@@ -173,11 +220,7 @@ impl Totals {
 }
 
 /// The moments that a stratum's persons show, and how far each is from the model's.
-fn residuals(
-    stratum: &Stratum,
-    curves: &Curves,
-    observed: &Observed,
-) -> Result<(Vec<Moment>, Vec<f64>)> {
+fn residuals(stratum: &Stratum, curves: &Curves, observed: &Observed) -> (Vec<Moment>, Vec<f64>) {
     let counts = stratum.responses.counts();
     let mut rows: Vec<(Moment, f64)> = Vec::new();
     for (item, curve) in curves.items.iter().enumerate() {
@@ -191,16 +234,11 @@ fn residuals(
         };
         rows.extend((1..counts.len()).filter(|_| total > 0.0).map(residual));
     }
-    check_limit(
-        "category shares and pairs of items for the fit test",
-        rows.len() + observed.seen().count(),
-        limits::MATRIX_ROWS,
-    )?;
     rows.extend(observed.seen().map(|((high, low), sums)| {
         (
             Moment::Product(high, low),
             sums.mean_product() - curves.covariance(high, low),
         )
     }));
-    Ok(rows.into_iter().unzip())
+    rows.into_iter().unzip()
 }

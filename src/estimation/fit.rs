@@ -6,14 +6,14 @@ use std::sync::Arc;
 use nalgebra::{DMatrix, DVector};
 
 use super::flags;
+use super::keying::Keying;
 use crate::data::{Census, Fingerprint};
 use crate::engine::{Draft, Search, Table, Trace};
 use crate::models::Pattern;
-use crate::notes::some;
 use crate::scoring::{Scorer, Scores};
 use crate::search::{Doubts, PathStep};
 use crate::selection::Evidence;
-use crate::{Error, Note, Parameters, Responses, Result, text};
+use crate::{Error, Note, Parameters, Responses, Result};
 
 /// Why a fit stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +35,15 @@ impl fmt::Display for Status {
     }
 }
 
-/// A fitted model. It prints as a table, with a dot for each loading that is exactly zero.
+/// A fitted model. It prints its standardised loadings, with a dot for each that is exactly zero.
+/// Its [`parameters`](Self::parameters) print the slopes and intercepts on the logit scale.
 ///
-/// One rule sets the traits' direction and order. Most of the items whose main trait it is load
-/// positively on it, and in a tie the first of them does. Traits that the pattern treats alike
-/// come in the order of their first such item.
+/// Until it gets [a key](Self::with_key), one rule sets the traits' direction and order. Most of the
+/// items whose main trait it is load positively on it, and in a tie the first of them does. Traits
+/// that the pattern treats alike come in the order of their first such item.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
-    pub(super) parameters: Parameters,
+    pub(crate) parameters: Parameters,
     pub(crate) table: Table,
     /// Of the responses that were fitted.
     pub(crate) fitted: Fingerprint,
@@ -60,6 +61,7 @@ pub struct Fit {
     pub(super) penalty: Option<String>,
     pub(super) search: Option<Search>,
     pub(super) misfit: f64,
+    pub(crate) keying: Option<Arc<Keying>>,
 }
 
 impl Fit {
@@ -88,6 +90,7 @@ impl Fit {
             penalty: None,
             search: None,
             misfit: 1.0,
+            keying: None,
         })
     }
 
@@ -136,6 +139,24 @@ impl Fit {
     /// The traits' covariance over all the fitted persons, which includes what their groups and
     /// covariates explain.
     pub fn total_covariance(&self) -> DMatrix<f64> {
+        self.total_moments().1
+    }
+
+    /// All the fitted persons as one normal population, with the reference group's items.
+    pub(crate) fn pooled_model(&self) -> Parameters {
+        if self.parameters.is_one_population() {
+            return self.parameters.clone();
+        }
+        let (mean, covariance) = self.total_moments();
+        Parameters {
+            mean,
+            covariance: covariance.symmetric_part(),
+            ..self.parameters.marginal_model(0, &self.census[0])
+        }
+    }
+
+    /// The traits' mean and covariance over all the fitted persons.
+    fn total_moments(&self) -> (DVector<f64>, DMatrix<f64>) {
         let size = self.parameters.n_traits();
         let mut centre = DVector::zeros(size);
         let mut products = DMatrix::zeros(size, size);
@@ -145,7 +166,8 @@ impl Fit {
             products += (covariance + &mean * mean.transpose()) * share;
             centre += mean * share;
         }
-        products - &centre * centre.transpose()
+        let covariance = products - &centre * centre.transpose();
+        (centre, covariance)
     }
 
     /// Each item's main trait, or `None` if it has no loading.
@@ -269,84 +291,8 @@ impl Fit {
             parameters,
             table,
             trace: None,
+            keying: None,
             ..self.clone()
         })
-    }
-
-    /// A line on how the pattern was chosen, if it was.
-    fn provenance(&self) -> Option<String> {
-        let search = match self.search? {
-            Search::Subsets => "by subset search".to_owned(),
-            Search::Path => format!("on the path of {}", self.penalty().unwrap_or_default()),
-        };
-        let allowance = if self.misfit > 1.0 {
-            format!(
-                ", allowing for a misfit of {:.1} (chi-square / df)",
-                self.misfit
-            )
-        } else {
-            String::new()
-        };
-        Some(format!("Pattern found {search}{allowance}"))
-    }
-
-    fn group_line(&self) -> Option<String> {
-        let grouping = self.parameters.population.predictors.grouping.as_ref()?;
-        let sized = |(name, size): (&String, f64)| format!("{name} ({size:.0})");
-        let groups: Vec<String> = grouping
-            .levels()
-            .iter()
-            .zip(self.group_sizes())
-            .map(sized)
-            .collect();
-        Some(text::one_line(&format!(
-            "Groups by {}: {}",
-            grouping.fact,
-            some(&groups)
-        )))
-    }
-
-    /// A few lines on the model's size, on how well it fits, and on where its pattern came from.
-    pub(crate) fn headline(&self) -> Vec<String> {
-        let originals = self
-            .parameters
-            .items()
-            .iter()
-            .filter(|item| item.version_of().is_none());
-        let (items, traits) = (originals.count(), self.parameters.n_traits());
-        let (model, persons, loadings) = (
-            self.parameters.model_names().join(", "),
-            self.n_persons(),
-            self.n_loadings(),
-        );
-        let (value, error, parameters) = (
-            self.log_likelihood(),
-            self.log_likelihood_error,
-            self.n_parameters(),
-        );
-        let mut lines = vec![
-            format!(
-                "{model}: {persons:.0} persons, {items} items, {traits} trait{}, {loadings} loadings",
-                if traits == 1 { "" } else { "s" }
-            ),
-            format!(
-                "Log-likelihood {value:.2} (± {error:.2}), {parameters} parameters, BIC {:.1}, {}",
-                self.bic(),
-                self.status
-            ),
-        ];
-        lines.extend(self.group_line());
-        lines.extend(self.provenance());
-        lines
-    }
-}
-
-impl fmt::Display for Fit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n\n{}", self.headline().join("\n"), self.parameters)?;
-        if !self.notes.is_empty() {
-            writeln!(f)?;
-        }
-        text::write_notes(f, &self.notes, self.parameters.given_trait_names())
     }
 }

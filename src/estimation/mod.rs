@@ -4,17 +4,26 @@
 
 mod booklets;
 pub(crate) mod calls;
+mod covariance;
 mod estimator;
 mod fit;
 mod flags;
+mod intervals;
+mod key_comparison;
+mod keyed;
+mod keying;
 pub(crate) mod options;
 mod path;
+mod printing;
 mod stability;
 mod standard_errors;
 mod trait_count;
 
 pub use estimator::Estimator;
 pub use fit::{Fit, Status};
+pub use intervals::Intervals;
+pub use key_comparison::{KeyComparison, KeyedItem, Placement};
+pub(crate) use keying::Keying;
 pub use path::{Path, PathPoint};
 pub use stability::Stability;
 pub use standard_errors::StandardErrors;

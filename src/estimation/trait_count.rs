@@ -45,6 +45,16 @@ pub struct TraitCounts {
     item_names: Vec<String>,
 }
 
+/// One trait of one level.
+pub(crate) struct Branch {
+    /// The number of broader levels.
+    pub depth: usize,
+    pub line: String,
+    /// The items whose main trait it is.
+    #[cfg(feature = "report")]
+    pub items: Vec<String>,
+}
+
 impl TraitCounts {
     /// The number of traits to use. Zero means that the data show no structure.
     pub fn best(&self) -> usize {
@@ -89,10 +99,10 @@ impl TraitCounts {
         )
     }
 
-    /// How the narrow traits group into the broad ones: a line for each trait, with its depth.
+    /// How the narrow traits group into the broad ones: a line for each trait.
     ///
     /// It is empty unless there are several levels.
-    pub(crate) fn tree(&self) -> Vec<(usize, String)> {
+    pub(crate) fn tree(&self) -> Vec<Branch> {
         let mut lines = Vec::new();
         if self.levels.len() > 1 {
             for k in 0..self.levels[0].traits {
@@ -102,7 +112,7 @@ impl TraitCounts {
         lines
     }
 
-    fn add_branch(&self, depth: usize, k: usize, lines: &mut Vec<(usize, String)>) {
+    fn add_branch(&self, depth: usize, k: usize, lines: &mut Vec<Branch>) {
         let level = &self.levels[depth];
         let members = self
             .item_names
@@ -123,7 +133,12 @@ impl TraitCounts {
                 );
             }
         }
-        lines.push((depth, line));
+        lines.push(Branch {
+            depth,
+            line,
+            #[cfg(feature = "report")]
+            items: names,
+        });
         if let Some(narrower) = self.levels.get(depth + 1) {
             for child in (0..narrower.traits).filter(|&child| narrower.parents[child] == k) {
                 self.add_branch(depth + 1, child, lines);
@@ -146,7 +161,7 @@ impl fmt::Display for TraitCounts {
         if !tree.is_empty() {
             writeln!(f, "\nHow the narrow traits group into the broad ones")?;
         }
-        for (depth, line) in tree {
+        for Branch { depth, line, .. } in tree {
             writeln!(f, "{}{line}", "    ".repeat(depth))?;
         }
         text::write_notes(f, &self.notes, &[])

@@ -29,6 +29,7 @@ mod options;
 mod printing;
 
 pub use bias::{Bias, Departure, Difference, GroupBias, ItemBias};
+#[cfg(feature = "report")]
 pub(crate) use effects::expected_score;
 pub use invariance::{InvarianceRow, InvarianceTable, NestedTest};
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Bias, Departure, Difference, Invariance, InvarianceRow, InvarianceTable, NestedTest};
-use crate::text::{self, TextTable};
+use crate::{Table, text};
 
 fn headings<const N: usize>(names: [&str; N]) -> Vec<String> {
     names.map(str::to_owned).into()
@@ -34,7 +34,7 @@ impl Bias {
     }
 
     /// A row for each item and group that is flagged.
-    pub(crate) fn item_table(&self) -> TextTable {
+    pub(crate) fn item_table(&self) -> Table {
         let traits = self.parameters.trait_names();
         let row = |name: &String, departure: &Departure| {
             let slope = |(slope, name): (&Option<Difference>, &String)| {
@@ -72,8 +72,8 @@ impl Bias {
                 .filter(|departure| departure.is_flagged());
             rows.extend(flagged.map(|departure| row(&item.name, departure)));
         }
-        TextTable {
-            headings: headings([
+        Table::of_figures(
+            headings([
                 "Item",
                 "Group",
                 "Shift (SE)",
@@ -82,12 +82,12 @@ impl Bias {
                 "Unsigned",
             ]),
             rows,
-            name_columns: 2,
-        }
+            2,
+        )
     }
 
     /// A row for each trait and group.
-    pub(crate) fn group_table(&self) -> TextTable {
+    pub(crate) fn group_table(&self) -> Table {
         let mut rows = Vec::new();
         for (k, name) in self.parameters.trait_names().into_iter().enumerate() {
             for group in &self.groups {
@@ -107,8 +107,8 @@ impl Bias {
                 ]);
             }
         }
-        TextTable {
-            headings: headings([
+        Table::of_figures(
+            headings([
                 "Trait",
                 "Group",
                 "Persons",
@@ -117,8 +117,8 @@ impl Bias {
                 "Points in the total",
             ]),
             rows,
-            name_columns: 2,
-        }
+            2,
+        )
     }
 }
 
@@ -149,7 +149,7 @@ impl fmt::Display for Invariance {
 }
 
 impl InvarianceTable {
-    fn fit_table(&self) -> TextTable {
+    fn fit_table(&self) -> Table {
         let row = |InvarianceRow {
                        invariance,
                        fit,
@@ -166,8 +166,8 @@ impl InvarianceTable {
                 fit.status().to_string(),
             ]
         };
-        TextTable {
-            headings: headings([
+        Table::of_figures(
+            headings([
                 "Invariance",
                 "Log-likelihood",
                 "Parameters",
@@ -177,12 +177,12 @@ impl InvarianceTable {
                 "SRMSR",
                 "Status",
             ]),
-            rows: self.rows.iter().map(row).collect(),
-            name_columns: 1,
-        }
+            self.rows.iter().map(row).collect(),
+            1,
+        )
     }
 
-    fn test_table(&self) -> TextTable {
+    fn test_table(&self) -> Table {
         let change =
             |change: Option<f64>| change.map_or("-".to_owned(), |change| format!("{change:+.3}"));
         let row = |test: &NestedTest| {
@@ -199,11 +199,11 @@ impl InvarianceTable {
                 change(test.srmsr_change),
             ]
         };
-        TextTable {
-            headings: headings(["Test", "Chi-square", "df", "p", "CFI", "RMSEA", "SRMSR"]),
-            rows: self.tests.iter().map(row).collect(),
-            name_columns: 1,
-        }
+        Table::of_figures(
+            headings(["Test", "Chi-square", "df", "p", "CFI", "RMSEA", "SRMSR"]),
+            self.tests.iter().map(row).collect(),
+            1,
+        )
     }
 }
 

@@ -25,6 +25,18 @@ pub fn rows_of(matrix: &DMatrix<f64>) -> impl Iterator<Item = Vec<f64>> {
     matrix.row_iter().map(|row| row.iter().copied().collect())
 }
 
+/// The value or its negative. Subtracting from zero keeps an exact zero positive.
+pub fn signed(value: f64, is_reversed: bool) -> f64 {
+    if is_reversed { 0.0 - value } else { value }
+}
+
+/// The matrix whose column k is the old column `axes[k].0`, reversed if `axes[k].1`.
+pub fn on_axes(matrix: &DMatrix<f64>, axes: &[(usize, bool)]) -> DMatrix<f64> {
+    DMatrix::from_fn(matrix.nrows(), axes.len(), |row, k| {
+        signed(matrix[(row, axes[k].0)], axes[k].1)
+    })
+}
+
 /// Eigenvalues from the largest down, and their vectors as columns.
 pub fn eigen(matrix: &DMatrix<f64>) -> (DVector<f64>, DMatrix<f64>) {
     let size = matrix.nrows();

@@ -5,8 +5,10 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::Parameters;
-use crate::kernel::Stream;
+use crate::Responses;
 use crate::kernel::linalg::spectral;
+use crate::kernel::small::inner;
+use crate::kernel::{Stream, stream};
 
 impl Parameters {
     /// A row of trait values for each person.
@@ -33,19 +35,41 @@ impl Parameters {
     }
 
     /// The code that a uniform number picks for an item.
-    pub(crate) fn draw_code(&self, item: usize, eta: f64, mut uniform: f64) -> i32 {
-        let (codes, intercepts) = (self.items()[item].codes(), &self.intercepts[item]);
+    pub(crate) fn draw_code(&self, item: usize, eta: f64, uniform: f64) -> i32 {
+        self.items()[item].codes()[self.draw_category(item, eta, uniform)]
+    }
+
+    fn draw_category(&self, item: usize, eta: f64, mut uniform: f64) -> usize {
+        let intercepts = &self.intercepts[item];
         if self.models[item].is_cumulative_logit() {
             let noise = (uniform / (1.0 - uniform)).ln();
-            return codes[intercepts
+            return intercepts
                 .iter()
                 .filter(|&&b| eta + b + noise > 0.0)
-                .count()];
+                .count();
         }
         let passed = self.probabilities_at(item, eta).take_while(|probability| {
             uniform -= probability;
             uniform >= 0.0
         });
-        codes[passed.count().min(intercepts.len())]
+        passed.count().min(intercepts.len())
+    }
+
+    /// New persons of this one population, who have the gaps of persons in `like`. That has these
+    /// items' cells.
+    pub(crate) fn replica(&self, like: &Responses, persons: usize) -> Responses {
+        let mut rng = stream(0, 0);
+        let traits = self.draw_traits(persons, &mut rng).transpose();
+        let slopes = self.loadings.transpose();
+        let rows: Vec<usize> = (0..persons)
+            .map(|person| person * like.n_persons() / persons)
+            .collect();
+        like.rows_only(&rows).redrawn(|person, item| {
+            let eta = inner(
+                slopes.column(item).as_slice(),
+                traits.column(person).as_slice(),
+            );
+            self.draw_category(item, eta, rng.random())
+        })
     }
 }

@@ -180,6 +180,16 @@ impl Parameters {
             .collect()
     }
 
+    /// The share of the items' latent variance that each trait explains.
+    ///
+    /// What correlated traits explain together is divided between them, so the shares add up to the
+    /// mean communality.
+    pub fn variance_explained(&self) -> Vec<f64> {
+        let loadings = self.standardised_loadings();
+        let parts = (&loadings * self.correlation()).component_mul(&loadings);
+        parts.row_mean().iter().copied().collect()
+    }
+
     /// For each binary item the chance of its higher code at the lowest eta, as from guessing. It
     /// is 0 for the others.
     pub(crate) fn floors(&self) -> Vec<f64> {

@@ -2,10 +2,10 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::Parameters;
 use super::checks::checked_trait_names;
+use super::{Parameters, Tiers};
 use crate::error::check_shape;
-use crate::kernel::linalg::spectral;
+use crate::kernel::linalg::{on_axes, signed, spectral};
 use crate::kernel::small::arg_max;
 use crate::{Error, Result};
 
@@ -44,21 +44,31 @@ impl Parameters {
 
     /// The trait on which each item has its largest standardised loading, or `None` if it has none.
     pub fn clusters(&self) -> Vec<Option<usize>> {
+        self.main_traits_but(&[])
+    }
+
+    /// The same, but in a bifactor model an item's specific trait comes before the general one.
+    pub(crate) fn narrow_clusters(&self) -> Vec<Option<usize>> {
+        let narrow = self.main_traits_but(&Tiers::general_traits(self));
+        let pairs = narrow.into_iter().zip(self.clusters());
+        pairs.map(|(narrow, main)| narrow.or(main)).collect()
+    }
+
+    fn main_traits_but(&self, left_out: &[usize]) -> Vec<Option<usize>> {
         let main = |item| {
-            let sizes = (0..self.n_traits())
-                .map(|k| self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt());
-            self.loadings
-                .row(item)
-                .iter()
-                .any(|&a| a != 0.0)
-                .then(|| arg_max(sizes))
+            let size = |k: usize| {
+                let size = self.loadings[(item, k)].abs() * self.covariance[(k, k)].sqrt();
+                if left_out.contains(&k) { 0.0 } else { size }
+            };
+            Some(arg_max((0..self.n_traits()).map(size))).filter(|&k| size(k) > 0.0)
         };
         (0..self.n_items()).map(main).collect()
     }
 
     /// The items, cluster by cluster.
     pub(crate) fn grouped_items(&self) -> Vec<usize> {
-        let (clusters, mut items) = (self.clusters(), (0..self.n_items()).collect::<Vec<_>>());
+        let clusters = self.narrow_clusters();
+        let mut items: Vec<usize> = (0..self.n_items()).collect();
         items.sort_by_key(|&item| clusters[item].unwrap_or(usize::MAX));
         items
     }
@@ -216,12 +226,8 @@ impl Parameters {
     /// Makes trait k the old trait `axes[k].0`, reversed if `axes[k].1`. Any names stay in their
     /// places.
     pub(crate) fn reorder(&mut self, axes: &[(usize, bool)]) {
-        // Subtracting from zero keeps an exact zero positive.
-        let signed = |value: f64, flip: bool| if flip { 0.0 - value } else { value };
-        let (items, size) = self.loadings.shape();
-        self.loadings = DMatrix::from_fn(items, size, |item, k| {
-            signed(self.loadings[(item, axes[k].0)], axes[k].1)
-        });
+        let size = self.n_traits();
+        self.loadings = on_axes(&self.loadings, axes);
         if !self.is_one_population() {
             let entry = |k: usize, old: usize| signed(f64::from(axes[k].0 == old), axes[k].1);
             self.population

@@ -1,6 +1,6 @@
 //! Which loadings are fixed, free or penalised.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nalgebra::DMatrix;
@@ -63,6 +63,8 @@ pub struct Pattern {
     entries: Vec<Entry>,
     names: Option<Vec<String>>,
     pub(crate) trait_names: Option<Arc<[String]>>,
+    /// The (item, trait) places that a key reverses, for models that fix their slopes.
+    pub(crate) reversed: BTreeSet<(usize, usize)>,
 }
 
 impl PartialEq for Pattern {
@@ -104,6 +106,7 @@ impl Pattern {
                 .collect(),
             names: None,
             trait_names: None,
+            reversed: BTreeSet::new(),
         }
     }
 
@@ -174,10 +177,9 @@ impl Pattern {
     ) -> Result<Self> {
         let names: Vec<String> = names.into_iter().map(Into::into).collect();
         check_shape("names of the pattern's rows", self.n_items(), names.len())?;
-        if let Some(at) = (1..names.len()).find(|&at| names[..at].contains(&names[at])) {
-            return Err(Error::RepeatedName {
-                name: names[at].clone(),
-            });
+        let mut seen = BTreeSet::new();
+        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+            return Err(Error::RepeatedName { name: name.clone() });
         }
         self.names = Some(names);
         Ok(self)
@@ -262,12 +264,14 @@ impl Pattern {
 
     /// This pattern with each penalised entry made free or zero.
     pub(crate) fn decided(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
-        Self::build(self.n_items(), self.traits, |item, k| {
-            match self.row(item)[k] {
-                Entry::Penalised => Entry::free_if(keep(item, k)),
-                entry => entry,
-            }
-        })
+        let entry = |item: usize, k: usize| match self.row(item)[k] {
+            Entry::Penalised => Entry::free_if(keep(item, k)),
+            entry => entry,
+        };
+        Self {
+            reversed: self.reversed.clone(),
+            ..Self::build(self.n_items(), self.traits, entry)
+        }
     }
 
     /// Sets the loadings that this pattern fixes.
@@ -306,9 +310,12 @@ impl Pattern {
                 (0..self.n_items()).collect()
             }
         };
-        Ok(Self::build(rows.len(), self.traits, |item, k| {
-            self.row(rows[item])[k]
-        }))
+        let mut matched = Self::build(rows.len(), self.traits, |item, k| self.row(rows[item])[k]);
+        for (item, &row) in rows.iter().enumerate() {
+            let reversed = self.reversed.range((row, 0)..(row + 1, 0));
+            matched.reversed.extend(reversed.map(|&(_, k)| (item, k)));
+        }
+        Ok(matched)
     }
 }
 

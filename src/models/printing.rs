@@ -16,19 +16,17 @@ impl Parameters {
         self.own_parameters(item)
     }
 
-    /// What follows an item's intercepts: its own parameters, and its model where the test has
+    /// What follows each item's intercepts: its own parameters, and its model where the test has
     /// several.
-    pub(crate) fn remarks(&self, item: usize) -> String {
-        let is_mixed = self
-            .models
-            .iter()
-            .any(|model| model.name() != self.models[0].name());
-        let own = self
-            .readable_own(item)
-            .into_iter()
-            .map(|(name, value)| format!("  {} {value:.2}", text::one_line(&name)));
-        own.chain(is_mixed.then(|| format!("  ({})", self.models[item].name())))
-            .collect()
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let is_mixed = self.model_names().len() > 1;
+        let of_item = |item: usize| {
+            let own = self.readable_own(item).into_iter();
+            own.map(|(name, value)| format!("  {} {value:.2}", text::one_line(&name)))
+                .chain(is_mixed.then(|| format!("  ({})", self.models[item].name())))
+                .collect()
+        };
+        (0..self.n_items()).map(of_item).collect()
     }
 }
 
@@ -36,8 +34,6 @@ impl Parameters {
 /// regression.
 impl fmt::Display for Parameters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        /// Rounding leaves a standard trait's SD this close to 1.
-        const STANDARD: f64 = 1e-9;
         let names = self.trait_names();
         let width = text::name_width(
             self.items()
@@ -47,6 +43,7 @@ impl fmt::Display for Parameters {
         );
         let columns = TraitColumns::new(&names);
         writeln!(f, "{:width$}{}   intercepts", "item", columns.headings())?;
+        let remarks = self.remarks();
         for item in self.grouped_items() {
             let name = text::one_line(&self.items()[item].name);
             let loadings = columns.row(self.loadings.row(item).iter().copied());
@@ -54,20 +51,24 @@ impl fmt::Display for Parameters {
                 .iter()
                 .map(|b| format!(" {b:5.2}"))
                 .collect();
-            writeln!(
-                f,
-                "{name:width$}{loadings}  {intercepts}{}",
-                self.remarks(item)
-            )?;
+            writeln!(f, "{name:width$}{loadings}  {intercepts}{}", remarks[item])?;
         }
+        self.write_traits(f, width)
+    }
+}
+
+impl Parameters {
+    /// The traits' scale and correlations, and any groups and regression, beside a first column of
+    /// this width.
+    pub(crate) fn write_traits(&self, f: &mut fmt::Formatter<'_>, width: usize) -> fmt::Result {
+        /// Rounding leaves a standard trait's SD this close to 1.
+        const STANDARD: f64 = 1e-9;
+        let names = self.trait_names();
+        let columns = TraitColumns::new(&names);
         let (sd, correlation) = standardise(&self.covariance);
         if self.mean.amax() > 0.0 || sd.add_scalar(-1.0).amax() > STANDARD {
-            writeln!(
-                f,
-                "\n{:width$}{}",
-                "mean",
-                columns.row(self.mean.iter().copied())
-            )?;
+            let means = columns.row(self.mean.iter().copied());
+            writeln!(f, "\n{:width$}{means}", "mean")?;
             writeln!(f, "{:width$}{}", "SD", columns.row(sd.iter().copied()))?;
         }
         if names.len() > 1 {
@@ -79,9 +80,7 @@ impl fmt::Display for Parameters {
         }
         self.write_population(f, &columns)
     }
-}
 
-impl Parameters {
     fn write_population(&self, f: &mut fmt::Formatter<'_>, columns: &TraitColumns) -> fmt::Result {
         let predictors = &self.population.predictors;
         if let Some(grouping) = &predictors.grouping {

@@ -58,17 +58,32 @@ impl Tiers {
 
     /// The tiers that the zeros of these parameters make, if they are useful.
     pub fn of(parameters: &Parameters) -> Option<Self> {
+        Some(Self::among(parameters)).filter(Self::is_useful)
+    }
+
+    /// The general traits of a bifactor or two-tier model. Other models have none, and neither has
+    /// one with a testlet or two among ordinary traits.
+    pub fn general_traits(parameters: &Parameters) -> Vec<usize> {
+        let tiers = Self::among(parameters);
+        let in_clusters = tiers.cluster_of.iter().flatten().count();
+        if tiers.specific.len() > tiers.general.len() && 2 * in_clusters > parameters.n_items() {
+            tiers.general
+        } else {
+            Vec::new()
+        }
+    }
+
+    fn among(parameters: &Parameters) -> Self {
         let (items, traits) = parameters.loadings.shape();
         let is_zero = |k: usize, l: usize| {
             (0..parameters.n_groups()).all(|group| parameters.covariance_of(group)[(k, l)] == 0.0)
         };
         let is_independent = |k: usize| (0..traits).all(|l| l == k || is_zero(k, l));
-        Some(Self::find(
+        Self::find(
             items,
             traits,
             |item, k| parameters.loadings[(item, k)] != 0.0,
             is_independent,
-        ))
-        .filter(Self::is_useful)
+        )
     }
 }

@@ -1,8 +1,10 @@
 //! Parameters and scores as CSV.
 
-use crate::Parameters;
-use crate::scoring::{ScoreStatus, Scores};
+use crate::diagnostics::Diagnostics;
+use crate::scales::Scales;
+use crate::scoring::Scores;
 use crate::text::numbered_traits;
+use crate::{Fit, Parameters, Responses, Result};
 
 /// A name or id that a spreadsheet will not take for a formula. Plain numbers are left alone.
 pub(super) fn text(text: &str) -> String {
@@ -153,34 +155,78 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
 /// A row for each person: their id or row number, each trait's estimate and standard error, and
 /// the status. The numbers are blank where there is no estimate.
 pub fn scores_csv(scores: &Scores) -> String {
+    let rows = (0..scores.n_persons()).map(|person| score_row(scores, person));
+    write(score_header(scores), rows)
+}
+
+/// The columns of [`scores_csv`] with EAP scores, and then each person's keyed sum on each
+/// [scale](crate::scales), `lz_star`, `longest_run` of one code, and `careless` as 1 or 0.
+///
+/// ```
+/// use sparse_mirt::{explore, report, simulate::Design};
+///
+/// let responses = Design::block(500, 1).simulate(1)?.responses;
+/// let table = report::persons_csv(&explore(&responses, 1)?, &responses)?.replace('"', "");
+/// assert!(table.starts_with("id,T1,SE1,status,sum_T1,lz_star,longest_run,careless\n"));
+/// # Ok::<(), sparse_mirt::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// As [`Fit::score`].
+pub fn persons_csv(fit: &Fit, responses: &Responses) -> Result<String> {
+    fn cell(value: Option<impl ToString>) -> String {
+        value.map_or(String::new(), |value| value.to_string())
+    }
+    let (scores, scales) = (fit.score(responses)?, Scales::of(fit));
+    let sums = scales.sum_scores(responses)?;
+    let diagnostics = Diagnostics::new(fit, responses)?;
+    let (person_fit, runs) = (diagnostics.person_fit()?, diagnostics.longest_runs()?);
+
+    let mut header = score_header(&scores);
+    header.extend(scales.iter().map(|scale| format!("sum_{}", scale.name())));
+    header.extend(["lz_star", "longest_run", "careless"].map(str::to_owned));
+    let row = |person: usize| {
+        let mut cells = score_row(&scores, person);
+        cells.extend(sums.iter().map(|sums| cell(sums[person])));
+        cells.push(cell(person_fit[person]));
+        cells.push(cell(runs[person].map(|run| run.length)));
+        cells.push(cell(runs[person].map(|run| u8::from(run.is_careless))));
+        cells
+    };
+    Ok(write(header, (0..scores.n_persons()).map(row)))
+}
+
+fn score_header(scores: &Scores) -> Vec<String> {
     let mut header = vec!["id".to_owned()];
     header.extend(scores.trait_names().iter().map(|name| text(name)));
     header.extend(trait_headings("SE", scores.trait_names()));
     header.push("status".to_owned());
-    let row = |(person, status): (usize, &ScoreStatus)| {
-        let mut cells = vec![
-            scores
-                .ids()
-                .map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person])),
-        ];
-        let errors = (0..scores.n_traits()).map(|k| scores.variance(person, k).sqrt());
-        let number = |value: f64| {
-            if status.has_estimate() {
-                value.to_string()
-            } else {
-                String::new()
-            }
-        };
-        cells.extend(
-            scores
-                .estimate(person)
-                .iter()
-                .copied()
-                .chain(errors)
-                .map(number),
-        );
-        cells.push(status.to_string());
-        cells
+    header
+}
+
+fn score_row(scores: &Scores, person: usize) -> Vec<String> {
+    let status = scores.statuses()[person];
+    let id = scores
+        .ids()
+        .map_or_else(|| (person + 1).to_string(), |ids| text(&ids[person]));
+    let errors = (0..scores.n_traits()).map(|k| scores.variance(person, k).sqrt());
+    let number = |value: f64| {
+        if status.has_estimate() {
+            value.to_string()
+        } else {
+            String::new()
+        }
     };
-    write(header, scores.statuses().iter().enumerate().map(row))
+    let mut cells = vec![id];
+    cells.extend(
+        scores
+            .estimate(person)
+            .iter()
+            .copied()
+            .chain(errors)
+            .map(number),
+    );
+    cells.push(status.to_string());
+    cells
 }

@@ -1,12 +1,13 @@
 //! Groups, covariates and biased items in the report.
 
 use super::chart::Chart;
-use super::markup::{escape, plots, section, text_table};
+use super::markup::{plots, section};
 use super::plots::curve;
+use crate::Table;
 use crate::groups::{Bias, expected_score};
 use crate::kernel::linalg::{rows_of, standardise};
 use crate::kernel::small::arg_max;
-use crate::text::{TextTable, regression_table};
+use crate::text::regression_table;
 use crate::{Fit, Parameters, Result};
 
 /// A picture has room for this many groups' own curves.
@@ -81,12 +82,12 @@ pub(super) fn bias_section(bias: &Bias) -> String {
     let pictures: Vec<String> = flagged
         .filter_map(|item| group_curves(&bias.parameters, item).ok())
         .collect();
-    let mut explanation = format!("{}.", escape(&bias.headline()));
+    let mut explanation = format!("{}.", bias.headline());
     let mut content = String::new();
     if !pictures.is_empty() {
         explanation += " Shifts and slopes are differences from the common item, on the logit scale. \
                         Points are what the group's average person gains on the item; unsigned, losses count as gains.";
-        content = text_table(&bias.item_table()) + &plots(pictures);
+        content = bias.item_table().to_html() + &plots(pictures);
     }
     let means = "Each mean with the bias taken out, and as it comes out if all items are taken for equal. \
                  The last column is what the bias adds to the total score. The rest of this report takes the items for equal.";
@@ -94,7 +95,7 @@ pub(super) fn bias_section(bias: &Bias) -> String {
         + &section(
             "What that does to the groups",
             means,
-            &text_table(&bias.group_table()),
+            &bias.group_table().to_html(),
         )
 }
 
@@ -122,18 +123,14 @@ pub(super) fn population_sections(fit: &Fit) -> String {
         sections += &section(
             "Groups",
             explanation,
-            &text_table(&TextTable {
-                headings,
-                rows,
-                name_columns: 1,
-            }),
+            &Table::of_figures(headings, rows, 1).to_html(),
         );
     }
     if let Some(regression) = parameters.regression() {
         let rows = rows_of(&regression.coefficients);
         let table = regression_table("Term", &parameters.trait_names(), &regression.terms, rows);
         let explanation = "What one unit of each term adds to each trait. The traits' scale and correlations are those of the residuals.";
-        sections += &section("Regression", explanation, &text_table(&table));
+        sections += &section("Regression", explanation, &table.to_html());
     }
     sections
 }

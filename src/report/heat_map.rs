@@ -20,7 +20,7 @@ const PAGE: f64 = 1000.0;
 pub fn heat_map(parameters: &Parameters) -> String {
     let (loadings, clusters, order) = (
         parameters.standardised_loadings(),
-        parameters.clusters(),
+        parameters.narrow_clusters(),
         parameters.grouped_items(),
     );
     let (items, traits) = loadings.shape();

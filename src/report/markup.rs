@@ -1,7 +1,5 @@
 //! What SVG and HTML share.
 
-use crate::text::TextTable;
-
 /// Colours that stay apart under the common kinds of colour blindness (Okabe and Ito's), and two
 /// more.
 const PALETTE: [&str; 9] = [
@@ -64,24 +62,36 @@ pub(super) fn line(from: (f64, f64), to: (f64, f64), attributes: &str) -> String
     )
 }
 
-/// A table, from cells that are already escaped.
-pub(super) fn table(
-    headings: impl IntoIterator<Item = impl AsRef<str>>,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> String {
-    let headings: String = headings
-        .into_iter()
-        .map(|heading| format!("<th>{}</th>", heading.as_ref()))
-        .collect();
-    let rows: String = rows
-        .into_iter()
-        .map(|row| format!("<tr><td>{}</td></tr>\n", row.join("</td><td>")))
-        .collect();
-    format!("<div class=\"wide\"><table>\n<tr>{headings}</tr>\n{rows}</table></div>\n")
+/// A heading, a paragraph of text that is not escaped yet, and content that is.
+pub(super) fn section(title: &str, explanation: &str, content: &str) -> String {
+    format!("<h2>{title}</h2>\n{}{content}", paragraph(explanation))
 }
 
-pub(super) fn section(title: &str, explanation: &str, content: &str) -> String {
-    format!("<h2>{title}</h2>\n<p>{explanation}</p>\n{content}")
+pub(super) fn paragraph(text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    format!("<p>{}</p>\n", escape(text))
+}
+
+/// A list of this class, unless it is empty.
+pub(super) fn list(class: &str, texts: &[String]) -> String {
+    if texts.is_empty() {
+        return String::new();
+    }
+    let entries: String = texts
+        .iter()
+        .map(|text| format!("<li>{}</li>\n", escape(text)))
+        .collect();
+    format!("<ul class=\"{class}\">\n{entries}</ul>\n")
+}
+
+/// Content that stays folded until it is asked for, and is not printed.
+pub(super) fn folded(summary: &str, content: &str) -> String {
+    format!(
+        "<details><summary>{}</summary>\n{content}</details>\n",
+        escape(summary)
+    )
 }
 
 pub(super) fn plots(pictures: impl IntoIterator<Item = String>) -> String {
@@ -89,10 +99,4 @@ pub(super) fn plots(pictures: impl IntoIterator<Item = String>) -> String {
         "<div class=\"plots\">\n{}</div>\n",
         pictures.into_iter().collect::<String>()
     )
-}
-
-/// A table of text that is not escaped yet.
-pub(super) fn text_table(text: &TextTable) -> String {
-    let escaped = |cells: &Vec<String>| cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>();
-    table(escaped(&text.headings), text.rows.iter().map(escaped))
 }

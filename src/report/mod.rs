@@ -1,6 +1,6 @@
-//! Pictures as SVG, a self-contained HTML report, and tables as CSV.
+//! A self-contained HTML report, its tables as CSV, Markdown and LaTeX, and pictures as SVG.
 //!
-//! Item names and ids always stay text: they are escaped in SVG and HTML, and in CSV they cannot
+//! Names, wording and ids always stay text: they are escaped in every format, and in CSV they cannot
 //! become a spreadsheet's formula.
 //!
 //! ```
@@ -14,24 +14,31 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod builder;
 mod chart;
 #[cfg(feature = "csv")]
 mod export;
+mod findings;
+mod formats;
 mod groups;
 mod heat_map;
-mod html;
+mod levels;
 mod markup;
 #[cfg(feature = "csv")]
 mod mirt;
+mod page;
 mod plots;
+mod summary;
+mod tables;
 
+pub use builder::Report;
 #[cfg(feature = "csv")]
-pub use export::{parameters_csv, scores_csv};
+pub use export::{parameters_csv, persons_csv, scores_csv};
 pub use groups::group_curves;
 pub use heat_map::heat_map;
-pub use html::Report;
 #[cfg(feature = "csv")]
 pub use mirt::mirt_csv;
 pub use plots::{
     criterion_curve, information_curves, item_curves, item_information_curve, penalty_path,
 };
+pub use tables::Tables;

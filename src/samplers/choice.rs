@@ -1,5 +1,8 @@
 //! Which points serve each purpose, for any number of traits.
 
+use nalgebra::DMatrix;
+use statrs::distribution::{ContinuousCDF, Normal};
+
 use super::quadrature::{adaptive_grid, hermite_product};
 use super::{GaussHermite, Importance, Points, Sampler};
 use crate::models::Tiers;
@@ -131,21 +134,37 @@ pub(crate) fn for_draws(traits: usize) -> Result<Points> {
 }
 
 /// Standard normal points with their weights, for moments of the whole population.
-pub(crate) fn for_population(traits: usize) -> (nalgebra::DMatrix<f64>, Vec<f64>) {
-    use statrs::distribution::{ContinuousCDF, Normal};
+pub(crate) fn for_population(traits: usize) -> (DMatrix<f64>, Vec<f64>) {
     const ORDERS: [usize; 2] = [60, 30];
     const POINTS: usize = 2048;
+    match ORDERS.get(traits - 1) {
+        Some(&order) => hermite_product(order, traits),
+        None => (
+            DMatrix::from_fn(POINTS, traits, sobol_normal),
+            vec![1.0; POINTS],
+        ),
+    }
+}
+
+/// The same for the sum of some items, which mostly follows the first axis. That axis gets an even
+/// grid, since each sum is likely only in a narrow band of it. The weights add up to 1.
+pub(crate) fn for_sums(axes: usize) -> (DMatrix<f64>, Vec<f64>) {
+    /// The grid's points and its reach in SDs, alone and beside further axes.
+    const ALONE: (usize, f64) = (241, 8.0);
+    const BESIDE_OTHERS: (usize, f64) = (1024, 5.0);
+    let (count, reach) = if axes > 1 { BESIDE_OTHERS } else { ALONE };
+    let points = DMatrix::from_fn(count, axes.max(1), |point, axis| match axis {
+        0 => reach * (2.0 * point as f64 / (count - 1) as f64 - 1.0),
+        _ => sobol_normal(point, axis - 1),
+    });
+    let density = points.column(0).map(|z| (-z * z / 2.0).exp());
+    let weights = &density / density.sum();
+    (points, weights.data.into())
+}
+
+fn sobol_normal(point: usize, axis: usize) -> f64 {
     /// Half of a Sobol point's last bit, which keeps it off zero.
     const NUDGE: f64 = 1.0 / (1 << 25) as f64;
-    if let Some(&order) = ORDERS.get(traits - 1) {
-        return hermite_product(order, traits);
-    }
-    let uniform =
-        |point: usize, k: usize| f64::from(sobol_burley::sample(point as u32, k as u32, 0)) + NUDGE;
-    (
-        nalgebra::DMatrix::from_fn(POINTS, traits, |point, k| {
-            Normal::standard().inverse_cdf(uniform(point, k))
-        }),
-        vec![1.0; POINTS],
-    )
+    let uniform = f64::from(sobol_burley::sample(point as u32, axis as u32, 0)) + NUDGE;
+    Normal::standard().inverse_cdf(uniform)
 }

@@ -21,6 +21,8 @@ mod point;
 mod pooling;
 mod propagation;
 mod scores;
+mod span;
+mod sums;
 mod workspace;
 
 use std::ops::{ControlFlow, Range};
@@ -30,6 +32,8 @@ pub(crate) use information::eta_information;
 pub(crate) use point::posterior_mode;
 pub use pooling::{Pooled, pool};
 pub use scores::{Score, ScoreStatus, Scores};
+pub(crate) use span::Span;
+pub(crate) use sums::{SumChances, Summand};
 
 use self::scores::Covariances;
 use self::workspace::Workspace;

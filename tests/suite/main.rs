@@ -1,6 +1,6 @@
 //! Tests through the public API, against slow oracles, reference values and known truth.
 
-#![cfg(all(feature = "csv", feature = "serde"))]
+#![cfg(all(feature = "csv", feature = "report", feature = "serde"))]
 
 mod adaptive;
 mod adaptive_logs;

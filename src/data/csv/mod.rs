@@ -5,6 +5,7 @@ mod columns;
 mod contents;
 mod decimals;
 mod facts;
+mod key;
 mod layout;
 mod like;
 mod long;

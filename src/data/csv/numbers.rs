@@ -77,7 +77,7 @@ impl NumberTable {
 impl CsvReader {
     /// Reads a table of numbers with no gaps. Of the options, only the encoding applies.
     ///
-    /// Of a file that [`scores_csv`](crate::report::scores_csv) wrote, it takes the traits' columns
+    /// Of a file that `report::scores_csv` wrote, it takes the traits' columns
     /// and the persons who have a score.
     ///
     /// # Errors
@@ -126,12 +126,16 @@ impl CsvReader {
 /// The traits' columns of a table that has an id, the traits, their standard errors, and perhaps a
 /// status.
 fn score_columns(names: &[String]) -> Option<Vec<usize>> {
-    let first_error = names.iter().position(|name| name == "SE1")?;
-    let has_error = |trait_number: usize| {
-        names.get(first_error + trait_number - 1) == Some(&format!("SE{trait_number}"))
+    let is_error_of = |name: &String, k: usize| {
+        *name == format!("SE{k}") || name.strip_prefix("SE_") == names.get(k).map(String::as_str)
     };
-    (is_id(&names[0]) && first_error > 1 && (1..first_error).all(has_error))
-        .then(|| (1..first_error).collect())
+    let first_error = (2..names.len()).find(|&at| is_error_of(&names[at], 1))?;
+    let has_error = |k: usize| {
+        names
+            .get(first_error + k - 1)
+            .is_some_and(|name| is_error_of(name, k))
+    };
+    (is_id(&names[0]) && (1..first_error).all(has_error)).then(|| (1..first_error).collect())
 }
 
 /// The column that names the rows, if there is one, and the columns of numbers.

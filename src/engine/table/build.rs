@@ -63,12 +63,9 @@ pub fn pattern_and_outline(
         .enumerate()
         .filter_map(|(item, model)| Some((item, model.fixed_slope()?)))
     {
-        for entry in pattern
-            .row_mut(item)
-            .iter_mut()
-            .filter(|entry| are_free && !entry.is_fixed())
-        {
-            *entry = Entry::Fixed(slope);
+        for k in pattern.estimated(item).into_iter().filter(|_| are_free) {
+            let is_reversed = pattern.reversed.contains(&(item, k));
+            pattern.row_mut(item)[k] = Entry::Fixed(if is_reversed { -slope } else { slope });
         }
     }
     Ok((

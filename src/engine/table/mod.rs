@@ -6,6 +6,7 @@
 mod build;
 mod free;
 mod groups;
+mod reordering;
 mod request;
 mod slot;
 mod traits;
@@ -286,12 +287,7 @@ impl Table {
     }
 
     pub fn can_reverse(&self, k: usize) -> bool {
-        let Constraints {
-            fixed,
-            ties,
-            priors,
-            ..
-        } = &*self.constraints;
+        let Constraints { fixed, priors, .. } = &*self.constraints;
         let is_pinned = self
             .pattern
             .column(k)
@@ -302,10 +298,7 @@ impl Table {
             || priors
                 .iter()
                 .any(|(slot, prior)| slot.turns_with(k) && prior.mean != 0.0)
-            || ties.iter().any(|tie| {
-                tie.iter()
-                    .any(|slot| slot.turns_with(k) != tie[0].turns_with(k))
-            });
+            || !self.ties_allow_reversing(k);
         !is_pinned && self.traits != Traits::Known
     }
 
