@@ -65,6 +65,12 @@ fn design(name: &str) -> Option<Design> {
                 .gaps(Gaps::Answers(30)),
         ),
         ("full", Design::block(60_000, 5)),
+        ("sixty-four", Design::block(2000, 64).items_per_trait(4, 1)),
+        (
+            "models",
+            Design::block(500, 3).items_per_trait(10_000, 3000),
+        ),
+        ("long-test", Design::block(2000, 15).categories(5)),
         (
             "thirty",
             Design::block(4000, 30).items_per_trait(5, 1).categories(6),

@@ -3,7 +3,7 @@
 /// Persons in one data set.
 pub const PERSONS: usize = 100_000_000;
 /// Items in one data set or bank.
-pub const ITEMS: usize = 10_000;
+pub const ITEMS: usize = 100_000;
 /// Response categories of one item.
 pub const CATEGORIES: usize = 32;
 /// Traits in one model.

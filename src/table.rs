@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use crate::text::{name_width, one_line};
+use crate::text::one_line;
+
+/// Of a printed column. A longer cell overflows, so that it does not widen every row.
+const NARROWEST: usize = 5;
+const WIDEST: usize = 80;
 
 /// A table of results, rounded for reading. It prints as plain text.
 ///
@@ -60,7 +64,14 @@ impl Cell {
             Self::Loading(value, _) if *value == 0.0 => String::new(),
             Self::Text(text) | Self::Figure(text) => one_line(text),
             Self::Loading(value, None) => rounded(*value, 2),
-            Self::Loading(value, Some(error)) => format!("{} ({error:.2})", rounded(*value, 2)),
+            Self::Loading(value, Some(error)) => {
+                let decimals = if (f64::MIN_POSITIVE..0.005).contains(error) {
+                    3
+                } else {
+                    2
+                };
+                format!("{} ({error:.decimals$})", rounded(*value, 2))
+            }
         }
     }
 }
@@ -149,7 +160,10 @@ impl fmt::Display for Table {
         let mut lines: Vec<Vec<String>> =
             vec![self.headings.iter().map(|text| one_line(text)).collect()];
         lines.extend(self.rows.iter().map(|row| row.iter().map(shown).collect()));
-        let width = |column: usize| name_width(lines.iter().map(|cells| &cells[column][..]));
+        let width = |column: usize| {
+            let lengths = lines.iter().map(|cells| cells[column].chars().count());
+            lengths.fold(NARROWEST, usize::max).min(WIDEST)
+        };
         let widths: Vec<usize> = (0..self.headings.len()).map(width).collect();
         let is_text = self.text_columns();
 

@@ -2,9 +2,12 @@
 //!
 //! `cargo bench --bench validity -- [PARTS..]` prints a table for each part.
 
+mod careless;
 #[path = "../../tests/suite/chain.rs"]
 mod chain;
+mod intervals;
 mod item_fit;
+mod local_fit;
 mod new_items;
 mod scores;
 mod weights;
@@ -24,6 +27,9 @@ struct Options {
     /// The share of the usual number of runs.
     #[arg(long, default_value_t = 1.0)]
     effort: f64,
+    /// The folder of real data, which adds rows to some tables.
+    #[arg(long, env = "SPARSE_MIRT_DATA")]
+    data: Option<std::path::PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -37,6 +43,9 @@ enum Part {
     NewItems,
     Generations,
     Scores,
+    Intervals,
+    LocalFit,
+    Careless,
 }
 
 /// How many of some cases had a property.
@@ -81,6 +90,9 @@ fn main() -> Result<()> {
             Part::ItemFit => item_fit::run(seeds(40.0))?,
             Part::NewItems => new_items::coverage(seeds(50.0))?,
             Part::Generations => new_items::generations(seeds(10.0))?,
+            Part::Intervals => intervals::run(seeds(40.0))?,
+            Part::LocalFit => local_fit::run(seeds(20.0))?,
+            Part::Careless => careless::run(seeds(10.0), options.data.as_deref())?,
             Part::Scores => scores::run(seeds(60.0))?,
         }
         println!();

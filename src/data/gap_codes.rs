@@ -3,6 +3,7 @@
 //! Whoever chooses a real end of a scale is, by their other answers, further out than those who
 //! choose the code next to it. Whoever skipped the item is about average.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -102,9 +103,13 @@ impl Responses {
             return None;
         }
         let counts = self.counts();
-        let tested = groups
-            .iter()
-            .filter_map(|ends| Some((shortfall(self, &counts, ends)?, ends)));
+        // Whoever gives an end of the scale throughout is not at that end either, but only careless.
+        let attentive = LazyCell::new(|| self.without_uniform_rows());
+        let tested = groups.iter().filter_map(|ends| {
+            let found = shortfall(self, &counts, ends)?;
+            shortfall(&attentive, &attentive.counts(), ends)?;
+            Some((found, ends))
+        });
         let clearest = tested
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, ends)| ends);
@@ -119,6 +124,20 @@ impl Responses {
             codes,
             items: ends.iter().map(|end| end.item).collect(),
         })
+    }
+
+    /// With no weight for the persons who gave one code to every item of a long test.
+    fn without_uniform_rows(&self) -> Self {
+        /// On fewer items honest persons often do.
+        const FEWEST_ANSWERS: usize = 10;
+        let weight = |(cells, weight): (&[u32], f64)| {
+            let code = |cell: &u32| self.catalogue.answer(*cell).1;
+            let is_uniform = cells.len() >= FEWEST_ANSWERS
+                && cells.iter().all(|cell| code(cell) == code(&cells[0]));
+            if is_uniform { 0.0 } else { weight }
+        };
+        self.answers_only()
+            .counted_as(self.rows().map(weight).collect())
     }
 
     /// Every end that could hold such codes, grouped with those that lie beyond the same code.

@@ -1,7 +1,7 @@
 //! Intervals for the loadings from resamples, in each of which the pattern was chosen anew.
 
 use nalgebra::DMatrix;
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 /// An interval for each loading, with a row for each item and a column for each trait.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,22 +27,30 @@ impl Intervals {
     }
 }
 
+/// The value that this share of the sorted values lie below.
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let place = share * (sorted.len() - 1) as f64;
+    let (below, above) = (
+        sorted[place.floor() as usize],
+        sorted[place.ceil() as usize],
+    );
+    below + place.fract() * (above - below)
+}
+
 /// The percentile interval, which follows a loading that is often dropped. A few dozen resamples
-/// show the tails poorly, so it reaches at least as far as the t interval of those that keep it.
+/// show the tails poorly, so it reaches at least as far as the normal interval of those that keep it.
 fn interval(estimate: f64, mut values: Vec<f64>, level: f64) -> (f64, f64) {
     values.sort_by(f64::total_cmp);
     let tail = (1.0 - level) / 2.0;
-    let outside = (((values.len() + 1) as f64 * tail) as usize).saturating_sub(1);
-    let lower = values[outside].min(estimate);
-    let upper = values[values.len() - 1 - outside].max(estimate);
+    let (lower, upper) = (quantile(&values, tail), quantile(&values, 1.0 - tail));
 
     values.retain(|value| value * estimate > 0.0);
-    let count = values.len() as f64;
-    let Ok(t) = StudentsT::new(0.0, 1.0, count - 1.0) else {
-        return (lower, upper);
-    };
-    let mean = values.iter().sum::<f64>() / count;
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    let margin = t.inverse_cdf(1.0 - tail) * (squares / (count - 1.0)).sqrt();
+    let mut margin = 0.0;
+    if !values.is_empty() {
+        // The quartiles ignore the odd resample that finds another structure altogether.
+        let z = |share: f64| Normal::standard().inverse_cdf(share);
+        let sd = (quantile(&values, 0.75) - quantile(&values, 0.25)) / (2.0 * z(0.75));
+        margin = z(1.0 - tail) * sd;
+    }
     (lower.min(estimate - margin), upper.max(estimate + margin))
 }

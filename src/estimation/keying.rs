@@ -10,6 +10,9 @@ use crate::rotation::assign;
 
 /// A trait takes a scale's name only if it is the main trait of this share of the scale's items.
 const LEAST_SHARE: f64 = 1.0 / 3.0;
+/// That share must also be this many times the trait's share of the other scales' items. Traits that
+/// cut across the scales are named after none.
+const LEAST_CONTRAST: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Keying {
@@ -52,6 +55,13 @@ impl Overlap {
     fn share_of_scale(&self, scale: usize, k: usize) -> f64 {
         self.counts[(scale, k)] / self.counts.row(scale).sum().max(1.0)
     }
+
+    /// Whether a trait has clearly more of this scale than of the others.
+    fn stands_out(&self, scale: usize, k: usize) -> bool {
+        let on_trait = self.counts.column(k).sum() - self.counts[(scale, k)];
+        let in_all = self.counts.sum() - self.counts.row(scale).sum();
+        self.share_of_scale(scale, k) >= LEAST_CONTRAST * on_trait / in_all.max(1.0)
+    }
 }
 
 impl Keying {
@@ -88,6 +98,7 @@ impl Keying {
                 && self.homes[scale].is_none()
                 && self.scales[k].is_empty()
                 && overlap.share_of_scale(scale, k) >= LEAST_SHARE
+                && overlap.stands_out(scale, k)
         };
         let size = n_scales.max(n_traits);
         let cost = DMatrix::from_fn(size, size, |scale, k| {
@@ -118,7 +129,10 @@ impl Keying {
     fn add_split_scales(&mut self, overlap: &Overlap) {
         for (k, counts) in overlap.counts.column_iter().enumerate() {
             let scale = arg_max(counts.iter().copied());
-            if self.scales[k].is_empty() && counts[scale] > counts.sum() / 2.0 {
+            if self.scales[k].is_empty()
+                && counts[scale] > counts.sum() / 2.0
+                && overlap.stands_out(scale, k)
+            {
                 self.join(scale, k);
             }
         }

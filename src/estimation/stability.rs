@@ -129,10 +129,17 @@ impl Stability {
 
         let items: Vec<usize> = places.iter().map(|place| place.0).collect();
         let title = format!("Standardised loadings in {} resamples", self.resamples);
-        let mut table = self.fit.item_table(&title, &items);
-        table.note = "The pattern is chosen anew in each resample, so the 95% intervals allow for its selection. \
-                      Selected is the share of the resamples that keep the loading."
-            .to_owned();
+        let note = "The pattern is chosen anew in each resample, so the 95% intervals allow for its selection. \
+                      Selected is the share of the resamples that keep the loading.";
+        let mut table = Table::new(title, note);
+        table.add_column(
+            "Item",
+            parameters
+                .catalogue
+                .names(items)
+                .into_iter()
+                .map(Cell::Text),
+        );
         table.add_column(
             "Trait",
             places.iter().map(|place| Cell::text(&names[place.1])),

@@ -31,7 +31,10 @@ pub(super) struct Findings {
     pub scales: Scales,
     /// Of each scale.
     pub omegas: Vec<Option<f64>>,
-    pub conversions: Vec<Available<Vec<SumScore>>>,
+    /// It is empty for a scale that is too long, or that nobody answered in full.
+    pub conversions: Vec<Vec<SumScore>>,
+    /// The scales that nobody answered in full, as in booklets.
+    pub unanswered: Vec<String>,
     pub observed: Option<Observed>,
 }
 
@@ -56,12 +59,25 @@ impl Findings {
         scales.monitor = report.monitor.clone();
         let mut omegas = Vec::new();
         let mut conversions = Vec::new();
+        let mut unanswered = Vec::new();
+        let sums = report
+            .responses
+            .map(|responses| scales.sum_scores(responses))
+            .transpose()?;
         for (done, scale) in scales.iter().enumerate() {
             report
                 .monitor
                 .report("sum scores", done, Some(scales.iter().len()))?;
             omegas.push(scale.omega());
-            conversions.push(available(scale.conversion())?);
+            if sums
+                .as_ref()
+                .is_some_and(|sums| sums[done].iter().all(Option::is_none))
+            {
+                unanswered.push(scale.name().to_owned());
+                conversions.push(Vec::new());
+            } else {
+                conversions.push(scale.conversion().unwrap_or_default());
+            }
         }
         let observed = report
             .responses
@@ -72,6 +88,7 @@ impl Findings {
             scales,
             omegas,
             conversions,
+            unanswered,
         })
     }
 }

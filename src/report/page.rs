@@ -101,7 +101,7 @@ fn scales(findings: &Findings, tables: &Tables) -> String {
     if let Some(all) = &tables.sum_scores {
         let mut cards = String::new();
         for (scale, rows) in findings.scales.iter().zip(&findings.conversions) {
-            if let Ok(rows) = rows {
+            if !rows.is_empty() {
                 cards += &format!("<div>{}</div>\n", conversion(scale, rows).to_html());
             }
         }

@@ -23,7 +23,7 @@ pub(super) fn found(report: &Report, findings: &Findings) -> Vec<String> {
     if let Some(comparison) = &findings.comparison {
         let as_keyed = comparison.named(Placement::AsKeyed).len();
         sentences.push(format!(
-            "{as_keyed} of the {} are as keyed.",
+            "Of the {}, the key and the fit agree on {as_keyed}.",
             counted(comparison.items().len(), "item")
         ));
     }
@@ -125,6 +125,9 @@ pub(super) fn concerns(report: &Report, findings: &Findings) -> Vec<String> {
         &format!("Sum scores with an omega below {RELIABLE}"),
         &weak,
     ));
+    let what =
+        "Scales that nobody answered in full, whose omega is that of a form with all their items";
+    concerns.extend(listed(what, &findings.unanswered));
     if let Some(observed) = &findings.observed {
         concerns.extend(misfit(report, observed));
         concerns.extend(persons(observed));

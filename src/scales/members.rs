@@ -23,8 +23,8 @@ struct Maker<'a> {
     structure: DMatrix<f64>,
 }
 
-/// The scales, and the place among them of each trait's.
-pub(super) fn scales(fit: &Fit, model: &Arc<Parameters>) -> (Vec<Scale>, Vec<Option<usize>>) {
+/// The scales to list, and each trait's scale.
+pub(super) fn scales(fit: &Fit, model: &Arc<Parameters>) -> (Vec<Scale>, Vec<Option<Scale>>) {
     let loadings = model.standardised_loadings();
     let maker = Maker {
         model,
@@ -37,7 +37,7 @@ pub(super) fn scales(fit: &Fit, model: &Arc<Parameters>) -> (Vec<Scale>, Vec<Opt
     let mut of_traits = vec![None; model.n_traits()];
     for (scale, is_whole_trait) in keying.map(|keying| maker.keyed(keying)).unwrap_or_default() {
         if is_whole_trait {
-            of_traits[scale.main_trait] = Some(scales.len());
+            of_traits[scale.main_trait] = Some(scale.clone());
         }
         scales.push(scale);
     }
@@ -58,11 +58,10 @@ pub(super) fn scales(fit: &Fit, model: &Arc<Parameters>) -> (Vec<Scale>, Vec<Opt
         let members = (0..model.n_items())
             .filter(is_member)
             .map(|item| (item, sign(item)));
-        if of_traits[k].is_none()
-            && let Some(scale) = maker.scale(name, members.collect(), k, 1.0)
-        {
-            of_traits[k] = Some(scales.len());
-            scales.push(scale);
+        if of_traits[k].is_none() {
+            of_traits[k] = maker.scale(name, members.collect(), k, 1.0);
+            let is_listed = keying.is_none() || maker.general.contains(&k);
+            scales.extend(of_traits[k].clone().filter(|_| is_listed));
         }
     }
     (scales, of_traits)

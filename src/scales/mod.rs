@@ -1,8 +1,8 @@
 //! Sum scores: their reliability, and the trait scores that they stand for.
 //!
-//! The scales are those of the fit's [key](crate::Fit::with_key). A trait that is not just one of
-//! them, and so every trait of a fit with no key, makes a scale of the items whose main trait it
-//! is. Reversed items are turned by the key's signs, or else by their loadings. Items with unordered
+//! The scales are those of the fit's [key](crate::Fit::with_key), and the whole test where there is
+//! a general trait. With no key, each trait makes a scale of the items whose main trait it is.
+//! Reversed items are turned by the key's signs, or else by their loadings. Items with unordered
 //! categories are left out.
 //!
 //! ```
@@ -41,15 +41,14 @@ use crate::kernel::in_pool;
 use crate::progress::Monitor;
 use crate::{Fit, Parameters, Progress, Responses, Result};
 
-/// The scales of a fit: first those of its key, and then those of its other traits.
+/// The scales of a fit.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Scales {
     /// All the fitted persons as one population.
     model: Arc<Parameters>,
     scales: Vec<Scale>,
-    /// The place of each trait's scale.
-    of_traits: Vec<Option<usize>>,
+    of_traits: Vec<Option<Scale>>,
     pub(crate) monitor: Monitor,
 }
 
@@ -83,9 +82,10 @@ impl Scales {
         self.scales.iter()
     }
 
-    /// The scale that stands for a trait, unless the trait is the main one of no item.
+    /// The keyed scale that a trait alone stands for, or else the items whose main trait it is, if
+    /// there are any.
     pub fn of_trait(&self, k: usize) -> Option<&Scale> {
-        self.scales.get((*self.of_traits.get(k)?)?)
+        self.of_traits.get(k)?.as_ref()
     }
 
     /// For each scale, alpha and its items' correlations with the rest of it.

@@ -13,7 +13,7 @@ use crate::scoring::Span;
 pub struct Bifactor {
     /// Omega hierarchical: the share of the sum score's variance that the general trait explains.
     pub omega_hierarchical: f64,
-    /// The share that the specific traits explain.
+    /// The share that the specific traits add to that, which makes omega.
     pub omega_specific: f64,
     /// Explained common variance: the general trait's share of the items' communalities.
     pub explained_common_variance: f64,
@@ -51,7 +51,7 @@ impl Scale {
             return None;
         }
         let curves = self.curves();
-        let (_, total) = self.variances(&curves)?;
+        let (explained, total) = self.variances(&curves)?;
         let is_general = |k: usize| self.general.contains(&k);
 
         let loadings = self
@@ -62,9 +62,10 @@ impl Scale {
         let general =
             loadings.map_with_location(|_, k, loading| loading * f64::from(is_general(k)));
         let common = (&loadings * &correlation).dot(&loadings);
+        let by_general = self.explained_by(&curves, is_general);
         Some(Bifactor {
-            omega_hierarchical: self.explained_by(&curves, is_general) / total,
-            omega_specific: self.explained_by(&curves, |k| !is_general(k)) / total,
+            omega_hierarchical: by_general / total,
+            omega_specific: (explained - by_general).max(0.0) / total,
             explained_common_variance: (&general * correlation).dot(&general)
                 / common.max(f64::MIN_POSITIVE),
         })

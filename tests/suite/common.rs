@@ -2,6 +2,7 @@
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 use serde_json::Value;
+use sparse_mirt::data::{Key, Sign};
 use sparse_mirt::models::{Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::simulate::{Design, Simulated};
@@ -154,4 +155,43 @@ pub fn cer(fit: &Fit, truth: &Parameters) -> f64 {
     sparse_mirt::metrics::recovery(fit.loadings(), truth.loadings())
         .unwrap()
         .cer
+}
+
+pub fn texts(value: &Value) -> Vec<&str> {
+    value
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|text| text.as_str().unwrap())
+        .collect()
+}
+
+/// The key that puts each item in the scale of its true main trait, with its true sign.
+pub fn true_key(data: &Simulated) -> Key {
+    let (items, truth) = (data.responses.items(), &data.parameters);
+    let triple = |(item, main): (usize, Option<usize>)| {
+        let k = main.unwrap();
+        let is_reversed = truth.loadings()[(item, k)] < 0.0;
+        let sign = if is_reversed {
+            Sign::Reversed
+        } else {
+            Sign::Positive
+        };
+        (items[item].name(), format!("S{k}"), sign)
+    };
+    let mut triples: Vec<_> = truth
+        .clusters()
+        .into_iter()
+        .enumerate()
+        .map(triple)
+        .collect();
+    triples.sort_by_key(|triple| triple.1.clone());
+    Key::with_signs(triples).unwrap()
+}
+
+/// Writes a file under the folder for tests' files, and returns its path.
+pub fn written(name: &str, contents: impl AsRef<[u8]>) -> std::path::PathBuf {
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::write(&path, contents).unwrap();
+    path
 }

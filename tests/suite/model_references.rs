@@ -2,20 +2,13 @@
 
 use serde_json::Value;
 use sparse_mirt::data::CsvReader;
+use sparse_mirt::diagnostics::{Diagnostics, SumScoreFit};
 use sparse_mirt::estimation::{Parameter, Status};
 use sparse_mirt::models::{Gpcm, M2pl, M3pl, Mgrm, Nominal, Pattern, Pcm, Prior, Rasch};
-use sparse_mirt::{Estimator, Note, Responses};
+use sparse_mirt::scales::{Scales, SumScore};
+use sparse_mirt::{Estimator, Fit, Note, Responses};
 
 use crate::common::*;
-
-fn texts(value: &Value) -> Vec<&str> {
-    value
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|text| text.as_str().unwrap())
-        .collect()
-}
 
 /// The case's pattern, with each item's model.
 fn estimator(case: &Value) -> Estimator<Mgrm> {
@@ -55,6 +48,46 @@ fn own_values(case: &Value, suffix: &str) -> Vec<f64> {
         .enumerate()
         .flat_map(of_item)
         .collect()
+}
+
+fn assert_sum_scores_match(case: &Value, fit: &Fit, responses: &Responses) {
+    let tests = Diagnostics::new(fit, responses).unwrap().s_x2().unwrap();
+    let of_items = |value: fn(SumScoreFit) -> f64| -> Vec<f64> {
+        tests.iter().map(|test| value(test.unwrap())).collect()
+    };
+    assert_relative(
+        &of_items(|test| test.unpooled),
+        &numbers(&case["s_x2_unpooled"]),
+        0.005,
+    );
+    // R mirt has its own rule for joining the cells of longer items.
+    if fit.intercepts()[0].len() == 1 {
+        assert_relative(
+            &of_items(|test| test.statistic),
+            &numbers(&case["s_x2"]["statistic"]),
+            0.005,
+        );
+        assert_eq!(
+            of_items(|test| test.df as f64),
+            numbers(&case["s_x2"]["df"])
+        );
+    }
+
+    let rows = Scales::of(fit).of_trait(0).unwrap().conversion().unwrap();
+    let of_rows =
+        |value: &dyn Fn(&SumScore) -> f64| -> Vec<f64> { rows.iter().map(value).collect() };
+    let expected = |key: &str| numbers(&case["sum_scores"][key]);
+    assert_relative(&of_rows(&|row| row.estimate), &expected("eap"), 0.005);
+    assert_relative(
+        &of_rows(&|row| row.standard_error),
+        &expected("eap_se"),
+        0.005,
+    );
+    assert_relative(
+        &of_rows(&|row| row.share * fit.n_persons()),
+        &expected("expected"),
+        0.005,
+    );
 }
 
 fn assert_matches(name: &str, adjust: impl Fn(Estimator<Mgrm>) -> Estimator<Mgrm>) {
@@ -103,6 +136,10 @@ fn assert_matches(name: &str, adjust: impl Fn(Estimator<Mgrm>) -> Estimator<Mgrm
     assert_eq!(found.len(), expected.len());
     for ((&found, &expected), error) in found.iter().zip(&expected).zip(&expected_errors) {
         assert_close(&[found], &[expected], error / 20.0);
+    }
+
+    if case.get("s_x2").is_some() {
+        assert_sum_scores_match(&case, &fit, &responses);
     }
 
     let errors = fit.standard_errors(&responses).unwrap();

@@ -80,7 +80,7 @@ pub(super) fn sum_scores(findings: &Findings) -> Table {
     let mut names = Vec::new();
     let mut rows = Vec::new();
     for (scale, conversion) in findings.scales.iter().zip(&findings.conversions) {
-        for &row in conversion.iter().flatten() {
+        for &row in conversion {
             names.push(Cell::text(scale.name()));
             rows.push(row);
         }
