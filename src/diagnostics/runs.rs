@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::Diagnostics;
 use crate::{Responses, Result};
 
-/// A careless run covers at least this share of the person's answers, and this many of them.
-const LEAST_SHARE: f64 = 0.5;
-const SHORTEST: usize = 6;
+/// A careless run covers nearly all of a short test, or half of a long one: at least one of these
+/// shares of the person's answers, with that many answers. Honest persons have shorter runs far more
+/// often than a model expects.
+const LONG_RUNS: [(f64, usize); 2] = [(0.85, 6), (0.5, 25)];
 /// Under the model, at most this share of persons have so long a run of that code.
 const MOST_CHANCE: f64 = 0.01;
 /// They give that share to about 0.0015.
@@ -21,8 +22,8 @@ pub struct Run {
     pub code: i32,
     /// The number of answers in the run.
     pub length: usize,
-    /// Whether it covers half of the person's answers or more, and is so long that under 1% of
-    /// persons would have it under the model. The floor of a symptom scale is thus not careless.
+    /// Whether it covers nearly all of the person's answers, or half of fifty or more, and under 1%
+    /// of persons would have it under the model. The floor of a symptom scale is thus not careless.
     pub is_careless: bool,
 }
 
@@ -57,7 +58,9 @@ fn longest_runs(responses: &Responses, places: &[usize]) -> Vec<Option<(Run, f64
 }
 
 fn is_long(&(run, share): &(Run, f64)) -> bool {
-    run.length >= SHORTEST && share >= LEAST_SHARE
+    LONG_RUNS
+        .iter()
+        .any(|&(least_share, shortest)| share >= least_share && run.length >= shortest)
 }
 
 /// For each code, the share of the answers that a run has to exceed to be unlikely under the model.

@@ -145,7 +145,7 @@ pub(super) fn persons(responses: &Responses, observed: &Observed) -> Table {
     let mut table = Table::new(
         "Persons to look at",
         format!(
-            "A careless run of one code covers half of a person's answers or more, and is rare under the model. \
+            "A careless run of one code covers most of a person's answers, and is rare under the model. \
              An lz* below {UNUSUAL_LZ} marks answers that do not hang together."
         ),
     );
