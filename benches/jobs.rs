@@ -65,6 +65,8 @@ fn design(name: &str) -> Option<Design> {
                 .gaps(Gaps::Answers(30)),
         ),
         ("full", Design::block(60_000, 5)),
+        ("million-thirty", Design::block(1_000_000, 30).items_per_trait(3, 0)),
+        ("thousand", Design::block(2000, 5).items_per_trait(200, 60)),
         ("sixty-four", Design::block(2000, 64).items_per_trait(4, 1)),
         (
             "models",
@@ -158,6 +160,9 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
     match job {
         "count" => timed(3, 1, |_| {
             Ok(json!({ "traits": sparse_mirt::compare_traits(&responses)?.best() }))
+        }),
+        "score" => timed(1, 1, |_| {
+            Ok(json!({ "persons": Scorer::new(&truth).score(&responses)?.n_persons() }))
         }),
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);

@@ -1,13 +1,21 @@
-//! The largest inputs accepted. Anything past them is refused before any large allocation.
+//! The largest inputs accepted. Anything past them is refused before any large allocation, and
+//! they are set so that a call fits in 4 GiB.
 
 /// Persons in one data set.
-pub const PERSONS: usize = 100_000_000;
+pub const PERSONS: usize = 10_000_000;
+/// Observed answers in one data set.
+pub const ANSWERS: usize = 200_000_000;
+/// Bytes in a file.
+pub const FILE_BYTES: usize = 1 << 30;
 /// Items in one data set or bank.
 pub const ITEMS: usize = 100_000;
 /// Response categories of one item.
 pub const CATEGORIES: usize = 32;
 /// Traits in one model.
 pub const TRAITS: usize = 64;
+/// In a fit, the categories of all the items times (K + 1) (K + 2) / 2 for K traits. It allows
+/// 100,000 binary items on 12 traits, or 1,800 five-category items on 64.
+pub const CELL_MOMENTS: usize = 20_000_000;
 /// Groups in one model.
 pub const GROUPS: usize = 250;
 /// Terms of a latent regression, with one for each level of a categorical covariate but its first.

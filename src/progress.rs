@@ -2,15 +2,17 @@
 
 use std::fmt;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
 /// How far a long call has come.
 ///
-/// Every long call takes a callback that receives these, possibly from several threads. Returning
-/// [`ControlFlow::Break`] makes the call end with [`Error::Cancelled`].
+/// Every long call takes a callback that receives these, at least about once a second and possibly
+/// from several threads. A long step repeats its last report. Returning [`ControlFlow::Break`] makes
+/// the call end with [`Error::Cancelled`].
 ///
 /// ```
 /// use sparse_mirt::{Error, Estimator, models::M2pl, simulate::Design};
@@ -34,19 +36,58 @@ pub struct Progress {
 
 type Callback = dyn Fn(Progress) -> ControlFlow<()> + Send + Sync;
 
+/// A step that has been silent for this long repeats its last report.
+const PULSE: Duration = Duration::from_millis(200);
+
+struct Listener {
+    callback: Box<Callback>,
+    last: Mutex<(Progress, Instant)>,
+}
+
 /// The user's callback, if there is one.
 #[derive(Clone, Default)]
-pub(crate) struct Monitor(Option<Arc<Callback>>);
+pub(crate) struct Monitor(Option<Arc<Listener>>);
 
 impl Monitor {
+    /// For work that nobody watches.
+    pub const NONE: &Self = &Self(None);
+
     pub fn new(callback: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self(Some(Arc::new(callback)))
+        let first = Progress {
+            stage: "starting",
+            done: 0,
+            total: None,
+        };
+        Self(Some(Arc::new(Listener {
+            callback: Box::new(callback),
+            last: Mutex::new((first, Instant::now())),
+        })))
     }
 
     pub fn report(&self, stage: &'static str, done: usize, total: Option<usize>) -> Result<()> {
-        match &self.0 {
-            Some(callback) if callback(Progress { stage, done, total }).is_break() => {
-                Err(Error::Cancelled)
+        let Some(listener) = &self.0 else {
+            return Ok(());
+        };
+        let progress = Progress { stage, done, total };
+        // A refusal leaves the time as it was, so that the next pulse of every other task asks too.
+        if (listener.callback)(progress).is_break() {
+            return Err(Error::Cancelled);
+        }
+        if let Ok(mut last) = listener.last.try_lock() {
+            *last = (progress, Instant::now());
+        }
+        Ok(())
+    }
+
+    /// Lets the callback cancel in the middle of a step. It is cheap enough for an inner loop.
+    pub fn pulse(&self) -> Result<()> {
+        let last = self
+            .0
+            .as_ref()
+            .and_then(|listener| Some(*listener.last.try_lock().ok()?));
+        match last {
+            Some((progress, time)) if time.elapsed() > PULSE => {
+                self.report(progress.stage, progress.done, progress.total)
             }
             _ => Ok(()),
         }
@@ -71,7 +112,9 @@ impl Monitor {
     /// A monitor for the work inside one step: it can still cancel, but it reports that step.
     pub fn within(&self, stage: &'static str, done: usize, total: Option<usize>) -> Self {
         match self.0.clone() {
-            Some(callback) => Self::new(move |_| callback(Progress { stage, done, total })),
+            Some(listener) => {
+                Self::new(move |_| (listener.callback)(Progress { stage, done, total }))
+            }
             None => Self(None),
         }
     }

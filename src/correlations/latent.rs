@@ -70,6 +70,11 @@ fn hermite_coefficients(counts: &[f64], scores: &[f64], floor: f64) -> [f64; TER
     coefficients
 }
 
+/// How well an item's score correlates with its own latent response.
+pub(super) fn fidelity(counts: &[f64], floor: f64) -> f64 {
+    hermite_coefficients(counts, &standard_scores(counts), floor)[0]
+}
+
 /// The latent correlation that gives this correlation of scores, by Newton's method on Mehler's
 /// series.
 fn latent(observed: f64, first: &[f64; TERMS], second: &[f64; TERMS]) -> f64 {

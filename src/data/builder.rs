@@ -57,6 +57,7 @@ impl Builder {
 
     pub fn end_person(&mut self) -> Result<()> {
         self.starts.push(self.answers.len());
+        check_limit("answers", self.answers.len(), limits::ANSWERS)?;
         check_limit("persons", self.n_persons(), limits::PERSONS)
     }
 
@@ -184,6 +185,12 @@ impl Triples {
         let (person, item) = (self.persons.number(person), self.items.number(item));
         self.answers.extend(code.map(|code| (person, item, code)));
         check_limit("items", self.items.names.len(), limits::ITEMS)?;
+        // A triple takes three times the room of an answer, and is held beside it.
+        check_limit(
+            "answers in long form",
+            self.answers.len(),
+            limits::ANSWERS / 3,
+        )?;
         check_limit("persons", self.persons.names.len(), limits::PERSONS)
     }
 

@@ -162,7 +162,7 @@ impl Responses {
 
     /// The number of groups of answered items that no person links.
     fn forms(&self) -> usize {
-        let mut form: Vec<usize> = (0..self.n_items()).collect();
+        let mut links = Links((0..self.n_items()).collect());
         let mut forms = self
             .items()
             .iter()
@@ -173,18 +173,26 @@ impl Responses {
                 break;
             }
             for pair in cells.windows(2) {
-                let (kept, joined) = (
-                    form[self.catalogue.item_of(pair[0])],
-                    form[self.catalogue.item_of(pair[1])],
-                );
-                if kept != joined {
-                    form.iter_mut()
-                        .filter(|form| **form == joined)
-                        .for_each(|form| *form = kept);
+                let [first, second] = [0, 1].map(|at| links.root(self.catalogue.item_of(pair[at])));
+                if first != second {
+                    links.0[second] = first;
                     forms -= 1;
                 }
             }
         }
         forms
+    }
+}
+
+/// For each item, another of its form. Following them ends at the one that stands for the form.
+struct Links(Vec<usize>);
+
+impl Links {
+    fn root(&mut self, mut item: usize) -> usize {
+        while self.0[item] != item {
+            self.0[item] = self.0[self.0[item]];
+            item = self.0[item];
+        }
+        item
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::{Builder, Fact, Responses};
+use super::{Builder, Catalogue, Fact, Responses};
 use crate::error::{check_index, check_option};
 use crate::{Note, Result, kernel};
 
@@ -60,7 +60,7 @@ impl Responses {
     pub fn drop_constant_items(&self) -> Result<Self> {
         let constant = self.constant_items();
         let varying: Vec<usize> = (0..self.n_items())
-            .filter(|item| !constant.contains(item))
+            .filter(|item| constant.binary_search(item).is_err())
             .collect();
         let mut kept = self.rebuild(&self.everyone(), &varying, &[])?;
         if !constant.is_empty() {
@@ -168,6 +168,38 @@ impl Responses {
             layout: self.layout.clone(),
             ..*self
         }
+    }
+
+    /// Every row's answers to these items, which are in rising order and keep all their codes.
+    pub(crate) fn of_items(&self, items: &[usize]) -> Result<Self> {
+        let catalogue = Catalogue::new(
+            items
+                .iter()
+                .map(|&item| self.items()[item].clone())
+                .collect(),
+        )?;
+        let mut cell_of = vec![None; self.catalogue.n_cells()];
+        for (old, new) in items
+            .iter()
+            .flat_map(|&item| self.catalogue.cells(item))
+            .zip(0..)
+        {
+            cell_of[old] = Some(new);
+        }
+        let mut starts = vec![0];
+        let mut cells = Vec::new();
+        for (row, _) in self.rows() {
+            cells.extend(row.iter().filter_map(|&cell| cell_of[cell as usize]));
+            starts.push(cells.len());
+        }
+        Ok(Self {
+            catalogue: Arc::new(catalogue),
+            starts: Arc::new(starts),
+            cells: Arc::new(cells),
+            layout: None,
+            original_items: items.len(),
+            ..self.answers_only()
+        })
     }
 
     /// Unweighted rows with the same gaps, and with `category(person, item)` for each answer.

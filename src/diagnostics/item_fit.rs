@@ -250,6 +250,7 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
                     weights,
                 );
             }
+            diagnostics.monitor.pulse()?;
             if (person + 1) % PERSONS_PER_REPORT == 0 {
                 finished(PERSONS_PER_REPORT)?;
             }

@@ -168,7 +168,7 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Option<FitTest>> {
     else {
         return Ok(None);
     };
-    let statistic = match whitened.unexplained()?[..] {
+    let statistic = match whitened.unexplained(&diagnostics.monitor)?[..] {
         [statistic] => statistic,
         ref all => design_effect::adjusted(all[0], &all[1..], df),
     };

@@ -9,6 +9,7 @@ use super::{design_effect, moment_covariance};
 use crate::engine::{Free, Slot};
 use crate::kernel::linalg::LargeFactor;
 use crate::kernel::small::add_scaled;
+use crate::progress::Monitor;
 use crate::{Error, Parameters, Result};
 
 /// The products of residuals R and of their Jacobian J, once their covariance is the identity.
@@ -38,15 +39,18 @@ impl Whitened {
             residuals
                 .extend(design_effect::null_residuals(stratum, moments, curves)?.column_iter());
         }
-        let factor =
-            LargeFactor::new(moment_covariance::of(stratum, moments, curves)?).map_err(singular)?;
-        factor.forward(&mut residuals);
+        let factor = LargeFactor::watched(
+            moment_covariance::of(stratum, moments, curves)?,
+            stratum.monitor,
+        )?
+        .map_err(singular)?;
+        factor.forward_watched(&mut residuals, stratum.monitor)?;
         let own = |(place, &slot): (usize, &Slot)| Some((place, stratum.own_slot(slot)?));
         let (places, slots): (Vec<usize>, Vec<Slot>) =
             free.slots.iter().enumerate().filter_map(own).unzip();
         let mut jacobian = jacobian(&stratum.parameters, &slots, moments, curves);
         if !slots.is_empty() {
-            factor.forward(&mut jacobian);
+            factor.forward_watched(&mut jacobian, stratum.monitor)?;
         }
         let transposed = jacobian.transpose();
         let (own_mixed, own_products) = (&transposed * &residuals, transposed * jacobian);
@@ -80,7 +84,7 @@ impl Whitened {
     }
 
     /// For each column of residuals, its square after the parameters have taken all they can.
-    pub fn unexplained(self) -> Result<Vec<f64>> {
+    pub fn unexplained(self, monitor: &Monitor) -> Result<Vec<f64>> {
         /// Lets a parameter that no moment determines take nothing.
         const RIDGE: f64 = 1e-9;
         let Self {
@@ -90,9 +94,9 @@ impl Whitened {
         } = self;
         if !products.is_empty() {
             products.set_diagonal(&products.map_diagonal(|value| value * (1.0 + RIDGE) + RIDGE));
-            LargeFactor::new(products)
+            LargeFactor::watched(products, monitor)?
                 .map_err(singular)?
-                .forward(&mut taken);
+                .forward_watched(&mut taken, monitor)?;
         }
         let left = |(column, square): (usize, &f64)| {
             (square - taken.column(column).norm_squared()).max(0.0)

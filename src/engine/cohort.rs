@@ -28,8 +28,9 @@ pub fn cohort(
             integrator: &Integrator::new(&cohort, points),
             responses,
             seed: 0,
+            monitor,
         };
-        let sums = pass.gradients(&mut centres, &no_loadings, &counts, false);
+        let sums = pass.gradients(&mut centres, &no_loadings, &counts, false)?;
         let (mean, covariance) = sums.moments.mean_and_covariance(0);
         let covariance = free_covariance(&covariance);
         let step = (&mean - &cohort.mean)

@@ -8,13 +8,14 @@ use nalgebra::{DMatrix, DVector};
 use super::settings::Settings;
 use super::table::{Slot, Table, Traits, pattern_and_outline};
 use super::{duplicates, groups, identification, items};
-use crate::correlations::{Correlations, is_routed, possible_floors};
+use crate::correlations::{Correlations, Panel, Sketch, Terms, is_routed, possible_floors};
 use crate::data::{Census, Fingerprint, Predictors};
-use crate::error::{check_count, check_option};
+use crate::error::{check_count, check_limit, check_option};
+use crate::kernel::small::packed;
 use crate::models::{Entry, Pattern, Population, Tiers, required_loadings};
 use crate::samplers::Points;
 use crate::selection::Evidence;
-use crate::{Error, Note, Parameters, Responses, Result};
+use crate::{Error, Note, Parameters, Responses, Result, limits};
 
 /// The default prior's SD is the typical slope, within these bounds. The log of an adaptive test
 /// hides its slopes, which are steep because the test chose them so.
@@ -59,7 +60,9 @@ pub struct Problem<'a> {
     pub base: Parameters,
     /// The log-likelihood of independent items.
     pub independence: f64,
+    /// Of the panel's items if there is one, and else of all.
     pub correlations: Arc<Correlations>,
+    pub panel: Option<Arc<Panel>>,
     /// Whether earlier answers chose the later items.
     pub is_routed: bool,
     /// Whether the average person saw only a small part of the items, as in booklets and adaptive
@@ -90,6 +93,12 @@ impl<'a> Problem<'a> {
             base,
             specific,
         } = Model::new(settings, given, purpose)?;
+        let moments = base.catalogue.n_cells() * packed(base.n_traits() + 1, 0);
+        check_limit(
+            "categories of all the items, times pairs of traits",
+            moments,
+            limits::CELL_MOMENTS,
+        )?;
         let census = responses.census(base.n_groups());
         groups::check(&table, &base, &responses, &census)?;
         let sample_size = census.iter().map(|group| group.size).sum();
@@ -98,19 +107,25 @@ impl<'a> Problem<'a> {
         let (first_level, coarsest) = coarsest(settings, tiers.as_ref(), given)?;
 
         settings.monitor.report("correlating the items", 0, None)?;
-        let correlations = Arc::new(Correlations::with_floors(
-            &responses,
-            responses.effective_weights(),
-            possible_floors(&responses, base.floors()),
-        ));
+        let traits = if purpose == Purpose::Counting {
+            limits::TRAITS
+        } else {
+            base.n_traits()
+        };
+        let panel = Panel::choose(&responses, &counts, &table.pattern, traits)?.map(Arc::new);
+        let correlations = Arc::new(correlate(&responses, panel.as_deref(), &base));
         let is_routed = !correlations.is_complete && is_routed(&responses, &counts);
         let is_sampled =
             counts.iter().sum::<f64>() < SAMPLED_SHARE * sample_size * base.n_items() as f64;
         let mut notes = given.all_notes();
         notes.extend(responses.notes()[given.notes().len()..].iter().cloned());
-        notes.extend(duplicates::check(&responses, &correlations)?);
+        // Among so many items that they need a panel, two that are alike take no trait.
+        if panel.is_none() {
+            notes.extend(duplicates::check(&responses, &correlations)?);
+        }
         notes.extend((!specific.is_empty()).then_some(Note::SpecificTraits { traits: specific }));
-        if coarsest.is_rule() && settings.chain.is_none() && purpose != Purpose::Counting {
+        let may_merge = coarsest.is_rule() && settings.chain.is_none() && panel.is_none();
+        if may_merge && purpose != Purpose::Counting {
             responses = Cow::Owned(responses.merged());
         }
         let typical_slope = || {
@@ -150,6 +165,7 @@ impl<'a> Problem<'a> {
             base,
             independence,
             correlations,
+            panel,
             is_routed,
             is_sampled,
             tiers,
@@ -181,12 +197,54 @@ impl<'a> Problem<'a> {
             table: self.table.dense(&base),
             base,
             correlations: self.correlations.clone(),
+            panel: self.panel.clone(),
             tiers: None,
             first_level,
             coarsest,
             notes: Vec::new(),
             ..*self
         })
+    }
+
+    /// The answers that the correlations are of.
+    pub fn correlated_responses(&self) -> &Responses {
+        self.panel
+            .as_ref()
+            .map_or(&self.responses, |panel| &panel.responses)
+    }
+
+    /// The rows of the items that the correlations are of.
+    pub fn correlated_items(&self) -> Vec<usize> {
+        self.panel.as_ref().map_or_else(
+            || (0..self.base.n_items()).collect(),
+            |panel| panel.items.clone(),
+        )
+    }
+
+    /// A sketch of all the items from one of those. The `terms` are for all.
+    pub fn whole_sketch(&self, sketch: Sketch, terms: Terms) -> Sketch {
+        match &self.panel {
+            Some(panel) => panel.extend(
+                &sketch,
+                &self.correlations,
+                &self.responses,
+                &self.base.floors(),
+                terms,
+            ),
+            None => sketch,
+        }
+    }
+
+    /// The same for loadings on independent traits, with none left out.
+    pub fn whole_loadings(&self, loadings: DMatrix<f64>) -> DMatrix<f64> {
+        let pattern = Pattern::build(self.base.n_items(), loadings.ncols(), |_, _| Entry::Free);
+        let terms = Terms {
+            pattern: &pattern,
+            correlated: false,
+            price: 0.0,
+        };
+        self.whole_sketch(Sketch::independent(loadings), terms)
+            .loadings
     }
 
     /// The points at this level, or `None` past the finest.
@@ -277,6 +335,19 @@ impl<'a> Problem<'a> {
         }
         evidence
     }
+}
+
+fn correlate(responses: &Responses, panel: Option<&Panel>, base: &Parameters) -> Correlations {
+    let mut floors = base.floors();
+    if let Some(panel) = panel {
+        floors = panel.items.iter().map(|&item| floors[item]).collect();
+    }
+    let responses = panel.map_or(responses, |panel| &panel.responses);
+    Correlations::with_floors(
+        responses,
+        responses.effective_weights(),
+        possible_floors(responses, floors),
+    )
 }
 
 /// The items and the table of a problem, with its responses as their cells.

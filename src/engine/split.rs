@@ -57,6 +57,7 @@ impl Problem<'_> {
             table,
             base: start.clone(),
             correlations: self.correlations.clone(),
+            panel: self.panel.clone(),
             coarsest: self.coarsest.clone(),
             notes: self.notes.clone(),
             ..*self

@@ -96,5 +96,10 @@ fn gains(
         add_scaled(&mut gains, 1.0, &more);
         gains
     };
-    Ok(Centres::new(responses.n_persons(), traits).fold(responses.n_persons(), block, merge))
+    Centres::new(responses.n_persons(), traits).fold(
+        responses,
+        &problem.settings.monitor,
+        block,
+        merge,
+    )
 }

@@ -32,7 +32,7 @@ pub(super) fn note(problem: &Problem, parameters: &Parameters) -> Result<Option<
         .settings
         .monitor
         .report("comparing the forms", 0, None)?;
-    let sums = residual_sums(problem, parameters, &places, forms);
+    let sums = residual_sums(problem, parameters, &places, forms)?;
     let gap_of =
         |k: usize| gap(sums.rows(SUMS * k, SUMS).into()) / parameters.covariance[(k, k)].sqrt();
     let gap = (0..parameters.n_traits()).map(gap_of).fold(0.0, f64::max);
@@ -48,7 +48,7 @@ fn residual_sums(
     parameters: &Parameters,
     places: &[Option<usize>],
     forms: usize,
-) -> DMatrix<f64> {
+) -> Result<DMatrix<f64>> {
     let (responses, traits) = (&*problem.responses, parameters.n_traits());
     let integrator = Integrator::new(parameters, &problem.coarsest);
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
@@ -70,8 +70,13 @@ fn residual_sums(
         }
         sums
     };
-    let persons = responses.n_persons();
-    Centres::new(persons, traits).fold(persons, block, |first, second| first + second)
+    let mut centres = Centres::new(responses.n_persons(), traits);
+    centres.fold(
+        responses,
+        &problem.settings.monitor,
+        block,
+        |first, second| first + second,
+    )
 }
 
 /// The range of the forms' means on one trait. A mean that chance explains counts as 0.

@@ -31,7 +31,8 @@ impl<'a> EstimateCovariance<'a> {
         check_limit(
             "parameters for standard errors",
             free.slots.len(),
-            limits::MATRIX_ROWS,
+            // A sandwich holds twice as many matrices.
+            limits::MATRIX_ROWS / (1 + usize::from(responses.has_sampling_weights())),
         )?;
         let responses = responses.counted()?;
         let responses = parameters.read(&responses)?;
@@ -59,9 +60,9 @@ impl<'a> EstimateCovariance<'a> {
         };
         let mut left = DMatrix::identity(free.count(), free.count());
         if free.count() > 0 {
-            LargeFactor::new(with_priors(information))
+            LargeFactor::watched(with_priors(information), monitor)?
                 .map_err(flat)?
-                .forward(&mut left);
+                .forward_watched(&mut left, monitor)?;
         }
         let right = spread.map(|spread| {
             left = left.transpose() * &left;

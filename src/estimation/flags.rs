@@ -63,15 +63,15 @@ fn item_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> Re
     let variances = parameters.eta_variances();
     let is_suspect = |item: &usize| {
         !problem.table.pattern.estimated(*item).is_empty()
-            && (variances[*item] > VERY_STEEP || doubts.held.contains(item))
+            && (variances[*item] > VERY_STEEP || doubts.held.binary_search(item).is_ok())
     };
     let suspects: Vec<usize> = items.clone().filter(is_suspect).collect();
     let runaway = parameters
         .catalogue
         .names(unbounded_items(problem, parameters, &suspects)?);
-    let weak = parameters
-        .catalogue
-        .names(items.filter(|item| doubts.weak.contains(item) || variances[*item] == 0.0));
+    let weak = parameters.catalogue.names(
+        items.filter(|item| doubts.weak.binary_search(item).is_ok() || variances[*item] == 0.0),
+    );
     let mut notes = Vec::new();
     notes.extend((!runaway.is_empty()).then_some(Note::RunawayItems { items: runaway }));
     notes.extend((!weak.is_empty()).then_some(Note::WeakItems { items: weak }));
@@ -88,7 +88,7 @@ fn trait_notes(problem: &Problem, parameters: &Parameters, doubts: &Doubts) -> V
     let mut notes = Vec::new();
     for (k, column) in loadings.column_iter().enumerate() {
         let is_clear = |(item, loading): &(usize, &f64)| {
-            loading.abs() > CLEAR_LOADING && !doubts.weak.contains(item)
+            loading.abs() > CLEAR_LOADING && doubts.weak.binary_search(item).is_err()
         };
         if column.iter().enumerate().filter(is_clear).count() < 2 {
             notes.push(Note::EmptyTrait { index: k });
@@ -140,7 +140,11 @@ fn unlinked_traits(problem: &Problem, parameters: &Parameters) -> Vec<Note> {
         .notes
         .iter()
         .any(|note| matches!(note, Note::DisconnectedForms { .. }));
-    if problem.correlations.seen_share() == 1.0 || !is_searched || is_disconnected {
+    if problem.correlations.seen_share() == 1.0
+        || problem.panel.is_some()
+        || !is_searched
+        || is_disconnected
+    {
         return Vec::new();
     }
     let clusters = parameters.clusters();

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::small::{Factor, add_scaled};
 use super::{dot, stream};
+use crate::progress::Monitor;
 
 /// The matrix with these rows. `what` names their entries, should their lengths differ.
 pub fn matrix_of_rows(
@@ -183,45 +184,60 @@ pub struct LargeFactor {
 impl LargeFactor {
     /// Factors the lower triangle of `lower`. Fails with the first row that depends on earlier
     /// ones.
-    pub fn new(mut lower: DMatrix<f64>) -> Result<Self, usize> {
+    pub fn new(lower: DMatrix<f64>) -> Result<Self, usize> {
+        Self::watched(lower, Monitor::NONE).expect("nobody can cancel")
+    }
+
+    /// The same, for a matrix so large that the user may cancel.
+    pub fn watched(
+        mut lower: DMatrix<f64>,
+        monitor: &Monitor,
+    ) -> crate::Result<Result<Self, usize>> {
         let size = lower.nrows();
         let diagonal = lower.diagonal();
         let mut inverses = Vec::new();
         for start in (0..size).step_by(PANEL) {
             let (width, end) = (PANEL.min(size - start), size.min(start + PANEL));
+            monitor.pulse()?;
             let mut factor = Factor::new(width);
-            factor
-                .set(
-                    lower
-                        .view((start, start), (width, width))
-                        .transpose()
-                        .as_slice(),
-                )
-                .map_err(|row| start + row)?;
+            if let Err(row) = factor.set(
+                lower
+                    .view((start, start), (width, width))
+                    .transpose()
+                    .as_slice(),
+            ) {
+                return Ok(Err(start + row));
+            }
             let mut inverse = DMatrix::zeros(width, width);
             factor.invert(inverse.as_mut_slice(), &mut vec![0.0; width * width]);
             if let Some(row) =
                 (0..width).find(|&k| diagonal[start + k] * inverse[(k, k)].powi(2) > 1e11)
             {
-                return Err(start + row);
+                return Ok(Err(start + row));
             }
             let panel = lower.view_range(end.., start..end) * inverse.transpose();
             add_outer(&mut lower, end, -1.0, &panel);
             lower.view_range_mut(end.., start..end).copy_from(&panel);
             inverses.push(inverse);
         }
-        Ok(Self { lower, inverses })
+        Ok(Ok(Self { lower, inverses }))
     }
 
     /// Replaces X by L^-1 X.
     pub fn forward(&self, x: &mut DMatrix<f64>) {
+        self.forward_watched(x, Monitor::NONE)
+            .expect("nobody can cancel");
+    }
+
+    pub fn forward_watched(&self, x: &mut DMatrix<f64>, monitor: &Monitor) -> crate::Result<()> {
         let size = x.nrows();
         x.as_mut_slice()
             .par_chunks_mut(PANEL * size)
-            .for_each(|columns| {
+            .try_for_each(|columns| {
                 let width = columns.len() / size;
                 let mut x = nalgebra::DMatrixViewMut::from_slice(columns, size, width);
                 for (block, inverse) in self.inverses.iter().enumerate() {
+                    monitor.pulse()?;
                     let (start, end) = (block * PANEL, block * PANEL + inverse.nrows());
                     let solved = inverse * x.rows_range(start..end);
                     x.rows_range_mut(start..end).copy_from(&solved);
@@ -234,6 +250,7 @@ impl LargeFactor {
                         );
                     }
                 }
-            });
+                Ok(())
+            })
     }
 }

@@ -244,7 +244,7 @@ impl Likelihood<'_> {
                 break;
             }
             monitor.report("calibrating new items", done, None)?;
-            let sums = self.pass(&open, &mut centres);
+            let sums = self.pass(&open, &mut centres, monitor)?;
             for (trial, sums) in open.iter_mut().zip(sums) {
                 trial.advance(self.model, sums);
             }
@@ -252,7 +252,12 @@ impl Likelihood<'_> {
         Ok(())
     }
 
-    fn pass(&self, trials: &[&mut Trial], centres: &mut Centres) -> Vec<Sums> {
+    fn pass(
+        &self,
+        trials: &[&mut Trial],
+        centres: &mut Centres,
+        monitor: &Monitor,
+    ) -> Result<Vec<Sums>> {
         let responses = self.responses;
         let first_trials: Vec<usize> = (0..=responses.n_items())
             .map(|item| trials.partition_point(|trial| trial.item < item))
@@ -306,7 +311,7 @@ impl Likelihood<'_> {
             }
             first
         };
-        centres.fold(responses.n_persons(), block, merge)
+        centres.fold(responses, monitor, block, merge)
     }
 }
 

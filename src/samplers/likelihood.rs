@@ -61,12 +61,14 @@ impl Assessor {
             if let Some(value) = lattice.and_then(|lattice| lattice.log_likelihood()) {
                 return Ok(LogLikelihood { value, error: 0.0 });
             }
-            Ok(integrate(
+            let seed = (!points.is_rule()).then_some(seed);
+            integrate(
                 &Integrator::new(parameters, points),
                 responses,
                 centres,
-                (!points.is_rule()).then_some(seed),
-            ))
+                seed,
+                monitor,
+            )
         };
         match rule_for_likelihood(parameters, self.fineness)?
             .zip(rule_for_likelihood(parameters, self.fineness + 1)?)
@@ -142,7 +144,8 @@ fn integrate(
     responses: &Responses,
     centres: &mut Centres,
     seed: Option<u64>,
-) -> LogLikelihood {
+    monitor: &Monitor,
+) -> Result<LogLikelihood> {
     let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
         let (mut posterior, mut sums) = (integrator.integral(), (0.0, 0.0));
         for (person, memory) in persons {
@@ -161,11 +164,11 @@ fn integrate(
         sums
     };
     let (value, variance) =
-        centres.fold(responses.n_persons(), block, |a, b| (a.0 + b.0, a.1 + b.1));
-    LogLikelihood {
+        centres.fold(responses, monitor, block, |a, b| (a.0 + b.0, a.1 + b.1))?;
+    Ok(LogLikelihood {
         value,
         error: variance.sqrt(),
-    }
+    })
 }
 
 impl Parameters {

@@ -18,6 +18,7 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod centres;
 mod centring;
 mod chain;
 pub(crate) mod choice;
@@ -41,6 +42,7 @@ mod weigher;
 use std::fmt::Debug;
 use std::sync::Arc;
 
+pub(crate) use centres::Centres;
 pub(crate) use centring::{Centring, Target};
 pub(crate) use chain::Draws;
 pub use chain::{Chain, Person, Schedule};
@@ -52,7 +54,7 @@ pub(crate) use lattice::Lattice;
 pub use likelihood::LogLikelihood;
 pub(crate) use likelihood::{Assessor, tolerance};
 pub(crate) use moments::Moments;
-pub(crate) use pass::{Centres, Pass, Sums};
+pub(crate) use pass::{Pass, Sums};
 pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;

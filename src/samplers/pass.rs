@@ -3,47 +3,14 @@
 
 use rayon::prelude::*;
 
-use super::{Integrator, Moments};
-use crate::Responses;
+use super::{Centres, Integrator, Moments};
 use crate::kernel::small::{add_scaled, packed};
-use crate::kernel::{Tally, add_to_rows, fold_blocks, mix};
+use crate::kernel::{Tally, add_to_rows, mix};
 use crate::models::{Formula, Prepared};
+use crate::progress::Monitor;
+use crate::{Responses, Result};
 
-const SMALLEST_BLOCK: usize = 100;
 const ITEMS_PER_TASK: usize = 8;
-
-/// Each person's last centre and spread, from which the next pass starts.
-#[derive(Clone, Debug)]
-pub(crate) struct Centres(Vec<f32>);
-
-impl Centres {
-    pub fn new(persons: usize, traits: usize) -> Self {
-        Self(vec![0.0; persons * (traits + packed(traits, 0))])
-    }
-
-    /// Forgets the centres, which is needed once the traits have moved to other axes.
-    pub fn forget(&mut self) {
-        self.0.fill(0.0);
-    }
-
-    /// Runs `work` in parallel on blocks of (person, that person's memory), and merges in a fixed
-    /// order.
-    pub fn fold<T: Send>(
-        &mut self,
-        persons: usize,
-        work: impl Fn(&mut dyn Iterator<Item = (usize, &mut [f32])>) -> T + Sync,
-        merge: impl Fn(T, T) -> T + Sync,
-    ) -> T {
-        let width = self.0.len() / persons;
-        fold_blocks(
-            persons,
-            SMALLEST_BLOCK,
-            &mut self.0,
-            &|rows, memory: &mut [f32]| work(&mut rows.zip(memory.chunks_exact_mut(width))),
-            &merge,
-        )
-    }
-}
 
 /// The log-likelihood and its derivatives.
 #[derive(Clone, Debug)]
@@ -95,6 +62,7 @@ pub(crate) struct Pass<'a> {
     pub integrator: &'a Integrator,
     pub responses: &'a Responses,
     pub seed: u64,
+    pub monitor: &'a Monitor,
 }
 
 impl Pass<'_> {
@@ -107,7 +75,7 @@ impl Pass<'_> {
         wanted: &[Vec<usize>],
         counts: &[f64],
         with_cell_moments: bool,
-    ) -> Sums {
+    ) -> Result<Sums> {
         let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
         let (size, axes) = (model.parameters.n_traits(), self.integrator.axes());
         let wanted_axes: Vec<Vec<usize>> = wanted
@@ -150,7 +118,7 @@ impl Pass<'_> {
             ]
         };
         let [log_likelihood, moments, cell_moments, scores] =
-            centres.fold(self.responses.n_persons(), block, merge);
+            centres.fold(self.responses, self.monitor, block, merge)?;
 
         let gradient = |item: usize| {
             let mut gradient = vec![0.0; size + model.parameters.n_constants(item)];
@@ -175,7 +143,7 @@ impl Pass<'_> {
             .with_min_len(smallest)
             .map(gradient)
             .collect();
-        Sums {
+        Ok(Sums {
             log_likelihood: log_likelihood[0],
             moments: Moments {
                 sums: moments,
@@ -183,12 +151,12 @@ impl Pass<'_> {
             },
             gradients,
             cell_moments,
-        }
+        })
     }
 
     /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and
     /// then the lower triangle of the summed outer products of those scores.
-    pub fn outer_scores(self, centres: &mut Centres) -> (f64, Vec<f64>) {
+    pub fn outer_scores(self, centres: &mut Centres) -> Result<(f64, Vec<f64>)> {
         let width = self.integrator.model.parameters.n_traits() + 1;
         let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
             let (mut posterior, mut moments, mut log_likelihood) = (
@@ -213,7 +181,7 @@ impl Pass<'_> {
             }
             [vec![log_likelihood], posterior.outer_sums()]
         };
-        let [log_likelihood, sums] = centres.fold(self.responses.n_persons(), block, merge);
-        (log_likelihood[0], sums)
+        let [log_likelihood, sums] = centres.fold(self.responses, self.monitor, block, merge)?;
+        Ok((log_likelihood[0], sums))
     }
 }

@@ -6,6 +6,7 @@ use nalgebra::DMatrix;
 use super::*;
 use crate::kernel::at_every_level;
 use crate::models::{Mgrm, Prepared};
+use crate::progress::Monitor;
 use crate::{Parameters, Responses};
 
 /// Binary and graded items, with a cross-loading, a negative loading and correlated traits.
@@ -101,14 +102,17 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
                 integrator: &Integrator::new(&parameters, &points),
                 responses: &responses,
                 seed: 1,
+                monitor: Monitor::NONE,
             };
-            let sums = pass.gradients(
-                &mut Centres::new(4, 2),
-                &vec![vec![0, 1]; 5],
-                &responses.counts(),
-                false,
-            );
-            let outer = pass.outer_scores(&mut Centres::new(4, 2)).1;
+            let sums = pass
+                .gradients(
+                    &mut Centres::new(4, 2),
+                    &vec![vec![0, 1]; 5],
+                    &responses.counts(),
+                    false,
+                )
+                .unwrap();
+            let outer = pass.outer_scores(&mut Centres::new(4, 2)).unwrap().1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
             assert_abs_diff_eq!(
                 &sums.moments.sums[..],
@@ -150,8 +154,9 @@ fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
                 integrator: &integrator,
                 responses: &one,
                 seed: 1,
+                monitor: Monitor::NONE,
             };
-            let sums = pass.outer_scores(&mut Centres::new(1, traits)).1;
+            let sums = pass.outer_scores(&mut Centres::new(1, traits)).unwrap().1;
             for item in sums.chunks_exact(sums.len() / one.n_items()) {
                 let (scores, products) = item.split_at(traits + 1);
                 let expected: Vec<f64> = (0..=traits)

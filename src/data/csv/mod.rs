@@ -358,6 +358,9 @@ impl CsvReader {
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let size = std::fs::metadata(path).map_err(Error::io(path))?.len();
+    let size = usize::try_from(size).unwrap_or(usize::MAX);
+    crate::error::check_limit("bytes in the file", size, crate::limits::FILE_BYTES)?;
     std::fs::read(path).map_err(Error::io(path))
 }
 

@@ -138,20 +138,22 @@ impl Run<'_> {
         self.iterations += 1;
         let lattice = Lattice::new(&self.points, &self.parameters, &problem.responses);
         let on_lattice = lattice.and_then(|lattice| lattice.gradients(estimated));
-        let mut sums = on_lattice.unwrap_or_else(|| {
-            let with_cell_moments = self.needs_cell_moments();
+        let with_points = |run: &mut Self| {
+            let with_cell_moments = run.needs_cell_moments();
             let pass = Pass {
-                integrator: &self.integrator(),
+                integrator: &run.integrator(),
                 responses: &problem.responses,
                 seed: problem.settings.seed,
+                monitor: &problem.settings.monitor,
             };
             pass.gradients(
-                &mut self.centres,
+                &mut run.centres,
                 estimated,
                 &problem.counts,
                 with_cell_moments,
             )
-        });
+        };
+        let mut sums = on_lattice.map_or_else(|| with_points(self), Ok)?;
         if !sums.cell_moments.is_empty() {
             self.cell_moments = Some((
                 self.parameters.clone(),

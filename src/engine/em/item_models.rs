@@ -162,8 +162,9 @@ impl Run<'_> {
             integrator: &self.integrator(),
             responses: &problem.responses,
             seed: problem.settings.seed,
+            monitor: &problem.settings.monitor,
         };
-        let (log_likelihood, sums) = pass.outer_scores(&mut self.centres);
+        let (log_likelihood, sums) = pass.outer_scores(&mut self.centres)?;
         self.iterations += 1;
         // The sums have the shift first, and a model has it last.
         let place = |v: usize| (v + size) % (size + 1);

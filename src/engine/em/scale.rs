@@ -76,8 +76,9 @@ impl Run<'_> {
             integrator: &integrator,
             responses: &problem.responses,
             seed: problem.settings.seed,
+            monitor: &problem.settings.monitor,
         };
-        let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false);
+        let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false)?;
         let Sample {
             mean,
             mut covariance,

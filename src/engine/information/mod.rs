@@ -70,7 +70,7 @@ impl Differentiator<'_> {
     pub fn run(self, stage: &'static str, monitor: &Monitor) -> Result<Derivatives> {
         let persons = self.responses.n_persons();
         let finished = monitor.counter(stage, persons);
-        let block = |persons: Range<usize>, _: &mut [()]| self.block(persons, &finished);
+        let block = |persons: Range<usize>, _: &mut [()]| self.block(persons, monitor, &finished);
         let merge = |first: Result<Derivatives>, second| Ok(first?.merged(second?));
         let smallest = (persons * self.slots.len().pow(2) / MOST_ENTRIES).max(SMALLEST_BLOCK);
         fold_blocks(persons, smallest, &mut [], &block, &merge)
@@ -79,6 +79,7 @@ impl Differentiator<'_> {
     fn block(
         self,
         persons: Range<usize>,
+        monitor: &Monitor,
         finished: &impl Fn(usize) -> Result<()>,
     ) -> Result<Derivatives> {
         let (model, size) = (&self.integrator.model, self.slots.len());
@@ -120,6 +121,7 @@ impl Differentiator<'_> {
                     if is_plain { weight.sqrt() } else { weight },
                 );
             }
+            monitor.pulse()?;
             if (person + 1) % PERSONS_PER_REPORT == 0 {
                 finished(PERSONS_PER_REPORT)?;
             }

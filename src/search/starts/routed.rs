@@ -30,7 +30,7 @@ pub(super) fn pilot(problem: &Problem, from_correlations: &Dense) -> Result<Para
     narrowed.intercepts = unfolded.intercepts;
     narrowed.own = unfolded.own;
     let mut correlated = dense.base.clone();
-    correlated.load_with(&from_correlations.loadings);
+    correlated.load_with(&problem.whole_loadings(from_correlations.loadings.clone()));
     let (routed, correlated) = (fitted(&dense, narrowed)?, fitted(&dense, correlated)?);
     Ok(if routed.0 > correlated.0 {
         routed.1

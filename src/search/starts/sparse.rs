@@ -7,7 +7,7 @@ use super::starter::{GEOMIN, START_SEED, Starter};
 use crate::correlations::{Sketch, Terms};
 use crate::kernel::small::arg_max;
 use crate::kernel::{Stream, stream};
-use crate::models::Entry;
+use crate::models::{Entry, required_loadings};
 use crate::rotation::{Simplicity, adjusted_rand, best_axes};
 use crate::{Parameters, Result};
 
@@ -94,7 +94,7 @@ impl Starter<'_> {
             .take_while(|other| excess(other) <= stakes.margin)
             .count();
         let start = |grouping: &Grouping| Start {
-            parameters: self.parameters(&grouping.sketch),
+            parameters: self.parameters(grouping.sketch.clone(), stakes.price),
             excess: excess(grouping),
         };
         Ok(found[..close.min(KEPT)].iter().map(start).collect())
@@ -164,9 +164,9 @@ impl Starter<'_> {
         };
         let main_trait =
             |item: usize| arg_max((0..self.pattern.n_traits()).map(|k| size_if_open(item, k)));
-        let pattern = self
-            .pattern
-            .decided(|item, k| self.problem.required(item) == 1 && k == main_trait(item));
+        let pattern = self.pattern.decided(|item, k| {
+            required_loadings(self.pattern.row(item)) == 1 && k == main_trait(item)
+        });
         rotated.refined(
             &self.correlations,
             Terms {

@@ -44,7 +44,9 @@ fn sets_unit(problem: &Problem, k: usize) -> bool {
 /// Makes starts for one problem.
 pub struct Starter<'a> {
     pub(super) problem: &'a Problem<'a>,
-    /// The problem's pattern, with its fixed loadings standardised.
+    /// The problem's pattern with its fixed loadings standardised, and the rows of that for the
+    /// items that the correlations are of.
+    whole_pattern: Pattern,
     pub(super) pattern: Pattern,
     pub(super) correlated: bool,
     /// The items' own, or those of the pilot if there is one.
@@ -62,7 +64,7 @@ impl<'a> Starter<'a> {
             Entry::Fixed(_) => Entry::Fixed(standardised[(item, k)]),
             entry => entry,
         };
-        let traits = pattern.n_traits();
+        let (traits, rows) = (pattern.n_traits(), problem.correlated_items());
         let mut correlations = Cow::Borrowed(&*problem.correlations);
         let mut dense = PrincipalAxes::new(&correlations, traits).fit(traits);
         // A start or fixed items give the traits their directions.
@@ -72,12 +74,13 @@ impl<'a> Starter<'a> {
             .then(|| routed::pilot(problem, &dense))
             .transpose()?;
         if let Some(pilot) = &pilot {
-            dense.loadings = pilot.standardised_loadings();
+            dense.loadings = pilot.standardised_loadings().select_rows(&rows);
             correlations = Cow::Owned(correlations.implied_by(&dense.loadings));
         }
         Ok(Self {
             problem,
-            pattern: Pattern::build(pattern.n_items(), traits, entry),
+            whole_pattern: Pattern::build(pattern.n_items(), traits, entry),
+            pattern: Pattern::build(rows.len(), traits, |row, k| entry(rows[row], k)),
             correlated: problem.table.traits != Traits::Independent,
             correlations,
             dense,
@@ -89,7 +92,8 @@ impl<'a> Starter<'a> {
     pub fn misfit(&self) -> f64 {
         let problem = self.problem;
         let measure = || {
-            let misfit = Noise::new(&problem.correlations, &problem.responses).misfit(&self.dense);
+            let misfit = Noise::new(&problem.correlations, problem.correlated_responses())
+                .misfit(&self.dense);
             misfit.map_or(1.0, |misfit| misfit.beyond_chance())
         };
         if problem.is_adaptive_log() {
@@ -163,7 +167,7 @@ impl<'a> Starter<'a> {
     /// structure.
     pub fn full(&self) -> Parameters {
         if self.pattern.count(|entry| entry != Entry::Free) == 0 && !self.correlated {
-            return self.parameters(&Sketch::independent(self.dense.loadings.clone()));
+            return self.parameters(Sketch::independent(self.dense.loadings.clone()), 0.0);
         }
         let simplest = best_of_starts(
             &self.dense.loadings,
@@ -175,7 +179,7 @@ impl<'a> Starter<'a> {
         );
         let rotated = self.suited(simplest);
         if self.pattern.count(Entry::is_fixed) == 0 {
-            return self.parameters(&rotated);
+            return self.parameters(rotated, 0.0);
         }
         let pattern = self.pattern.decided(|_, _| true);
         let terms = Terms {
@@ -185,11 +189,14 @@ impl<'a> Starter<'a> {
         };
         let [rotated, direct] =
             [rotated, self.direct()].map(|sketch| sketch.refined(&self.correlations, terms));
-        self.parameters(if direct.cost < rotated.cost {
-            &direct
-        } else {
-            &rotated
-        })
+        self.parameters(
+            if direct.cost < rotated.cost {
+                direct
+            } else {
+                rotated
+            },
+            0.0,
+        )
     }
 
     /// The dense model rotated to be simple, from the start with this number.
@@ -269,8 +276,8 @@ impl<'a> Starter<'a> {
 
     /// Each trait from its own items alone, signed by their correlations with one of them.
     fn direct(&self) -> Sketch {
-        let (correlations, (items, size)) =
-            (&*self.correlations, self.problem.base.loadings.shape());
+        let correlations = &*self.correlations;
+        let (items, size) = (self.pattern.n_items(), self.pattern.n_traits());
         let purity = |item: usize| {
             (self
                 .pattern
@@ -305,7 +312,14 @@ impl<'a> Starter<'a> {
         Sketch::independent(loadings)
     }
 
-    pub(super) fn parameters(&self, sketch: &Sketch) -> Parameters {
+    /// Items that the sketch lacks pay this `price` for each cross-loading.
+    pub(super) fn parameters(&self, sketch: Sketch, price: f64) -> Parameters {
+        let terms = Terms {
+            pattern: &self.whole_pattern,
+            correlated: self.correlated,
+            price,
+        };
+        let sketch = self.problem.whole_sketch(sketch, terms);
         let base = &self.problem.base;
         let mut guess = base.clone();
         guess.covariance = sketch.correlation.clone();

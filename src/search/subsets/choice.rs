@@ -150,6 +150,14 @@ impl<'a> Choice<'a> {
             .collect()
     }
 
+    /// The log-likelihood that an item's model expects its row of `pattern` to gain.
+    fn gain(&self, item: usize, pattern: &Pattern) -> f64 {
+        let Options {
+            profile, present, ..
+        } = &self.items[item];
+        (present - profile.deviance_with(|k| !pattern.row(item)[k].is_fixed())) / 2.0
+    }
+
     /// The score that the models expect if these items take their rows of `pattern`, and that mixed
     /// pattern.
     fn with_rows_of(&self, pattern: &Pattern, items: &[usize]) -> Result<(Pattern, f64)> {
@@ -157,11 +165,7 @@ impl<'a> Choice<'a> {
         let mut log_likelihood = self.visit.log_likelihood;
         for &item in items {
             mixed.row_mut(item).copy_from_slice(pattern.row(item));
-            let Options {
-                profile, present, ..
-            } = &self.items[item];
-            log_likelihood -=
-                (profile.deviance_with(|k| !pattern.row(item)[k].is_fixed()) - present) / 2.0;
+            log_likelihood += self.gain(item, pattern);
         }
         let score = self.judge.score(log_likelihood, &mixed)?;
         Ok((mixed, score))
@@ -170,9 +174,18 @@ impl<'a> Choice<'a> {
     /// The half of the changes towards `pattern` that the models favour most, and its expected
     /// score.
     pub fn half_of(&self, pattern: &Pattern) -> Result<(Pattern, f64)> {
+        let present = self
+            .judge
+            .evidence(self.visit.log_likelihood, &self.visit.pattern);
         let mut scored = Vec::new();
         for item in self.changed_items(pattern) {
-            scored.push((self.with_rows_of(pattern, &[item])?.1, item));
+            let [before, after] =
+                [&self.visit.pattern, pattern].map(|pattern| pattern.estimated(item).len());
+            let mut alone = present.clone();
+            alone.log_likelihood += self.gain(item, pattern);
+            alone.n_parameters = (alone.n_parameters + after).saturating_sub(before);
+            alone.n_selected = (alone.n_selected + after).saturating_sub(before);
+            scored.push((self.judge.score_of(&alone)?, item));
         }
         scored.sort_by(|a, b| a.0.total_cmp(&b.0));
         let half: Vec<usize> = scored[..scored.len() / 2]

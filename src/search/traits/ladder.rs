@@ -1,5 +1,6 @@
 //! Dense models of the correlations with 0, 1, 2, .. traits, fitted as far as they are asked for.
 
+use nalgebra::DMatrix;
 use rayon::prelude::*;
 
 use crate::Result;
@@ -41,7 +42,7 @@ impl<'a> Ladder<'a> {
     pub fn new(problem: &'a Problem<'a>, first: usize, last: usize) -> Self {
         let (axes, noise) = rayon::join(
             || PrincipalAxes::new(&problem.correlations, last),
-            || Noise::new(&problem.correlations, &problem.responses),
+            || Noise::new(&problem.correlations, problem.correlated_responses()),
         );
         Self {
             problem,
@@ -78,11 +79,11 @@ impl<'a> Ladder<'a> {
 
     fn fit(&self, traits: usize) -> Rung {
         let dense = self.axes.fit(traits);
-        let main_traits = main_traits(&dense, &Simplicity::Equamax);
+        let main_traits = main_traits(dense.loadings.clone(), &Simplicity::Equamax);
         let misfit = self.noise.misfit(&dense);
         // This follows from the edge of the Marchenko-Pastur law. It is 2 with far more persons
         // than items.
-        let shape = self.problem.base.n_items() as f64 / self.problem.sample_size;
+        let shape = self.problem.correlations.items as f64 / self.problem.sample_size;
         let by_chance = (2.0 + shape.sqrt()).powi(2) / 2.0;
         let has_model_error = misfit.is_some_and(|misfit| misfit.beyond_chance() > 1.0);
         let bar = (TIMES_CHANCE * by_chance).max(if has_model_error {
@@ -114,8 +115,7 @@ impl<'a> Ladder<'a> {
 }
 
 /// Each item's main trait after an oblique rotation.
-pub(super) fn main_traits(dense: &Dense, simplicity: &Simplicity) -> Vec<usize> {
-    let mut loadings = dense.loadings.clone();
+pub(super) fn main_traits(mut loadings: DMatrix<f64>, simplicity: &Simplicity) -> Vec<usize> {
     if loadings.ncols() > 1 {
         loadings *= best_of_starts(&loadings, simplicity, true, 1, 0, ROUGH_ROTATION).transform;
     }
@@ -141,6 +141,17 @@ impl Rung {
             noise.max(self.dense.error / df)
         };
         gain / (self.dense.n_loadings() - below.dense.n_loadings()) as f64 / left
+    }
+
+    /// The main traits of all the problem's items, and not only of a panel's.
+    pub fn whole_main_traits(&self, problem: &Problem) -> Vec<usize> {
+        if problem.panel.is_none() {
+            return self.main_traits.clone();
+        }
+        main_traits(
+            problem.whole_loadings(self.dense.loadings.clone()),
+            &Simplicity::Equamax,
+        )
     }
 
     pub fn traits(&self) -> usize {

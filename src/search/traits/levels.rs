@@ -1,6 +1,7 @@
 //! The best number of traits, and the broader and narrower levels beside it.
 
 use super::ladder::{Rung, main_traits, sizes};
+use crate::engine::Problem;
 use crate::kernel::small::arg_max;
 use crate::rotation::Simplicity;
 
@@ -56,7 +57,7 @@ impl Division {
         // Equamax hands items even to a trait that is only a way of answering. Oblimin does not.
         let even = sizes(&rung.main_traits, rung.traits());
         let unforced = sizes(
-            &main_traits(&rung.dense, &Simplicity::Oblimin(0.0)),
+            &main_traits(rung.dense.loadings.clone(), &Simplicity::Oblimin(0.0)),
             rung.traits(),
         );
         Self {
@@ -173,11 +174,11 @@ pub(super) fn offered<'a>(candidates: &[Candidate<'a>], rungs: &[&'a Rung]) -> V
 }
 
 /// These rungs as levels, from the broadest.
-pub(super) fn nested(mut rungs: Vec<&Rung>) -> Vec<Level> {
+pub(super) fn nested(mut rungs: Vec<&Rung>, problem: &Problem) -> Vec<Level> {
     rungs.sort_by_key(|rung| rung.traits());
     let mut levels: Vec<Level> = Vec::new();
     for rung in rungs {
-        let clusters = in_order_of_first_items(&rung.main_traits);
+        let clusters = in_order_of_first_items(&rung.whole_main_traits(problem));
         let parents = levels
             .last()
             .map(|broader| parents(&clusters, rung.traits(), broader));

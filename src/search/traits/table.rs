@@ -127,8 +127,9 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
         last
     };
     ladder.climb_to(last)?;
+    let is_rough = problem.correlations.is_complete && problem.panel.is_none();
     let log_likelihood = |traits: usize| {
-        if traits > 0 && problem.correlations.is_complete {
+        if traits > 0 && is_rough {
             return Ok(problem.independence
                 + dense_gain(&ladder.rung(traits).dense, &problem.correlations));
         }
@@ -156,14 +157,10 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
     let rungs: Vec<&Rung> = (first..=last).map(|traits| ladder.rung(traits)).collect();
     let offered = levels::offered(&candidates, &rungs);
     let best = offered.first().map_or(first, |rung| rung.traits());
-    let heading = if problem.correlations.is_complete {
-        "rough BIC"
-    } else {
-        "BIC"
-    };
+    let heading = if is_rough { "rough BIC" } else { "BIC" };
     Ok(Comparison {
         rows,
-        levels: levels::nested(offered),
+        levels: levels::nested(offered, problem),
         best,
         heading,
     })
@@ -207,7 +204,9 @@ fn row(
     log_likelihood: f64,
     criterion: &dyn Criterion,
 ) -> Result<TraitCount> {
-    let n_parameters = problem.n_constants() + rung.dense.n_loadings();
+    let outside_panel = problem.base.n_items() - problem.correlations.items;
+    let n_parameters =
+        problem.n_constants() + rung.dense.n_loadings() + outside_panel * rung.traits();
     let evidence = Evidence::new(log_likelihood, n_parameters, problem.sample_size);
     let rmsea = rung.misfit.map(|misfit| {
         ((misfit.ratio - 1.0).max(0.0) / problem.correlations.persons_per_pair).sqrt()
