@@ -65,8 +65,10 @@ fn design(name: &str) -> Option<Design> {
                 .gaps(Gaps::Answers(30)),
         ),
         ("full", Design::block(60_000, 5)),
-        ("million-thirty", Design::block(1_000_000, 30).items_per_trait(3, 0)),
-        ("thousand", Design::block(2000, 5).items_per_trait(200, 60)),
+        (
+            "million-thirty",
+            Design::block(1_000_000, 30).items_per_trait(3, 0),
+        ),
         ("sixty-four", Design::block(2000, 64).items_per_trait(4, 1)),
         (
             "models",
@@ -163,6 +165,10 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         }),
         "score" => timed(1, 1, |_| {
             Ok(json!({ "persons": Scorer::new(&truth).score(&responses)?.n_persons() }))
+        }),
+        "explore-by-chain" => timed(3, 1, |seed| {
+            let estimator = Estimator::new(Mgrm, truth.n_traits()).sampler(Gibbs::default());
+            Ok(json!({ "loadings": rows(estimator.seed(seed).explore(&responses)?.loadings()) }))
         }),
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);

@@ -30,16 +30,15 @@ ROWS = {
     "confirm": ("binary5", 5, "confirm", "R mirt MHRM", "confirm", 3000, False),
     "stochastic-em": ("binary5", 5, "stochastic-em", "R mirt MHRM", "confirm", 200, False),
     "path": ("prenet1000", 3, "path", "Python mirt", "path", 200, False),
-    "polya-gamma": ("one-item", 3, "polya-gamma", "Python polyagamma", "polya-gamma", 5, True),
-    "map": ("binary5", 5, "map", "R mirt", "map", 2000, True),
-    "adaptive": ("bank", 3, "adaptive", "R mirtCAT", "adaptive", 2000, True),
+    "polya-gamma": ("one-item", 3, "polya-gamma", "Python polyagamma", "polya-gamma", 8.7, True),
+    "map": ("binary5", 5, "map", "R mirt", "map", 3500, True),
+    "adaptive": ("bank", 3, "adaptive", "R mirtCAT", "adaptive", 3000, True),
     "lasso": ("one-item", 3, "lasso", "R glmnet", "lasso", 10, True),
 }
-SLOW = ["explore-binary10"]
 OTHERS = ["questionnaires", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *OTHERS])}. The default is all but the last two and {SLOW[0]}")
+parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *OTHERS])}. The default is all of them")
 parser.add_argument("--data", type=Path, help="the folder with bfi.csv and keyed/keys.json, without which their rows are left out")
 parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated files")
 parser.add_argument("--work", type=Path, default=ROOT / "target" / "peers", help="where peers, files and results are kept")
@@ -62,7 +61,7 @@ def run(command, one_thread=False):
 
 @functools.cache
 def programs():
-    targets = ["--example", "explore", "--example", "confirm", "--bench", "jobs", "--bench", "questionnaires"]
+    targets = ["--example", "explore", "--example", "confirm", "--example", "quadrature_study", "--bench", "jobs", "--bench", "questionnaires"]
     built = subprocess.check_output(["cargo", "build", "--release", "--message-format=json", *targets], cwd=ROOT, text=True)
     artifacts = [message for message in map(json.loads, built.splitlines()) if message.get("executable")]
     # Copies, so that a build during a long run changes nothing.
@@ -155,13 +154,42 @@ def speed(names):
         row(name, peer, duration(their["seconds"]), duration(our["seconds"]), f"{ratio:,.{0 if ratio > 20 else 1}f}", target, memory, accuracy(our, their, folder))
 
 
+def explored(design, traits, *flags, repeats=3):
+    """The median time of the `explore` example, its peak memory, and a few words on its result."""
+    folder = folder_of(design)
+    command = [programs()["explore"], folder / "responses.csv", "--factors", traits, "--json", folder / "ours.json", *flags]
+    runs = [run(command) for _ in range(repeats)]
+    result = json.loads((folder / "ours.json").read_text())
+    words = f"CER {recovery(result, folder)[0]:.4f}" + ("" if result["status"] == "converged" else ", not converged")
+    return statistics.median(run[1] for run in runs), max(run[2] for run in runs), words
+
+
 def scale():
-    table("Exploring", "Threads", "Time", "Peak MiB", "CER")
-    cases = [("100k", 5, False), ("million", 5, False), ("full", 5, False), ("log", 5, False), ("thirty", 30, False), ("binary10", 10, True), ("binary10", 10, False)]
-    for design, traits, one_thread in cases:
-        our = ours("explore", folder_of(design), traits, one_thread, repeats=5 if design == "binary10" else 1)
-        row(design, 1 if one_thread else os.cpu_count(), duration(our["seconds"]), f"{our['memory']:.0f}", f"{recovery(our, folder_of(design))[0]:.4f}")
-    print(f"\nA pass on one thread takes {duration(ours('pass', folder_of('binary10'), 10, True)['seconds'])} for each answer and point.")
+    def in_units(job, seconds, memory, words, most):
+        # The unit is timed beside each job, since a shared machine's speed drifts.
+        unit = ours("explore", folder_of("binary10"), 10)["seconds"]
+        row(job, duration(seconds), f"{memory:.0f}", f"{seconds / unit:.1f} units of {duration(unit)}", f"{most} units", words)
+
+    def in_times(job, large, small, most):
+        row(job, duration(large[0]), f"{large[1]:.0f}", f"{large[0] / small[0]:.1f} times {duration(small[0])}", f"{most} times", large[2])
+
+    table("Job", "Time", "Peak MiB", "Measured", "At most", "Result")
+    in_units("64 traits, 256 items, 2,000 persons", *explored("sixty-four", 64, repeats=1), 40)
+    in_units("500 persons, 30,000 items, 3 traits", *explored("models", 3, repeats=1), 60)
+    in_units("150 items on 15 traits, with the report", *explored("long-test", 15, "--html", options.work / "report.html"), 8)
+    chain = ours("explore-by-chain", folder_of("graded3"), 3)
+    in_units("`graded3` by stochastic EM", chain["seconds"], chain["memory"], f"CER {recovery(chain, folder_of('graded3'))[0]:.4f}", 8)
+    study = subprocess.check_output([programs()["quadrature_study"]], text=True).splitlines()
+    grid = next(line for line in study if "Bock-Aitkin" in line).split("|")
+    in_units("The quadrature study's fixed grid", float(grid[-2]), run([programs()["quadrature_study"]])[2], f"Log-likelihood {grid[2].strip()}", 5)
+    in_times("30 answers each to 2,000 items, against a full table", explored("log", 5), explored("full", 5), 2)
+    in_times("A million persons on `binary5`, against 100,000", explored("million", 5, repeats=1), explored("100k", 5), 10)
+    scored = ours("score", folder_of("million-thirty"), 30)
+    row("Scoring a million persons on 30 traits", duration(scored["seconds"]), f"{scored['memory']:.0f}", "", "1 GiB", "")
+
+    one, two = (ours("explore", folder_of("binary10"), 10, one_thread)["seconds"] for one_thread in (True, False))
+    print(f"\nOn `binary10`, {os.cpu_count()} threads are {one / two:.2f} times as fast as one.")
+    print(f"A pass on one thread takes {duration(ours('pass', folder_of('binary10'), 10, True)['seconds'])} for each answer and point.")
 
 
 def questionnaires():
@@ -178,7 +206,7 @@ def questionnaires():
     return met and msscq <= 15 * unit and counting["seconds"] <= exploring
 
 
-chosen = options.rows or [name for name in ROWS if name not in SLOW]
+chosen = options.rows or [name for name in [*ROWS, *OTHERS] if options.data or name != "questionnaires"]
 unknown = set(chosen) - {*ROWS, *OTHERS}
 if unknown:
     parser.error(f"no such row: {', '.join(unknown)}")

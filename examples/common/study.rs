@@ -63,7 +63,7 @@ impl Study {
     ) -> Result<()> {
         write(self.save.as_deref(), || Ok(fit.parameters().to_json()))?;
         write(self.scores.as_deref(), || {
-            report::persons_csv(fit, responses)
+            report::persons_csv_with(fit, responses, show)
         })?;
         let name = source
             .and_then(Path::file_name)

@@ -1,7 +1,9 @@
 //! Collects answers one at a time, for every source of responses.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::{Catalogue, Item, Responses, Scale};
 use crate::error::{check_count, check_limit};
@@ -159,16 +161,31 @@ impl Builder {
 pub(super) struct Names {
     numbers: HashMap<String, u32>,
     pub names: Vec<String>,
+    last: u32,
 }
 
 impl Names {
     pub fn number(&mut self, name: &str) -> u32 {
-        self.numbers.get(name).copied().unwrap_or_else(|| {
-            self.names.push(name.to_owned());
-            self.numbers
-                .insert(name.to_owned(), self.names.len() as u32 - 1);
-            self.names.len() as u32 - 1
-        })
+        // A log often has one person's answers, or one item's, in a row.
+        if self
+            .names
+            .get(self.last as usize)
+            .is_none_or(|last| last != name)
+        {
+            self.last = self
+                .numbers
+                .get(name)
+                .copied()
+                .unwrap_or_else(|| self.add(name));
+        }
+        self.last
+    }
+
+    fn add(&mut self, name: &str) -> u32 {
+        let number = self.names.len() as u32;
+        self.names.push(name.to_owned());
+        self.numbers.insert(name.to_owned(), number);
+        number
     }
 }
 
@@ -181,8 +198,21 @@ pub(crate) struct Triples {
 }
 
 impl Triples {
-    pub fn push(&mut self, person: &str, item: &str, code: Option<i32>) -> Result<()> {
-        let (person, item) = (self.persons.number(person), self.items.number(item));
+    /// For these items, whose numbers are then known.
+    #[cfg(feature = "csv")]
+    pub(super) fn of_items(items: Names) -> Self {
+        Self {
+            items,
+            ..Self::default()
+        }
+    }
+
+    pub fn item_number(&mut self, name: &str) -> u32 {
+        self.items.number(name)
+    }
+
+    pub fn push(&mut self, person: &str, item: u32, code: Option<i32>) -> Result<()> {
+        let person = self.persons.number(person);
         self.answers.extend(code.map(|code| (person, item, code)));
         check_limit("items", self.items.names.len(), limits::ITEMS)?;
         // A triple takes three times the room of an answer, and is held beside it.
@@ -196,7 +226,9 @@ impl Triples {
 
     /// `scale_of` gives the scale of the item with a name.
     pub fn finish(mut self, scale_of: impl Fn(&str) -> Scale) -> Result<Responses> {
-        self.answers.sort_unstable();
+        self.answers.par_sort_unstable_by_key(|&(person, item, _)| {
+            u64::from(person) << 32 | u64::from(item)
+        });
         let mut repeats = self
             .answers
             .chunk_by(|a, b| (a.0, a.1) == (b.0, b.1))

@@ -133,7 +133,8 @@ impl Responses {
             text.clear();
             let split = write!(text, "{person}").map_or(0, |()| text.len());
             write!(text, "{item}").ok();
-            collected.push(&text[..split], &text[split..], code.into())?;
+            let item = collected.item_number(&text[split..]);
+            collected.push(&text[..split], item, code.into())?;
         }
         collected.finish(|_| Scale::Unstated)
     }

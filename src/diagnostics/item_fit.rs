@@ -11,7 +11,7 @@ use crate::engine::Slot;
 use crate::kernel::small::{Factor, add_scaled};
 use crate::kernel::{dot, exponentiate, fold_blocks, mix, project};
 use crate::models::Order;
-use crate::samplers::{Integrator, Posterior, fine_points};
+use crate::samplers::{Integrator, Posterior, choice};
 use crate::{Parameters, Result};
 
 /// An item with fewer answers is not tested.
@@ -223,7 +223,10 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<ItemFit>>> {
 
 fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
     let (parameters, responses) = (diagnostics.fit.parameters(), &*diagnostics.responses);
-    let integrator = Integrator::new(parameters, &fine_points(parameters.n_traits())?);
+    let integrator = Integrator::new(
+        parameters,
+        &choice::for_variances(parameters.n_traits(), responses.n_answers())?,
+    );
     let finished = diagnostics
         .monitor
         .counter("item fit", responses.n_persons());

@@ -9,6 +9,8 @@ use crate::models::{Prepared, add_response, sparse_eta};
 use crate::samplers::Centring;
 use crate::scoring::posterior_mode;
 
+const PERSONS_PER_REPORT: usize = 1024;
+
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<f64>>> {
     let (model, responses) = (
         Prepared::new(diagnostics.fit.parameters()),
@@ -18,9 +20,10 @@ pub(super) fn run(diagnostics: &Diagnostics) -> Result<Vec<Option<f64>>> {
         .monitor
         .counter("person fit", responses.n_persons());
     let judge = |centring: &mut Centring<f64>, person: usize| {
-        if person % 1024 == 1023 {
-            finished(1024)?;
+        if person.is_multiple_of(PERSONS_PER_REPORT) {
+            finished(PERSONS_PER_REPORT.min(responses.n_persons() - person))?;
         }
+        diagnostics.monitor.pulse()?;
         centring.prior.assume(&model, responses.background(person));
         centring.start_at_prior(&model);
         posterior_mode(&model, responses.row(person), centring);

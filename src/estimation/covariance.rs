@@ -152,7 +152,7 @@ fn derivatives(
     responses: &Responses,
     monitor: &Monitor,
 ) -> Result<Derivatives> {
-    let points = choice::for_standard_errors(parameters)?;
+    let points = choice::for_standard_errors(parameters, responses.n_answers())?;
     let merged = points.is_rule().then(|| responses.merged());
     let differentiator = Differentiator {
         integrator: &Integrator::new(parameters, &points),

@@ -7,6 +7,7 @@ mod columns;
 mod fused;
 pub mod lattice;
 pub mod linalg;
+mod logit;
 mod math;
 mod real;
 mod slices;
@@ -20,7 +21,8 @@ mod variance;
 
 pub use blocks::{Stream, fold_blocks, in_pool, mix, stream};
 pub use columns::Columns;
-pub use fused::{Logit, Nodes, OuterSums, Tally};
+pub use fused::{Nodes, OuterSums, Tally};
+pub use logit::Logit;
 pub use real::{Lanes, Real};
 pub use slices::{
     add_to_rows, dot, exponentiate, first_largest, gram, logit_terms, product_sum, project,

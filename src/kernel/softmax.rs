@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::fused::{Line, Nodes, add, contract, with_common_sizes};
+use super::fused::{Nodes, add, contract, with_common_sizes};
 use super::level;
+use super::logit::Line;
 use super::math::{exp2, ln};
 use super::real::{Lanes, Real, splat};
 

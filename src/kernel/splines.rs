@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::fused::{Line, Nodes};
+use super::fused::Nodes;
 use super::level;
+use super::logit::Line;
 use super::real::Real;
 
 /// A cubic's coefficients, in the share of the way from one knot to the next.

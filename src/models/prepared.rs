@@ -37,7 +37,7 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    fn new(covariance: &DMatrix<f64>) -> Self {
+    pub fn new(covariance: &DMatrix<f64>) -> Self {
         let size = covariance.nrows();
         let mut factor = Factor::new(size);
         let mut root = vec![0.0; size * size];

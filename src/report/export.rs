@@ -1,10 +1,13 @@
 //! Parameters and scores as CSV.
 
+use std::ops::ControlFlow;
+
 use crate::diagnostics::Diagnostics;
+use crate::progress::Monitor;
 use crate::scales::Scales;
-use crate::scoring::Scores;
+use crate::scoring::{Scorer, Scores};
 use crate::text::numbered_traits;
-use crate::{Fit, Parameters, Responses, Result};
+use crate::{Fit, Parameters, Progress, Responses, Result};
 
 /// A name or id that a spreadsheet will not take for a formula. Plain numbers are left alone.
 pub(super) fn text(text: &str) -> String {
@@ -175,12 +178,34 @@ pub fn scores_csv(scores: &Scores) -> String {
 ///
 /// As [`Fit::score`].
 pub fn persons_csv(fit: &Fit, responses: &Responses) -> Result<String> {
+    persons_table(fit, responses, &Monitor::default())
+}
+
+/// The same as [`persons_csv`], with a callback that sees the [`Progress`] and can cancel.
+///
+/// # Errors
+///
+/// As [`Fit::score`], or if the callback cancels.
+pub fn persons_csv_with(
+    fit: &Fit,
+    responses: &Responses,
+    progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
+) -> Result<String> {
+    persons_table(fit, responses, &Monitor::new(progress))
+}
+
+fn persons_table(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Result<String> {
     fn cell(value: Option<impl ToString>) -> String {
         value.map_or(String::new(), |value| value.to_string())
     }
-    let (scores, scales) = (fit.score(responses)?, Scales::of(fit));
+    let mut scorer = Scorer::new(fit.parameters());
+    let mut scales = Scales::of(fit);
+    let mut diagnostics = Diagnostics::new(fit, responses)?;
+    scorer.monitor = monitor.clone();
+    scales.monitor = monitor.clone();
+    diagnostics.monitor = monitor.clone();
+    let scores = scorer.score(responses)?;
     let sums = scales.sum_scores(responses)?;
-    let diagnostics = Diagnostics::new(fit, responses)?;
     let (person_fit, runs) = (diagnostics.person_fit()?, diagnostics.longest_runs()?);
 
     let mut header = score_header(&scores);
@@ -194,7 +219,13 @@ pub fn persons_csv(fit: &Fit, responses: &Responses) -> Result<String> {
         cells.push(cell(runs[person].map(|run| u8::from(run.is_careless))));
         cells
     };
-    Ok(write(header, (0..scores.n_persons()).map(row)))
+    let mut outcome = Ok(());
+    let persons = (0..scores.n_persons()).take_while(|_| {
+        outcome = monitor.pulse();
+        outcome.is_ok()
+    });
+    let table = write(header, persons.map(row));
+    outcome.map(|()| table)
 }
 
 fn score_header(scores: &Scores) -> Vec<String> {

@@ -33,7 +33,7 @@ mod tables;
 
 pub use builder::Report;
 #[cfg(feature = "csv")]
-pub use export::{parameters_csv, persons_csv, scores_csv};
+pub use export::{parameters_csv, persons_csv, persons_csv_with, scores_csv};
 pub use groups::group_curves;
 pub use heat_map::heat_map;
 #[cfg(feature = "csv")]

@@ -7,6 +7,7 @@ use crate::error::{check_limit, check_option, check_share};
 use crate::kernel::small::inner;
 use crate::kernel::{fold_blocks, mix};
 use crate::models::{Prepared, sparse_eta};
+use crate::progress::Monitor;
 use crate::{Parameters, Responses, Result, limits};
 
 const SMALLEST_BLOCK: usize = 100;
@@ -169,6 +170,7 @@ impl Draws {
         chain: &dyn Chain,
         model: &Prepared,
         responses: &Responses,
+        monitor: &Monitor,
     ) -> Result<()> {
         self.sweeps += 1;
         let seed = mix(self.seed, self.sweeps);
@@ -181,14 +183,15 @@ impl Draws {
                 &mut people.zip(traits.chunks_exact_mut(model.parameters.n_traits())),
                 mix(seed, persons.start as u64),
             );
+            monitor.pulse()
         };
         fold_blocks(
             responses.n_persons(),
             SMALLEST_BLOCK,
             &mut self.traits,
             &block,
-            &|(), ()| (),
-        );
+            &Result::and,
+        )?;
         crate::models::check_trait_values(&self.traits)
     }
 }

@@ -18,6 +18,10 @@ const LIKELIHOOD: [[usize; 5]; 2] = [[16, 32, 121, 361, 1441], [7, 11, 17, 81, 2
 const FINEST_HERMITE: usize = 32;
 /// The random points for a likelihood start at this many, and double.
 const LIKELIHOOD_POINTS: usize = 64;
+/// With this many answers the likelihood's tolerance has outgrown the error of a quarter of them.
+const HUGE_SAMPLE: usize = 2_000_000;
+/// With this many, the errors of half of the points for variances average out.
+const LARGE_SAMPLE: usize = 100_000;
 /// For standard errors and item fit: orders, and else random points. Specific traits are often so
 /// weakly determined that their information is a small difference of large sums.
 const VARIANCES: [usize; 2] = [32, 11];
@@ -87,8 +91,17 @@ pub(super) fn rule_for_likelihood(
     }
 }
 
-pub(super) fn random_for_likelihood(traits: usize, fineness: usize) -> Result<Points> {
-    Points::quasi_random(traits, LIKELIHOOD_POINTS << fineness)
+pub(super) fn random_for_likelihood(
+    traits: usize,
+    answers: usize,
+    fineness: usize,
+) -> Result<Points> {
+    let first = if answers < HUGE_SAMPLE {
+        LIKELIHOOD_POINTS
+    } else {
+        LIKELIHOOD_POINTS / 4
+    };
+    Points::quasi_random(traits, first << fineness)
 }
 
 /// Points that are exact enough for item fit, and for calibrating one item.
@@ -99,10 +112,18 @@ pub(crate) fn fine_points(traits: usize) -> Result<Points> {
     }
 }
 
-pub(crate) fn for_standard_errors(parameters: &Parameters) -> Result<Points> {
+/// For sums of posterior variances over this many answers.
+pub(crate) fn for_variances(traits: usize, answers: usize) -> Result<Points> {
+    if traits > VARIANCES.len() && answers >= LARGE_SAMPLE {
+        return Points::quasi_random(traits, VARIANCE_POINTS / 2);
+    }
+    fine_points(traits)
+}
+
+pub(crate) fn for_standard_errors(parameters: &Parameters, answers: usize) -> Result<Points> {
     match Tiers::of(parameters) {
         Some(_) => Points::quasi_random(parameters.n_traits(), TIERED_VARIANCE_POINTS),
-        None => fine_points(parameters.n_traits()),
+        None => for_variances(parameters.n_traits(), answers),
     }
 }
 

@@ -76,7 +76,7 @@ impl Assessor {
             Some((coarser, finer)) => {
                 self.by_rules(parameters, evaluate(&coarser)?.value, finer, evaluate)
             }
-            None => self.by_random_points(parameters.n_traits(), evaluate),
+            None => self.by_random_points(parameters.n_traits(), responses.n_answers(), evaluate),
         }
     }
 
@@ -118,6 +118,7 @@ impl Assessor {
     fn by_random_points(
         &mut self,
         traits: usize,
+        answers: usize,
         mut evaluate: impl FnMut(&Points) -> Result<LogLikelihood>,
     ) -> Result<LogLikelihood> {
         const FINEST: usize = 6;
@@ -127,7 +128,7 @@ impl Assessor {
         /// root of their number.
         const DOUBLINGS: f64 = 1.5;
         loop {
-            let estimate = evaluate(&random_for_likelihood(traits, self.fineness)?)?;
+            let estimate = evaluate(&random_for_likelihood(traits, answers, self.fineness)?)?;
             let excess = estimate.error / (tolerance(estimate.value) / ERRORS);
             if excess <= 1.0 || self.fineness == FINEST {
                 return Ok(estimate);

@@ -50,7 +50,7 @@ pub use choice::Auto;
 pub(crate) use choice::fine_points;
 pub use gibbs::Gibbs;
 pub use importance::Importance;
-pub(crate) use lattice::Lattice;
+pub(crate) use lattice::{FixedGrid, Lattice};
 pub use likelihood::LogLikelihood;
 pub(crate) use likelihood::{Assessor, tolerance};
 pub(crate) use moments::Moments;

@@ -187,7 +187,12 @@ fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
         );
         for _ in 0..200_000 {
             chain
-                .sweep(&super::Gibbs::default(), &model, &responses)
+                .sweep(
+                    &super::Gibbs::default(),
+                    &model,
+                    &responses,
+                    crate::progress::Monitor::NONE,
+                )
                 .unwrap();
             for (sums, &[x, y]) in sums.iter_mut().zip(chain.traits.as_chunks::<2>().0) {
                 crate::kernel::small::add_scaled(sums, 5e-6, &[1.0, x, x * x, y, x * y, y * y]);

@@ -251,6 +251,7 @@ impl Scorer {
             let mut results = Vec::with_capacity(rows.len());
             for part in out.chunks_mut(PERSONS_PER_REPORT * width) {
                 for out in part.chunks_exact_mut(width) {
+                    self.monitor.pulse()?;
                     let person = persons.start + rows.start + results.len();
                     workspace.set_person(batch.answers(person), batch.responses.background(person));
                     results.push(work(&mut workspace, person, out));

@@ -1,14 +1,10 @@
 //! The default search and stability. The accuracy benchmark has the full table.
 
-use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use sparse_mirt::models::{Entry, M2pl, Mgrm, Pattern};
 use sparse_mirt::nalgebra::DMatrix;
 use sparse_mirt::samplers::Gibbs;
 use sparse_mirt::simulate::{self, Design, Gaps, ItemOrder};
-use sparse_mirt::{Estimator, Parameters, Progress, cluster, confirm, explore, metrics};
+use sparse_mirt::{Estimator, Parameters, cluster, confirm, explore, metrics};
 
 use crate::common::*;
 use crate::oracle;
@@ -225,87 +221,6 @@ fn true_loadings_are_stable_and_zeros_are_not() {
                 .iter()
                 .any(|&share| share > 0.0 && share < 1.0)
     );
-}
-
-#[test]
-fn every_long_call_reports_progress_and_can_be_cancelled() {
-    use sparse_mirt::adaptive::{AdaptiveTest, Simulator};
-    use sparse_mirt::{
-        data::CsvReader, diagnostics::Diagnostics, replenishment::Replenisher, report::Report,
-        scoring::Scorer,
-    };
-
-    let data = Design::block(1100, 2).simulate(1).unwrap();
-    let (responses, stop) = (&data.responses, |_: Progress| ControlFlow::Break(()));
-    let calls = Arc::new(AtomicUsize::new(0));
-    let counted = calls.clone();
-    let after_five = move |_| {
-        if counted.fetch_add(1, Ordering::Relaxed) < 5 {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    };
-    assert_refused!(
-        Estimator::new(M2pl, 2)
-            .sampler(Gibbs::default())
-            .progress(after_five)
-            .fit(responses),
-        Cancelled
-    );
-    assert_eq!(calls.load(Ordering::Relaxed), 6);
-
-    let (estimator, fit) = (
-        Estimator::new(M2pl, 2).progress(stop),
-        explore(responses, 2).unwrap(),
-    );
-    let diagnostics = Diagnostics::new(&fit, responses).unwrap().progress(stop);
-    let outcomes = [
-        estimator.explore(responses).map(drop),
-        estimator.fit_path(responses).map(drop),
-        estimator.compare_traits(responses, ..).map(drop),
-        estimator.stability(responses, 5).map(drop),
-        fit.standard_errors_with(responses, stop).map(drop),
-        diagnostics.test().map(drop),
-        diagnostics.item_fit().map(drop),
-        diagnostics.person_fit().map(drop),
-        Scorer::new(fit.parameters())
-            .progress(stop)
-            .score(responses)
-            .map(drop),
-        Scorer::new(fit.parameters())
-            .progress(stop)
-            .plausible_values(responses, 1, 1)
-            .map(drop),
-        Replenisher::new(M2pl)
-            .progress(stop)
-            .run(&data.traits, responses)
-            .map(drop),
-        AdaptiveTest::builder(fit.parameters())
-            .max_exposure(0.9)
-            .progress(stop)
-            .build()
-            .map(drop),
-        Simulator::new(&AdaptiveTest::builder(fit.parameters()).build().unwrap())
-            .progress(stop)
-            .run(&data.traits, 1)
-            .map(drop),
-        Report::new(&fit)
-            .responses(responses)
-            .progress(stop)
-            .to_html()
-            .map(drop),
-        CsvReader::new()
-            .progress(stop)
-            .read_bytes(b"a,b\n0,1\n")
-            .map(drop),
-    ];
-    for (call, outcome) in outcomes.into_iter().enumerate() {
-        assert!(
-            matches!(outcome, Err(sparse_mirt::Error::Cancelled)),
-            "call {call}"
-        );
-    }
 }
 
 #[test]

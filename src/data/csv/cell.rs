@@ -19,7 +19,12 @@ pub enum Cell {
 }
 
 /// A cell without the spaces around it, or the quotes that a space before them hid from the parser.
+#[inline]
 pub fn clean(text: &str) -> &str {
+    let ends = [text.bytes().next(), text.bytes().next_back()];
+    if ends.iter().flatten().all(u8::is_ascii_alphanumeric) {
+        return text;
+    }
     let text =
         text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
     text.strip_prefix('"')

@@ -80,7 +80,8 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
         weights,
     )?;
     let [person, item, response] = columns;
-    let names = item_names(table, item)?;
+    let items = item_names(table, item)?;
+    let names = items.names.clone();
     let place_of: BTreeMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     let mut plan = Plan::new(options, &names)?;
     let left: Vec<usize> = (0..names.len())
@@ -88,23 +89,18 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
         .collect();
     let mismatch = Mismatch::new(options, &names, &left)?;
     mismatch.check(|_| true)?;
-    let mut triples = Triples::default();
+    let mut triples = Triples::of_items(items);
     let mut has_codes = vec![false; names.len()];
     table.for_each(|record| {
-        if columns
-            .iter()
-            .all(|&column| clean(&record[column]).is_empty())
-        {
-            return Ok(());
+        let (id, name) = (clean(&record[person]), clean(&record[item]));
+        if id.is_empty() || name.is_empty() {
+            let column = if id.is_empty() { person } else { item };
+            return match columns.map(|column| clean(&record[column])) {
+                ["", "", ""] => Ok(()),
+                _ => Err(table.invalid(record, column, &table.names[column], "a name")),
+            };
         }
-        if let Some(column) = [person, item]
-            .into_iter()
-            .find(|&column| clean(&record[column]).is_empty())
-        {
-            return Err(table.invalid(record, column, &table.names[column], "a name"));
-        }
-        let name = clean(&record[item]);
-        let place = place_of[name];
+        let place = triples.item_number(name) as usize;
         let is_left = plan.choices[place] == Choice::Left;
         let code = match if is_left {
             Cell::Gap
@@ -123,7 +119,7 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
             _ => return Err(table.invalid(record, response, name, plan.coder(place).expected())),
         };
         has_codes[place] |= code.is_some();
-        triples.push(clean(&record[person]), name, code)
+        triples.push(id, place as u32, code)
     })?;
 
     let mut responses = triples.finish(|name| plan.coder(place_of[name]).scale.clone())?;
@@ -166,7 +162,7 @@ pub fn read(options: &CsvReader, table: &Table, columns: [usize; 3]) -> Result<R
 }
 
 /// The items, in order of first appearance.
-fn item_names(table: &Table, column: usize) -> Result<Vec<String>> {
+fn item_names(table: &Table, column: usize) -> Result<Names> {
     let mut items = Names::default();
     table.for_each(|record| {
         let name = clean(&record[column]);
@@ -175,5 +171,5 @@ fn item_names(table: &Table, column: usize) -> Result<Vec<String>> {
         }
         check_limit("items", items.names.len(), limits::ITEMS)
     })?;
-    Ok(items.names)
+    Ok(items)
 }

@@ -7,7 +7,7 @@ use super::{Goal, Outcome, Run};
 use crate::data::Census;
 use crate::engine::table::Slot;
 use crate::kernel::small::{difference, inner, largest};
-use crate::samplers::{Lattice, Pass, Sums};
+use crate::samplers::{FixedGrid, Lattice, Pass, Sums};
 use crate::{Parameters, Result};
 
 /// The points move with the estimates, so a smaller fall of the objective may be only the
@@ -136,24 +136,24 @@ impl Run<'_> {
             .monitor
             .report("fitting", self.iterations, None)?;
         self.iterations += 1;
-        let lattice = Lattice::new(&self.points, &self.parameters, &problem.responses);
-        let on_lattice = lattice.and_then(|lattice| lattice.gradients(estimated));
-        let with_points = |run: &mut Self| {
-            let with_cell_moments = run.needs_cell_moments();
-            let pass = Pass {
-                integrator: &run.integrator(),
-                responses: &problem.responses,
-                seed: problem.settings.seed,
-                monitor: &problem.settings.monitor,
-            };
-            pass.gradients(
-                &mut run.centres,
-                estimated,
-                &problem.counts,
-                with_cell_moments,
-            )
+        let mut sums = match self.tabulated_pass(estimated)? {
+            Some(sums) => sums,
+            None => {
+                let with_cell_moments = self.needs_cell_moments();
+                let pass = Pass {
+                    integrator: &self.integrator(),
+                    responses: &problem.responses,
+                    seed: problem.settings.seed,
+                    monitor: &problem.settings.monitor,
+                };
+                pass.gradients(
+                    &mut self.centres,
+                    estimated,
+                    &problem.counts,
+                    with_cell_moments,
+                )?
+            }
         };
-        let mut sums = on_lattice.map_or_else(|| with_points(self), Ok)?;
         if !sums.cell_moments.is_empty() {
             self.cell_moments = Some((
                 self.parameters.clone(),
@@ -161,6 +161,16 @@ impl Run<'_> {
             ));
         }
         Ok(sums)
+    }
+
+    /// A pass on nodes that everyone shares, if the points have some that will do.
+    fn tabulated_pass(&self, estimated: &[Vec<usize>]) -> Result<Option<Sums>> {
+        let (responses, monitor) = (&*self.problem.responses, &self.problem.settings.monitor);
+        if let Some(grid) = FixedGrid::new(&self.points, &self.parameters, responses) {
+            return grid.gradients(estimated, monitor);
+        }
+        let lattice = Lattice::new(&self.points, &self.parameters, responses);
+        Ok(lattice.and_then(|lattice| lattice.gradients(estimated)))
     }
 
     /// Takes the step, and leaps beyond it if it can. Returns what the step is worth, and about

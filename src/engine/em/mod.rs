@@ -20,6 +20,8 @@ pub use goal::{Goal, ItemPenalties};
 pub use population::free_covariance;
 pub use trace::Trace;
 
+use nalgebra::{DMatrix, DVector};
+
 use super::problem::Problem;
 use super::table::Traits;
 use crate::data::Census;
@@ -47,6 +49,17 @@ const RANDOM_TOLERANCE_EACH: f64 = 1e-3;
 const RULE_MOVE: f64 = 1e-3;
 const RANDOM_MOVE: f64 = 0.5;
 const RANDOM_MOVE_EACH: f64 = 0.01;
+/// With this sum of squared standardised loadings in each direction, a posterior's SD is about 0.2.
+/// It is then so nearly normal that the first random points are as good as any.
+const NARROW: f64 = 30.0;
+/// At this many traits the noise that the correlations can follow is worth about 1 a pass. It grows
+/// with the square of their number.
+const MANY_TRAITS: f64 = 40.0;
+/// A pass on a grid of this size costs several on this many adaptive points, which then go on until
+/// their own noise is all that is left.
+const LARGE_GRID: usize = 2000;
+const APPROACH_POINTS: usize = 64;
+const APPROACH_TOLERANCE: f64 = 0.01;
 const MOST_ITERATIONS: usize = 500;
 
 /// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
@@ -162,9 +175,26 @@ impl<'a> Run<'a> {
         integrator
     }
 
+    /// The sampler's next level, if it has one that could make a difference.
+    fn finer_points(&self) -> Result<Option<Points>> {
+        if !self.points.is_rule() && self.has_narrow_posteriors() {
+            return Ok(None);
+        }
+        self.problem.points(self.level + 1)
+    }
+
+    /// Whether the average person's answers pin down every direction of the traits.
+    fn has_narrow_posteriors(&self) -> bool {
+        let shares = DVector::from_vec(self.problem.respondents()) / self.problem.sample_size;
+        let loadings = self.parameters.standardised_loadings();
+        let weighted = loadings.map_with_location(|item, _, loading| shares[item] * loading);
+        let margin = DMatrix::identity(loadings.ncols(), loadings.ncols()) * NARROW;
+        (weighted.tr_mul(&loadings) - margin).cholesky().is_some()
+    }
+
     /// Moves to the sampler's next level, and says whether it has one.
     fn refine_points(&mut self) -> Result<bool> {
-        let Some(points) = self.problem.points(self.level + 1)? else {
+        let Some(points) = self.finer_points()? else {
             return Ok(false);
         };
         self.points = points;
@@ -176,8 +206,26 @@ impl<'a> Run<'a> {
     pub fn estimate(&mut self, goal: &Goal) -> Result<Outcome> {
         match &self.problem.settings.chain {
             Some(chain) => self.wander(goal, &**chain),
-            None => self.maximise(goal),
+            None => {
+                self.approach_on_few_points(goal)?;
+                self.maximise(goal)
+            }
         }
+    }
+
+    /// Spares a large fixed grid the first passes, which far fewer adaptive points can take.
+    fn approach_on_few_points(&mut self, goal: &Goal) -> Result<()> {
+        let settings = &self.problem.settings;
+        let is_free_to =
+            settings.accelerate && settings.max_iterations.is_none() && self.iterations == 0;
+        if !is_free_to || !self.points.is_fixed_grid() || self.points.count() < LARGE_GRID {
+            return Ok(());
+        }
+        let few = Points::quasi_random(self.problem.n_traits(), APPROACH_POINTS)?;
+        let grid = std::mem::replace(&mut self.points, few);
+        self.converge(goal, self.problem.scaled(APPROACH_TOLERANCE))?;
+        self.points = grid;
+        Ok(())
     }
 
     /// Converges on ever finer points, until they stop moving the estimates.
@@ -186,7 +234,7 @@ impl<'a> Run<'a> {
     /// points.
     pub fn maximise(&mut self, goal: &Goal) -> Result<Outcome> {
         let problem = self.problem;
-        if self.level > problem.first_level || problem.points(self.level + 1)?.is_none() {
+        if self.level > problem.first_level || self.finer_points()?.is_none() {
             return self.converge(goal, self.tolerance());
         }
         let limit = self.iterations + self.max_iterations();
@@ -213,7 +261,7 @@ impl<'a> Run<'a> {
         let mut refined = self.refine_points()?;
         loop {
             let left = limit.saturating_sub(self.iterations).max(1);
-            let last = !refined || problem.points(self.level + 1)?.is_none();
+            let last = !refined || self.finer_points()?.is_none();
             let outcome = self.converge_within(
                 goal,
                 self.tolerance(),
@@ -241,9 +289,18 @@ impl<'a> Run<'a> {
         let usual = match (self.points.is_rule(), &problem.tiers) {
             (true, Some(_)) => TIERED_TOLERANCE,
             (true, None) => RULE_TOLERANCE,
-            (false, _) => problem.scaled(RANDOM_TOLERANCE + RANDOM_TOLERANCE_EACH * items),
+            (false, _) => {
+                problem.scaled(RANDOM_TOLERANCE + RANDOM_TOLERANCE_EACH * items)
+                    + self.many_traits_tolerance()
+            }
         };
         problem.settings.tolerance.unwrap_or(usual.max(self.slack))
+    }
+
+    /// Hundreds of correlations can follow the noise of the random points for as many passes, each
+    /// worth a little. This part of a tolerance ends that.
+    pub fn many_traits_tolerance(&self) -> f64 {
+        (self.parameters.n_traits() as f64 / MANY_TRAITS).powi(4)
     }
 
     pub fn max_iterations(&self) -> usize {

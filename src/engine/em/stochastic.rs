@@ -6,13 +6,14 @@ use rayon::prelude::*;
 use super::trace::Series;
 use super::{Goal, Outcome, Run, population, ties};
 use crate::engine::table::Traits;
+use crate::error::check_limit;
 use crate::kernel::linalg::nearest_orthogonal;
 use crate::kernel::small::{add_scaled, packed};
 use crate::models::{Entry, Prepared};
 use crate::optimizers::{Design, Local};
 use crate::rotation::best_axes;
 use crate::samplers::{Chain, Draws, Moments};
-use crate::{Parameters, Result};
+use crate::{Parameters, Result, limits};
 
 /// Sweeps that bring a new chain to the posterior before the items are first updated.
 const WARM_UP: usize = 10;
@@ -35,15 +36,9 @@ impl Run<'_> {
         goal.table.impose(&mut self.parameters);
         let mut draws = self.warm_draws(chain)?;
         let mut designs = self.designs(goal);
-        let usual = if goal.penalty.is_some() {
-            MOST_PENALISED_ITERATIONS
-        } else {
-            MOST_ITERATIONS
-        };
-        let limit = settings
-            .max_iterations
-            .unwrap_or(usual.max(2 * chain.schedule().asked()));
-        let mut series = Series::new(goal.table.slots(&self.parameters), chain.schedule());
+        let slots = goal.table.slots(&self.parameters);
+        let limit = self.longest_chain(goal, chain, slots.len())?;
+        let mut series = Series::new(slots, chain.schedule());
         let mut reference = self.parameters.loadings.clone();
         let mut converged = false;
         while !converged && series.len() < limit {
@@ -51,8 +46,13 @@ impl Run<'_> {
                 .monitor
                 .report("stochastic EM", self.iterations, None)?;
             self.iterations += 1;
-            draws.sweep(chain, &Prepared::new(&self.parameters), responses)?;
-            self.regress(goal, &mut designs, &draws);
+            draws.sweep(
+                chain,
+                &Prepared::new(&self.parameters),
+                responses,
+                &settings.monitor,
+            )?;
+            self.regress(goal, &mut designs, &draws)?;
             if goal.table.traits != Traits::Independent || !goal.table.has_plain_population() {
                 population::update(
                     &mut self.parameters,
@@ -81,6 +81,32 @@ impl Run<'_> {
         })
     }
 
+    /// The most iterates. All of them are kept, so a long test gets fewer, or is refused.
+    fn longest_chain(&self, goal: &Goal, chain: &dyn Chain, slots: usize) -> Result<usize> {
+        /// About what an item takes in an iterate besides its parameters, in numbers.
+        const ITEM_OVERHEAD: usize = 12;
+        let (items, traits) = self.parameters.loadings.shape();
+        let size = 2 * slots + items * (traits + ITEM_OVERHEAD);
+        let usual = if goal.penalty.is_some() {
+            MOST_PENALISED_ITERATIONS
+        } else {
+            MOST_ITERATIONS
+                .min(limits::VALUES / size)
+                .max(MOST_PENALISED_ITERATIONS)
+        };
+        let limit = self
+            .problem
+            .settings
+            .max_iterations
+            .unwrap_or(usual.max(2 * chain.schedule().asked()));
+        check_limit(
+            "numbers in the iterates of a chain",
+            limit.saturating_mul(size),
+            limits::VALUES,
+        )?;
+        Ok(limit)
+    }
+
     fn warm_draws(&mut self, chain: &dyn Chain) -> Result<Draws> {
         if let Some(draws) = self.draws.take() {
             return Ok(draws);
@@ -92,7 +118,7 @@ impl Run<'_> {
             problem.settings.seed,
         );
         for _ in 0..WARM_UP {
-            draws.sweep(chain, &model, &problem.responses)?;
+            draws.sweep(chain, &model, &problem.responses, &problem.settings.monitor)?;
         }
         Ok(draws)
     }
@@ -119,8 +145,13 @@ impl Run<'_> {
 
     /// Moves each item to its optimum on the draws. Items that share parameters take one step
     /// towards it.
-    fn regress(&mut self, goal: &Goal, designs: &mut [Option<Design>], draws: &Draws) {
-        let parameters = &self.parameters;
+    fn regress(
+        &mut self,
+        goal: &Goal,
+        designs: &mut [Option<Design>],
+        draws: &Draws,
+    ) -> Result<()> {
+        let (parameters, monitor) = (&self.parameters, &self.problem.settings.monitor);
         let solve = |(item, design): (usize, &mut Option<Design>)| {
             let Some(design) = design else {
                 return (Local::default(), parameters.item_vector(item));
@@ -145,12 +176,13 @@ impl Run<'_> {
             .par_iter_mut()
             .enumerate()
             .with_min_len(smallest)
-            .map(solve)
-            .collect();
+            .map(|item| monitor.pulse().map(|()| solve(item)))
+            .collect::<Result<_>>()?;
         ties::step_together(goal, parameters, &mut steps);
         for (item, (_, values)) in steps.iter().enumerate() {
             self.parameters.set_item_vector(item, values);
         }
+        Ok(())
     }
 }
 

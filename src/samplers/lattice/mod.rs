@@ -6,12 +6,14 @@
 //! pass, as finely as the items need. Where none would do, the pass is left to the adaptive points.
 
 mod clusters;
+mod fixed;
 mod layout;
 mod sums;
 
 use std::ops::Range;
 
 use self::clusters::Patterns;
+pub(crate) use self::fixed::FixedGrid;
 use self::layout::Layout;
 use super::{Points, Sums};
 use crate::kernel::lattice::{ONES, add_rows, multiply_rows, total};

@@ -24,29 +24,31 @@ pub(super) fn of(
     let mut moments = Moments::zeros(parameters);
     for (group, own) in moments.sums.chunks_exact_mut(triangle).enumerate() {
         for sheet in &layout.sheets {
-            set_moments(sheet, &row(sheet, sheet.prior_start(group)), own);
+            set_moments(&sheet.axes, &row(sheet, sheet.prior_start(group)), own);
         }
         uncorrelate(&layout.sheets[1..], own);
     }
     let mut cell_moments = vec![0.0; layout.cells.len() * triangle];
     let mut gradients = Vec::new();
-    let mut terms = Terms::default();
     for (item, wanted) in wanted.iter().enumerate() {
         let sheet = layout.sheet_of(parameters, item);
-        let (eta, constants) = (sheet.eta(parameters, item), parameters.constants(item));
-        let mut gradient = vec![0.0; parameters.n_traits() + constants.len()];
-        for (category, cell) in parameters.catalogue.cells(item).enumerate() {
-            let counts = row(sheet, layout.cells[cell].1);
-            set_moments(sheet, &counts, &mut cell_moments[cell * triangle..]);
-            parameters.models[item].terms(&eta, &constants, category, Order::First, &mut terms);
-            for (k, values) in sheet.axes.iter().filter(|(k, _)| wanted.contains(k)) {
-                gradient[*k] += product_sum([&counts, terms.slope(0), values]);
-            }
-            for (m, variable) in terms.span().zip(1..) {
-                gradient[parameters.n_traits() + m] += dot(&counts, terms.slope(variable));
-            }
+        let cells = parameters.catalogue.cells(item);
+        let counts: Vec<Vec<f64>> = cells
+            .clone()
+            .map(|cell| row(sheet, layout.cells[cell].1))
+            .collect();
+        for (cell, counts) in cells.zip(&counts) {
+            set_moments(&sheet.axes, counts, &mut cell_moments[cell * triangle..]);
         }
-        gradients.push(gradient);
+        let eta = sheet.eta(parameters, item);
+        gradients.push(gradient(
+            parameters,
+            item,
+            wanted,
+            &sheet.axes,
+            &eta,
+            &counts,
+        ));
     }
     Sums {
         log_likelihood,
@@ -56,12 +58,39 @@ pub(super) fn of(
     }
 }
 
-/// Sets the entries of a triangle of moments that one sheet's traits have.
-fn set_moments(sheet: &Sheet, counts: &[f64], moments: &mut [f64]) {
+/// Some traits, each with its value at every node.
+pub(super) type Axes = [(usize, Vec<f64>)];
+
+/// An item's gradient, from its eta and each category's expected counts at the nodes.
+pub(super) fn gradient(
+    parameters: &Parameters,
+    item: usize,
+    wanted: &[usize],
+    axes: &Axes,
+    eta: &[f64],
+    counts: &[Vec<f64>],
+) -> Vec<f64> {
+    let constants = parameters.constants(item);
+    let mut gradient = vec![0.0; parameters.n_traits() + constants.len()];
+    let mut terms = Terms::default();
+    for (category, counts) in counts.iter().enumerate() {
+        parameters.models[item].terms(eta, &constants, category, Order::First, &mut terms);
+        for (k, values) in axes.iter().filter(|(k, _)| wanted.contains(k)) {
+            gradient[*k] += product_sum([counts, terms.slope(0), values]);
+        }
+        for (m, variable) in terms.span().zip(1..) {
+            gradient[parameters.n_traits() + m] += dot(counts, terms.slope(variable));
+        }
+    }
+    gradient
+}
+
+/// Sets the entries of a triangle of moments that these traits have.
+pub(super) fn set_moments(axes: &Axes, counts: &[f64], moments: &mut [f64]) {
     moments[0] = counts.iter().sum();
-    for (at, (k, values)) in sheet.axes.iter().enumerate() {
+    for (at, (k, values)) in axes.iter().enumerate() {
         moments[packed(k + 1, 0)] = dot(counts, values);
-        for (l, others) in &sheet.axes[..=at] {
+        for (l, others) in &axes[..=at] {
             moments[packed(k.max(l) + 1, k.min(l) + 1)] = product_sum([counts, values, others]);
         }
     }

@@ -11,6 +11,8 @@ const MOST_ROUNDS: usize = 25;
 
 /// A change that promises less than this is within the error of the rough fits, and is not tried.
 const LEAST_GAIN: f64 = 0.5;
+/// Among thousands of items some are always on the edge, and their promises add up.
+const LEAST_GAIN_AN_ITEM: f64 = 0.005;
 /// The misfit is known only to about a tenth, and so are the prices. Under model error a change has
 /// to promise this much, and a little more for each cross-loading: about half a percent of its
 /// price.
@@ -55,7 +57,8 @@ impl Rounds<'_, '_> {
     /// What a change has to promise on the criterion, to be tried.
     fn least_gain(self, visit: &Visit) -> f64 {
         if !self.has_model_error() {
-            return LEAST_GAIN / self.judge.allowance();
+            let items = visit.pattern.n_items() as f64;
+            return LEAST_GAIN.max(LEAST_GAIN_AN_ITEM * items) / self.judge.allowance();
         }
         let selected = self
             .judge

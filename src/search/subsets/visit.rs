@@ -41,7 +41,8 @@ impl Visit {
     /// After a rough fit, which can be rougher where only a deviance of `unit` matters.
     pub fn fitted(run: &mut Run, pattern: Pattern, unit: f64) -> Result<Self> {
         let goal = Goal::unpenalised(run.problem, pattern);
-        let tolerance = run.problem.scaled(ROUGH_TOLERANCE).max(unit - 1.0);
+        let tolerance =
+            run.problem.scaled(ROUGH_TOLERANCE).max(unit - 1.0) + run.many_traits_tolerance();
         run.converge_within(&goal, tolerance, run.max_iterations().min(ROUGH_PASSES))?;
         Self::new(run, goal.table.pattern)
     }

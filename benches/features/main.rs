@@ -1,10 +1,12 @@
 //! Every public feature, at a small and a large size. `cargo bench --bench features -- FILTER`
 //! picks some.
 
+mod study;
+
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Simulator};
+use sparse_mirt::adaptive::{AOptimal, AdaptiveTest, FixedLength, Quota, Simulator};
 use sparse_mirt::data::CsvReader;
 use sparse_mirt::diagnostics::Diagnostics;
 use sparse_mirt::models::{Mgrm, Pattern};
@@ -218,6 +220,9 @@ fn after_fitting(c: &mut Criterion) {
             });
         }
     }
+}
+
+fn adaptive_tests(c: &mut Criterion) {
     for (size, design, length) in [
         ("small", Design::block(100, 2).items_per_trait(50, 15), 20),
         (
@@ -230,8 +235,17 @@ fn after_fitting(c: &mut Criterion) {
     ] {
         let data = design.simulate(1).unwrap();
         let builder = AdaptiveTest::builder(&data.parameters).stopping(FixedLength(length));
+        let bank_size = data.parameters.n_items();
+        let with_quotas = (0..4).fold(builder.clone(), |builder, area| {
+            builder.quota(Quota::new(
+                (area..bank_size).step_by(4),
+                length / 5..=length / 3,
+            ))
+        });
         for (name, test) in [
             ("d_optimal", builder.clone()),
+            ("blueprint", with_quotas),
+            ("exposure", builder.clone().max_exposure(0.3)),
             ("a_optimal", builder.selection(AOptimal)),
         ] {
             let simulator = Simulator::new(&test.build().unwrap());
@@ -248,7 +262,7 @@ mod group {
     criterion_group! {
         name = benches;
         config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
-        targets = fitting, shapes, after_fitting
+        targets = fitting, shapes, after_fitting, adaptive_tests, study::studies, study::item_models
     }
 }
 criterion_main!(group::benches);
