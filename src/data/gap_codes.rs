@@ -3,7 +3,6 @@
 //! Whoever chooses a real end of a scale is, by their other answers, further out than those who
 //! choose the code next to it. Whoever skipped the item is about average.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -103,10 +102,10 @@ impl Responses {
             return None;
         }
         let counts = self.counts();
-        // Whoever gives an end of the scale throughout is not at that end either, but only careless.
-        let attentive = LazyCell::new(|| self.without_uniform_rows());
         let tested = groups.iter().filter_map(|ends| {
             let found = shortfall(self, &counts, ends)?;
+            // Whoever gives an end of the scale throughout is not at that end either, but only careless.
+            let attentive = self.without_rows_of_one(&self.codes_at(ends));
             shortfall(&attentive, &attentive.counts(), ends)?;
             Some((found, ends))
         });
@@ -114,25 +113,30 @@ impl Responses {
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, ends)| ends);
         let ends = clearest.or_else(|| groups.iter().find(|ends| come_in_blocks(self, ends)))?;
+        Some(GapCodes {
+            codes: self.codes_at(ends),
+            items: ends.iter().map(|end| end.item).collect(),
+        })
+    }
+
+    fn codes_at(&self, ends: &[End]) -> Vec<i32> {
         let cells = ends.iter().flat_map(|end| end.suspects.clone());
         let mut codes: Vec<i32> = cells
             .map(|cell| self.catalogue.answer(cell as u32).1)
             .collect();
         codes.sort_unstable();
         codes.dedup();
-        Some(GapCodes {
-            codes,
-            items: ends.iter().map(|end| end.item).collect(),
-        })
+        codes
     }
 
-    /// With no weight for the persons who gave one code to every item of a long test.
-    fn without_uniform_rows(&self) -> Self {
+    /// With no weight for the persons who gave one of these codes to every item of a long test.
+    fn without_rows_of_one(&self, codes: &[i32]) -> Self {
         /// On fewer items honest persons often do.
         const FEWEST_ANSWERS: usize = 10;
         let weight = |(cells, weight): (&[u32], f64)| {
             let code = |cell: &u32| self.catalogue.answer(*cell).1;
             let is_uniform = cells.len() >= FEWEST_ANSWERS
+                && codes.contains(&code(&cells[0]))
                 && cells.iter().all(|cell| code(cell) == code(&cells[0]));
             if is_uniform { 0.0 } else { weight }
         };

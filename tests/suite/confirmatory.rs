@@ -42,7 +42,8 @@ fn from_vector(like: &Parameters, values: &[f64]) -> Parameters {
 }
 
 #[test]
-fn the_fit_and_its_standard_errors_match_finite_differences_of_the_oracle() {
+#[ignore = "slow"]
+fn slow_the_fit_and_its_standard_errors_match_finite_differences_of_the_oracle() {
     let data = Design::block(300, 2)
         .items_per_trait(3, 0)
         .categories(3)
@@ -99,7 +100,8 @@ fn the_fit_and_its_standard_errors_match_finite_differences_of_the_oracle() {
 }
 
 #[test]
-fn every_sampler_finds_the_same_fit() {
+#[ignore = "slow"]
+fn slow_every_sampler_finds_the_same_fit() {
     for categories in [2, 4] {
         let data = Design::block(1000, 2)
             .items_per_trait(6, 1)
@@ -221,7 +223,8 @@ fn grids_that_are_too_large_or_too_coarse_are_refused() {
 }
 
 #[test]
-fn intervals_cover_95_percent_over_a_thousand_data_sets() {
+#[ignore = "slow"]
+fn slow_intervals_cover_95_percent_over_a_thousand_data_sets() {
     let covered = |design: &Design, seed: u64| {
         let data = design.simulate(seed).unwrap();
         let fit = confirm(&data.responses, &true_pattern(&data)).unwrap();

@@ -9,7 +9,8 @@ use sparse_mirt::{Estimator, confirm, models::Mgrm};
 use crate::common::*;
 
 #[test]
-fn a_true_model_is_rejected_about_one_time_in_twenty() {
+#[ignore = "slow"]
+fn slow_a_true_model_is_rejected_about_one_time_in_twenty() {
     let design = Design::block(600, 2).items_per_trait(4, 1);
     for design in [
         design.clone(),

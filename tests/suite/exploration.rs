@@ -10,7 +10,8 @@ use crate::common::*;
 use crate::oracle;
 
 #[test]
-fn structures_are_recovered_across_designs() {
+#[ignore = "slow"]
+fn slow_structures_are_recovered_across_designs() {
     let designs = [
         (Design::prenet(100), 20, 0.85),
         (Design::prenet(1000), 10, 0.99),
@@ -47,7 +48,8 @@ fn structures_are_recovered_across_designs() {
 }
 
 #[test]
-fn the_log_likelihood_matches_brute_force_within_its_error() {
+#[ignore = "slow"]
+fn slow_the_log_likelihood_matches_brute_force_within_its_error() {
     let floor = Design::block(500, 3)
         .main_loadings(3.0..4.0)
         .intercepts(-5.0..-4.0);

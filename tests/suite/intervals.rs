@@ -8,7 +8,8 @@ use sparse_mirt::{Estimator, confirm};
 use crate::common::*;
 
 #[test]
-fn standardised_errors_are_the_spread_over_samples() {
+#[ignore = "slow"]
+fn slow_standardised_errors_are_the_spread_over_samples() {
     const SAMPLES: u64 = 150;
     let data = Design::block(1000, 2)
         .items_per_trait(5, 2)

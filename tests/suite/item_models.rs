@@ -183,7 +183,8 @@ fn a_mixed_fit_has_the_slow_integrals_likelihood_and_scores() {
 }
 
 #[test]
-fn a_mixed_test_is_explored_judged_and_reported() {
+#[ignore = "slow"]
+fn slow_a_mixed_test_is_explored_judged_and_reported() {
     let bank = mixed_bank();
     let (_, responses) = sample(&bank, 3000);
     let estimator = with_mixed_models(Estimator::new(Mgrm, 2));

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use sparse_mirt::adaptive::{AdaptiveTest, Simulator};
+use sparse_mirt::adaptive::{AdaptiveTest, FixedLength, Simulator};
 use sparse_mirt::data::CsvReader;
 use sparse_mirt::diagnostics::Diagnostics;
 use sparse_mirt::models::M2pl;
@@ -185,6 +185,7 @@ fn the_calls_of_a_testing_programme_can_be_cancelled() {
     });
     assert_cancels(|watcher| {
         AdaptiveTest::builder(bank)
+            .stopping(FixedLength(5))
             .max_exposure(0.9)
             .progress(watcher.callback())
             .build()

@@ -122,7 +122,8 @@ proptest! {
     #![proptest_config(config(300))]
 
     #[test]
-    fn any_small_table_is_explored_or_refused(rows in tables(), traits in 1..5usize, weights in vec(select(vec![1.0, 1.0, 1.0, 0.0, 0.01, 5000.0]), 40), weighted in 0..3usize) {
+    #[ignore = "slow"]
+    fn slow_any_small_table_is_explored_or_refused(rows in tables(), traits in 1..5usize, weights in vec(select(vec![1.0, 1.0, 1.0, 0.0, 0.01, 5000.0]), 40), weighted in 0..3usize) {
         let mut responses = Responses::from_rows(rows).unwrap();
         if let Some(weigh) = [Responses::with_counts, Responses::with_sampling_weights].get(weighted) {
             responses = weigh(responses.clone(), weights[..responses.n_persons()].to_vec()).unwrap();

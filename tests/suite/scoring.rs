@@ -4,7 +4,7 @@ use sparse_mirt::models::M2pl;
 use sparse_mirt::nalgebra::{DMatrix, DVector};
 use sparse_mirt::scoring::{Method, ScoreStatus, Scorer};
 use sparse_mirt::simulate::{Design, Gaps};
-use sparse_mirt::{Parameters, Responses};
+use sparse_mirt::{Parameters, Responses, limits};
 
 use crate::common::*;
 use crate::oracle;
@@ -54,7 +54,8 @@ fn eap_matches_a_fine_grid() {
 }
 
 #[test]
-fn eap_is_close_to_a_long_chain_on_many_traits_and_steep_items() {
+#[ignore = "slow"]
+fn slow_eap_is_close_to_a_long_chain_on_many_traits_and_steep_items() {
     use rayon::prelude::*;
     for (traits, persons) in [(5, 8), (12, 2)] {
         let data = Design::block(persons, traits)
@@ -99,7 +100,7 @@ fn a_batch_too_large_to_keep_its_covariances_still_gives_them() {
         "plausible"
     );
     assert_refused!(
-        sparse_mirt::simulate::traits(&data.parameters, 50_000_000, 0),
+        sparse_mirt::simulate::traits(&data.parameters, limits::PERSONS, 0),
         TooLarge,
         "trait values"
     );

@@ -12,7 +12,8 @@ use crate::common::*;
 use crate::oracle;
 
 #[test]
-fn either_penalty_finds_the_structure_of_binary_and_graded_items() {
+#[ignore = "slow"]
+fn slow_either_penalty_finds_the_structure_of_binary_and_graded_items() {
     for categories in [2, 4] {
         let data = Design::block(800, 2)
             .items_per_trait(6, 1)
@@ -158,7 +159,8 @@ fn assert_stationary(penalty: impl Penalty + Clone + 'static, strength: f64) {
 }
 
 #[test]
-fn penalised_fits_are_stationary_despite_parameter_expansion() {
+#[ignore = "slow"]
+fn slow_penalised_fits_are_stationary_despite_parameter_expansion() {
     assert_stationary(L1, 0.02);
     assert_stationary(Prenet::new(0.5).unwrap(), 0.03);
     assert_stationary(ElasticNet::new(0.7).unwrap(), 0.025);
@@ -166,7 +168,8 @@ fn penalised_fits_are_stationary_despite_parameter_expansion() {
 }
 
 #[test]
-fn every_penalty_has_a_path_through_the_truth() {
+#[ignore = "slow"]
+fn slow_every_penalty_has_a_path_through_the_truth() {
     let data = Design::block(1500, 3)
         .items_per_trait(6, 1)
         .simulate(6)

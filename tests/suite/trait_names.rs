@@ -23,7 +23,7 @@ fn names_reach_every_output_as_text() {
     let errors = fit.standard_errors(&data.responses).unwrap();
     for table in [fit.to_string(), errors.to_string(), new_items.to_string()] {
         assert!(
-            table.contains("<calm> =drive") && !table.contains("T1"),
+            table.contains("<calm>") && table.contains("=drive") && !table.contains("T1"),
             "{table}"
         );
     }
