@@ -42,7 +42,7 @@
 //!
 //! # Speed
 //!
-//! Build with `--release`. The widest SIMD instructions are chosen at run time, and work is spread
+//! Build with `--release`, or optimise the dependencies as the README shows. The widest SIMD instructions are chosen at run time, and work is spread
 //! over rayon's threads. A seed gives the same bits on any number of threads.
 
 #![forbid(unsafe_code)]

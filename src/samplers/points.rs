@@ -161,16 +161,6 @@ impl Points {
     pub(crate) fn is_rule(&self) -> bool {
         matches!(self.kind, Kind::Rule { .. }) || self.tiered.is_some()
     }
-
-    pub(crate) fn is_fixed_grid(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Rule {
-                adaptive: false,
-                ..
-            }
-        )
-    }
 }
 
 /// A rule's nodes as the kernels take them, and the logs of its weights over `total`.

@@ -55,11 +55,6 @@ const NARROW: f64 = 30.0;
 /// At this many traits the noise that the correlations can follow is worth about 1 a pass. It grows
 /// with the square of their number.
 const MANY_TRAITS: f64 = 40.0;
-/// A pass on a grid of this size costs several on this many adaptive points, which then go on until
-/// their own noise is all that is left.
-const LARGE_GRID: usize = 2000;
-const APPROACH_POINTS: usize = 64;
-const APPROACH_TOLERANCE: f64 = 0.01;
 const MOST_ITERATIONS: usize = 500;
 
 /// Estimates on their way to an optimum, with what is worth keeping from one fit to the next.
@@ -206,26 +201,8 @@ impl<'a> Run<'a> {
     pub fn estimate(&mut self, goal: &Goal) -> Result<Outcome> {
         match &self.problem.settings.chain {
             Some(chain) => self.wander(goal, &**chain),
-            None => {
-                self.approach_on_few_points(goal)?;
-                self.maximise(goal)
-            }
+            None => self.maximise(goal),
         }
-    }
-
-    /// Spares a large fixed grid the first passes, which far fewer adaptive points can take.
-    fn approach_on_few_points(&mut self, goal: &Goal) -> Result<()> {
-        let settings = &self.problem.settings;
-        let is_free_to =
-            settings.accelerate && settings.max_iterations.is_none() && self.iterations == 0;
-        if !is_free_to || !self.points.is_fixed_grid() || self.points.count() < LARGE_GRID {
-            return Ok(());
-        }
-        let few = Points::quasi_random(self.problem.n_traits(), APPROACH_POINTS)?;
-        let grid = std::mem::replace(&mut self.points, few);
-        self.converge(goal, self.problem.scaled(APPROACH_TOLERANCE))?;
-        self.points = grid;
-        Ok(())
     }
 
     /// Converges on ever finer points, until they stop moving the estimates.
