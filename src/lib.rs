@@ -38,7 +38,7 @@
 //!
 //! All are on by default. `csv` reads files, `report` writes pictures, reports and tables, `serde`
 //! saves and loads models and adaptive tests as JSON, and `solver` settles the tightest blueprints
-//! of adaptive tests.
+//! of adaptive tests. Writing CSV takes both `csv` and `report`.
 //!
 //! # Speed
 //!

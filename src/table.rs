@@ -10,8 +10,8 @@ const WIDEST: usize = 80;
 
 /// A table of results, rounded for reading. It prints as plain text.
 ///
-/// With the feature `report` it also has `to_csv`, `to_markdown`, `to_latex` and `to_html`. Names
-/// and wording stay text in all of them.
+/// With the feature `report` it also has `to_markdown`, `to_latex` and `to_html`, and with `csv`
+/// besides, `to_csv`. Names and wording stay text in all of them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     pub(crate) title: String,

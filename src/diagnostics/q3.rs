@@ -14,7 +14,7 @@ const DEPENDENT: f64 = 0.2;
 /// The excess must also be this many standard errors, which few of thousands of pairs reach by
 /// chance.
 const SIGNIFICANT: f64 = 4.0;
-/// They give each pair's expected Q3 to about 0.02.
+/// This many persons behind a pair give its expected Q3 to about 0.02.
 const REPLICA_PERSONS: usize = 2500;
 
 /// Q3 of one pair of items.
@@ -85,6 +85,20 @@ impl Pooled {
         }
         Ok(())
     }
+
+    /// In booklets few of the persons are behind each pair, so the replica needs more. Past twice
+    /// the sample, its error no longer matters.
+    fn replica_persons(&self, persons: f64) -> usize {
+        let seen = || {
+            self.0
+                .iter()
+                .map(|pair| pair[0])
+                .filter(|&count| count > 0.0)
+        };
+        let share = seen().sum::<f64>() / seen().count().max(1) as f64 / persons;
+        let enough = (REPLICA_PERSONS as f64 / share).min(2.0 * persons);
+        REPLICA_PERSONS.max(enough as usize)
+    }
 }
 
 fn residual_sums(stratum: &Stratum, responses: &Responses) -> Result<PairSums> {
@@ -114,10 +128,13 @@ fn residual_sums(stratum: &Stratum, responses: &Responses) -> Result<PairSums> {
 pub(super) fn run(diagnostics: &Diagnostics) -> Result<Q3> {
     let mut observed = Pooled(Vec::new());
     let mut simulated = Pooled(Vec::new());
-    for stratum in diagnostics.strata() {
-        observed.add(&stratum, &stratum.responses)?;
-        let replica = stratum.replica(REPLICA_PERSONS, diagnostics.responses.sample_size());
-        simulated.add(&stratum, &replica)?;
+    let (strata, persons) = (diagnostics.strata(), diagnostics.responses.sample_size());
+    for stratum in &strata {
+        observed.add(stratum, &stratum.responses)?;
+    }
+    let replica_persons = observed.replica_persons(persons);
+    for stratum in &strata {
+        simulated.add(stratum, &stratum.replica(replica_persons, persons))?;
     }
     let mut found = Vec::new();
     for (((second, first), [persons, sum]), [others, other_sum]) in

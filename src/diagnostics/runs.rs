@@ -22,8 +22,8 @@ pub struct Run {
     pub code: i32,
     /// The number of answers in the run.
     pub length: usize,
-    /// Whether it covers nearly all of the person's answers, or half of fifty or more, and under 1%
-    /// of persons would have it under the model. The floor of a symptom scale is thus not careless.
+    /// Whether it covers 85% of the person's answers and at least 6, or half and at least 25, and
+    /// under 1% of persons would have it under the model. The floor of a symptom scale is thus not careless.
     pub is_careless: bool,
 }
 

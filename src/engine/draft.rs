@@ -52,16 +52,18 @@ impl Axes {
     pub fn of(problem: &Problem, parameters: &Parameters, pattern: &Pattern) -> Self {
         let table = &problem.table;
         let searched = table.pattern.count(|entry| entry == Entry::Penalised) > 0;
+        let is_one_keyed_trait = parameters.n_traits() == 1 && !table.pattern.reversed.is_empty();
         if let Some(zeros) = table
             .triangular_zeros()
-            .filter(|_| !searched && pattern.count(Entry::is_fixed) == 0)
+            .filter(|_| !searched && !is_one_keyed_trait && pattern.count(Entry::is_fixed) == 0)
         {
             return Self::Triangular(zeros);
         }
         let mut axes =
             parameters.standard_axes(|k, l| table.floats() && table.interchangeable(k, l));
         for (k, axis) in axes.iter_mut().enumerate() {
-            axis.1 &= table.can_reverse(k);
+            let by_key = table.pattern.is_against_key(axis.0, &parameters.loadings);
+            axis.1 = by_key.unwrap_or(axis.1) && table.can_reverse(k);
         }
         Self::Permuted(axes)
     }

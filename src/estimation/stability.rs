@@ -131,15 +131,8 @@ impl Stability {
         let title = format!("Standardised loadings in {} resamples", self.resamples);
         let note = "The pattern is chosen anew in each resample, so the 95% intervals allow for its selection. \
                       Selected is the share of the resamples that keep the loading.";
-        let mut table = Table::new(title, note);
-        table.add_column(
-            "Item",
-            parameters
-                .catalogue
-                .names(items)
-                .into_iter()
-                .map(Cell::Text),
-        );
+        let mut table = self.fit.item_table(&title, &items);
+        table.note = note.to_owned();
         table.add_column(
             "Trait",
             places.iter().map(|place| Cell::text(&names[place.1])),

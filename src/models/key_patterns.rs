@@ -1,5 +1,7 @@
 //! The patterns that a scoring key stands for.
 
+use nalgebra::DMatrix;
+
 use super::{Entry, Pattern};
 use crate::Result;
 use crate::data::{Item, Key, Sign};
@@ -10,7 +12,8 @@ pub(crate) const GENERAL: &str = "General";
 impl Key {
     /// The pattern to [`confirm`](crate::confirm): each item loads on its own scales alone.
     ///
-    /// It has a row for each keyed item. Where a model fixes the slopes, the key gives their signs.
+    /// It has a row for each keyed item, so select those from responses that have others. The key's
+    /// signs set the traits' directions, and the signs of any slopes that a model fixes.
     ///
     /// # Errors
     ///
@@ -59,5 +62,22 @@ impl Key {
         pattern
             .with_names(items)?
             .with_trait_names(general.iter().copied().chain(scales))
+    }
+}
+
+impl Pattern {
+    /// Whether trait k of these loadings points against the key, if that has reversed items on it.
+    pub(crate) fn is_against_key(&self, k: usize, loadings: &DMatrix<f64>) -> Option<bool> {
+        self.reversed.iter().find(|place| place.1 == k)?;
+        let keyed = (0..self.n_items()).filter(|&item| self.row(item)[k] == Entry::Free);
+        let turned = |item: usize| {
+            let sign = if self.reversed.contains(&(item, k)) {
+                -1.0
+            } else {
+                1.0
+            };
+            sign * loadings[(item, k)]
+        };
+        Some(keyed.map(turned).sum::<f64>() < 0.0)
     }
 }

@@ -1,6 +1,7 @@
 //! What goes into a report.
 
 use std::ops::ControlFlow;
+use std::sync::{Arc, OnceLock};
 
 use super::findings::Findings;
 use super::{Tables, page};
@@ -24,6 +25,8 @@ pub struct Report<'a> {
     pub(super) stability: Option<&'a Stability>,
     pub(super) bias: Option<&'a Bias>,
     pub(super) monitor: Monitor,
+    /// Kept, since the page and the tables both need them.
+    findings: OnceLock<Arc<Findings>>,
 }
 
 impl<'a> Report<'a> {
@@ -37,6 +40,7 @@ impl<'a> Report<'a> {
             stability: None,
             bias: None,
             monitor: Monitor::default(),
+            findings: OnceLock::new(),
         }
     }
 
@@ -70,6 +74,7 @@ impl<'a> Report<'a> {
     pub fn responses(self, responses: &'a Responses) -> Self {
         Self {
             responses: Some(responses),
+            findings: OnceLock::new(),
             ..self
         }
     }
@@ -99,7 +104,7 @@ impl<'a> Report<'a> {
     ///
     /// If the responses do not suit the fit, or the callback cancels.
     pub fn to_html(&self) -> Result<String> {
-        in_pool(|| page::write(self, &Findings::new(self)?))
+        in_pool(|| page::write(self, self.findings()?))
     }
 
     /// The page's main tables, to export for a paper.
@@ -108,6 +113,14 @@ impl<'a> Report<'a> {
     ///
     /// As [`to_html`](Self::to_html).
     pub fn tables(&self) -> Result<Tables> {
-        in_pool(|| Ok(Tables::new(self, &Findings::new(self)?)))
+        in_pool(|| Ok(Tables::new(self, self.findings()?)))
+    }
+
+    fn findings(&self) -> Result<&Findings> {
+        if let Some(findings) = self.findings.get() {
+            return Ok(findings);
+        }
+        let findings = Findings::new(self)?;
+        Ok(self.findings.get_or_init(|| Arc::new(findings)))
     }
 }

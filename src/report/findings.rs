@@ -26,6 +26,7 @@ fn available<T>(result: Result<T>) -> Result<Available<T>> {
     }
 }
 
+#[derive(Debug)]
 pub(super) struct Findings {
     pub comparison: Option<KeyComparison>,
     pub scales: Scales,
@@ -39,6 +40,7 @@ pub(super) struct Findings {
 }
 
 /// All that needs the responses.
+#[derive(Debug)]
 pub(super) struct Observed {
     pub errors: Available<StandardErrors>,
     /// Of each scale.

@@ -127,7 +127,7 @@ fn fit(findings: &Findings, tables: &Tables) -> String {
         match observed.q3 {
             Ok(_) => none(
                 &tables.dependent_pairs,
-                "By Q3, no pair of items is locally dependent.",
+                "Q3 finds no pair of items that is locally dependent.",
             ),
             Err(_) => why_not("Q3 is", &observed.q3),
         },

@@ -66,7 +66,7 @@ fn loadings(report: &Report) -> String {
     };
     let pure = (0..fit.n_original_items()).filter(is_pure).count();
     format!(
-        "They explain {share:.0}% of the items' variance, and one trait alone accounts for {pure} of the items."
+        "They explain {share:.0}% of the items' variance, and {pure} of the items load on a single trait."
     )
 }
 
@@ -78,10 +78,12 @@ fn levels(report: &Report) -> Option<String> {
         .map(|level| level.traits)
         .filter(|&traits| traits != counts.best());
     let others: Vec<String> = others.map(|traits| traits.to_string()).collect();
-    let mut sentence = format!(
-        "The clearest number of traits in the data is {}",
-        counts.best()
-    );
+    let is_by_clarity = counts.rows.iter().any(|row| row.clarity.is_some());
+    let mut sentence = match counts.best() {
+        0 => return Some("The data show no trait beyond what chance would give.".to_owned()),
+        best if is_by_clarity => format!("The clearest number of traits in the data is {best}"),
+        best => format!("The best number of traits for the data is {best}"),
+    };
     if !others.is_empty() {
         sentence += &format!(", and they can also be read with {}", others.join(" or "));
     }

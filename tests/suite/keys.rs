@@ -244,3 +244,50 @@ fn the_humour_scales_point_the_way_of_their_key() {
             .contains("gives no signs")
     );
 }
+
+#[test]
+fn a_confirmed_key_sets_the_direction_of_a_mostly_reversed_scale() {
+    let data = Design::block(500, 1)
+        .items_per_trait(6, 0)
+        .simulate(1)
+        .unwrap();
+    let names = || data.responses.items().iter().map(|item| item.name());
+    let responses = changed(&data.responses, |_, item, code| {
+        if item < 4 {
+            code.map(|code| 1 - code)
+        } else {
+            code
+        }
+    });
+    let key = Key::new(names().map(|name| (name, "Calm")))
+        .unwrap()
+        .reversed(names().take(4))
+        .unwrap();
+    let fit = confirm(&responses, &key.pattern().unwrap()).unwrap();
+    let is_reversed: Vec<bool> = fit.loadings().iter().map(|&a| a < 0.0).collect();
+    assert_eq!(is_reversed, [true, true, true, true, false, false]);
+    assert_eq!(
+        fit.loadings_table(None).unwrap().title(),
+        "Standardised loadings"
+    );
+}
+
+#[test]
+fn na_in_a_key_is_a_gap_or_negative_affect_or_else_refused() {
+    let read = |text: &str| Key::from_csv(written("key_with_na.csv", text));
+    let from_r = read("item,scale,sign,text\na,Calm,1,NA\nb,Calm,-1,NA\nc,NA,NA,NA\n").unwrap();
+    assert_eq!(
+        from_r,
+        read("item,scale,sign\na,Calm,1\nb,Calm,-1\n").unwrap()
+    );
+    assert_eq!(
+        read("item,scale\na,PA\nb,NA\n").unwrap().scales(),
+        ["PA", "NA"]
+    );
+    assert!(
+        read("item,scale\na,Calm\nb,NA\n")
+            .unwrap_err()
+            .to_string()
+            .contains("NA may be")
+    );
+}

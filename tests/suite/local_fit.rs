@@ -181,3 +181,26 @@ fn careless_persons_do_not_make_the_top_code_look_like_a_gap() {
         .unwrap();
     assert!(runs.iter().step_by(20).all(|run| run.unwrap().is_careless));
 }
+
+#[test]
+fn q3_finds_a_dependent_pair_that_few_of_the_persons_saw() {
+    let design = Design::block(40_000, 1)
+        .items_per_trait(60, 0)
+        .categories(4);
+    let data = design
+        .gaps(sparse_mirt::simulate::Gaps::Answers(6))
+        .simulate(1)
+        .unwrap();
+    let spoilt = changed(&data.responses, |person, item, code| {
+        let copies = item == 1 && code.is_some() && person % 2 == 0;
+        data.responses.code(person, 0).filter(|_| copies).or(code)
+    });
+    let fit = confirm(&spoilt, &true_pattern(&data)).unwrap();
+    let pairs = Diagnostics::new(&fit, &spoilt)
+        .unwrap()
+        .q3()
+        .unwrap()
+        .dependent_pairs();
+    let pairs: Vec<_> = pairs.iter().map(|pair| (pair.first, pair.second)).collect();
+    assert_eq!(pairs, [(0, 1)]);
+}

@@ -25,6 +25,8 @@ const REVERSED: &[&str] = &[
     "reversecoded",
 ];
 const WORDING: &[&str] = &["wording", "text", "itemtext", "label", "question"];
+/// How R writes an empty cell.
+const GAP: &str = "NA";
 
 /// A column that gives signs, and the words in it for a positive and for a reversed item.
 struct Signs {
@@ -86,6 +88,17 @@ fn needed_column(table: &Table, headings: &[&str]) -> Result<usize> {
     })
 }
 
+/// Beside positive affect, NA is negative affect. Elsewhere it may be either.
+fn check_no_gap_is_a_scale(triples: &[(String, String, Option<Sign>)]) -> Result<()> {
+    let has = |scale: &str| triples.iter().any(|triple| triple.1 == scale);
+    if has(GAP) && !has("PA") {
+        return Err(Error::key(
+            "NA may be a scale or a gap: give the scale a longer name, or leave those cells blank",
+        ));
+    }
+    Ok(())
+}
+
 /// Where only the reversed items are marked, the others are positive.
 fn fill_in_signs(triples: &mut [(String, String, Option<Sign>)]) {
     let has = |sign| triples.iter().any(|triple| triple.2 == Some(sign));
@@ -126,10 +139,17 @@ impl CsvReader {
             if item.is_empty() {
                 return Err(table.invalid(record, item_column, "item", "an item's name"));
             }
-            if let Some(text) = wording_column.map(cell).filter(|text| !text.is_empty()) {
+            if let Some(text) = wording_column
+                .map(cell)
+                .filter(|text| !text.is_empty() && text != GAP)
+            {
                 wording.push((item.clone(), text));
             }
-            if !scale.is_empty() {
+            let is_gap = scale == GAP
+                && signs
+                    .as_ref()
+                    .is_some_and(|signs| cell(signs.column) == GAP);
+            if !scale.is_empty() && !is_gap {
                 let sign = signs
                     .as_ref()
                     .map_or(Ok(None), |signs| signs.read(&table, record))?;
@@ -137,6 +157,7 @@ impl CsvReader {
             }
             Ok(())
         })?;
+        check_no_gap_is_a_scale(&triples)?;
         fill_in_signs(&mut triples);
         Ok(Key::with_signs(triples)?.with_wording(wording))
     }

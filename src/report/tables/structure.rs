@@ -77,19 +77,11 @@ pub(super) fn correlations(fit: &Fit) -> Option<Table> {
 pub(super) fn parameters(fit: &Fit) -> Table {
     let parameters = fit.parameters();
     let items = parameters.grouped_items();
-    let mut table = Table::new(
-        "Slopes and intercepts",
+    let mut table = fit.item_table("Slopes and intercepts", &items);
+    table.note =
         "On the logit scale. The slopes are under their traits, d1 and so on are the intercepts, \
-         and MDISC is the multidimensional discrimination.",
-    );
-    table.add_column(
-        "Item",
-        parameters
-            .catalogue
-            .names(items.iter().copied())
-            .into_iter()
-            .map(Cell::Text),
-    );
+         and MDISC is the multidimensional discrimination."
+            .to_owned();
     let slope = |item: usize, k: usize| {
         Cell::number(Some(fit.loadings()[(item, k)]).filter(|&a| a != 0.0), 2)
     };
