@@ -12,11 +12,8 @@ use sparse_mirt::{Estimator, Fit, Responses, confirm, explore};
 use crate::{sizes, time, true_pattern};
 
 /// Files of the folder that `SPARSE_MIRT_DATA` names, with their numbers of traits.
-const REAL_FILES: [(&str, &str, usize); 3] = [
-    ("ability", "ability.csv", 4),
-    ("bfi", "bfi.csv", 5),
-    ("ipip50", "keyed/ipip50.csv", 5),
-];
+const REAL_FILES: [(&str, &str, usize); 2] =
+    [("bfi", "bfi.csv", 5), ("ipip50", "keyed/ipip50.csv", 5)];
 
 pub fn studies(c: &mut Criterion) {
     for (size, data) in sizes() {

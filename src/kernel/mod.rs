@@ -52,13 +52,12 @@ fn level() -> fearless_simd::Level {
 pub fn at_every_level(mut check: impl FnMut()) {
     use fearless_simd::Level;
     let best = Level::new();
-    let mut levels = vec![Level::fallback(), best];
+    let levels = [Level::fallback(), best].into_iter();
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    {
-        levels.extend(best.as_sse2().map(Level::Sse2));
-        levels.extend(best.as_sse4_2().map(Level::Sse4_2));
-        levels.extend(best.as_avx2().map(Level::Avx2));
-    }
+    let levels = levels
+        .chain(best.as_sse2().map(Level::Sse2))
+        .chain(best.as_sse4_2().map(Level::Sse4_2))
+        .chain(best.as_avx2().map(Level::Avx2));
     for level in levels {
         FORCED_LEVEL.set(Some(level));
         check();
