@@ -10,6 +10,7 @@ use crate::{Table, text};
 
 /// With more traits, a column for each would be nearly blank and wider than a page.
 const MOST_COLUMNS: usize = 8;
+const MOST_COLUMNS_BESIDE_WORDING: usize = 6;
 
 impl Fit {
     /// The table for a paper: standardised loadings with any standard errors, communalities, and
@@ -102,7 +103,13 @@ impl Fit {
         value: impl Fn(usize, usize) -> Cell,
     ) {
         let names = self.parameters.trait_names();
-        if names.len() <= MOST_COLUMNS {
+        let has_wording = self.key().is_some_and(|key| !key.wording.is_empty());
+        let most = if has_wording {
+            MOST_COLUMNS_BESIDE_WORDING
+        } else {
+            MOST_COLUMNS
+        };
+        if names.len() <= most {
             for (k, name) in names.iter().enumerate() {
                 table.headings.push(name.clone());
                 for (row, &item) in table.rows.iter_mut().zip(items) {
