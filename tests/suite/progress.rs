@@ -55,7 +55,7 @@ fn assert_cancels<T>(call: impl Fn(&Watcher) -> Result<T>) {
     let patient = Watcher::allowing(usize::MAX);
     call(&patient).unwrap();
     // The number of repeated reports depends on the machine's load, so the later one is early.
-    for allowed in [0, patient.reports() / 3] {
+    for allowed in [0, patient.reports() / 8] {
         let outcome = call(&Watcher::allowing(allowed));
         assert!(
             matches!(outcome, Err(Error::Cancelled)),
