@@ -61,7 +61,7 @@ impl Fit {
         let total = last.len() - 1;
         last[0] = Cell::text("Variance explained");
         last[total] = Cell::number(shares.iter().sum::<f64>(), 2);
-        if shares.len() <= MOST_COLUMNS {
+        if self.has_column_for_each_trait() {
             for (cell, &share) in last[total - shares.len()..].iter_mut().zip(&shares) {
                 *cell = Cell::number(share, 2);
             }
@@ -94,6 +94,16 @@ impl Fit {
         table
     }
 
+    fn has_column_for_each_trait(&self) -> bool {
+        let has_wording = self.key().is_some_and(|key| !key.wording.is_empty());
+        let most = if has_wording {
+            MOST_COLUMNS_BESIDE_WORDING
+        } else {
+            MOST_COLUMNS
+        };
+        self.parameters.n_traits() <= most
+    }
+
     /// Adds `value(item, trait)` for these items: a column for each trait, or with many traits the
     /// main one and a list of the others.
     pub(crate) fn add_trait_columns(
@@ -103,13 +113,7 @@ impl Fit {
         value: impl Fn(usize, usize) -> Cell,
     ) {
         let names = self.parameters.trait_names();
-        let has_wording = self.key().is_some_and(|key| !key.wording.is_empty());
-        let most = if has_wording {
-            MOST_COLUMNS_BESIDE_WORDING
-        } else {
-            MOST_COLUMNS
-        };
-        if names.len() <= most {
+        if self.has_column_for_each_trait() {
             for (k, name) in names.iter().enumerate() {
                 table.headings.push(name.clone());
                 for (row, &item) in table.rows.iter_mut().zip(items) {

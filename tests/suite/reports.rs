@@ -4,6 +4,7 @@ use sparse_mirt::data::{CsvReader, Key};
 use sparse_mirt::estimation::Search;
 use sparse_mirt::models::Mgrm;
 use sparse_mirt::report::{self, Report};
+use sparse_mirt::simulate::Design;
 use sparse_mirt::{Estimator, explore};
 
 use crate::common::*;
@@ -152,4 +153,30 @@ fn the_file_of_persons_reads_back_as_their_traits() {
         table.values,
         fit.score(&data.responses).unwrap().estimates()
     );
+}
+
+#[test]
+fn wording_takes_the_room_of_two_traits_columns() {
+    for traits in [6, 7, 8, 9] {
+        let data = Design::block(400, traits)
+            .items_per_trait(3, 0)
+            .simulate(1)
+            .unwrap();
+        let fit = sparse_mirt::confirm(&data.responses, &true_pattern(&data)).unwrap();
+        let key = true_key(&data);
+        let has_columns = |key: &sparse_mirt::data::Key| {
+            let table = fit
+                .clone()
+                .with_key(key)
+                .unwrap()
+                .loadings_table(None)
+                .unwrap();
+            table.to_markdown().contains("| S0 | S1 |")
+        };
+        assert_eq!(has_columns(&key), traits <= 8);
+        assert_eq!(
+            has_columns(&key.with_wording([("item1", "I am calm")])),
+            traits <= 6
+        );
+    }
 }
