@@ -57,13 +57,14 @@ enum Reading {
 
 impl Reading {
     /// The choosers of a real code are at least this share as far out as those of the next. On real
-    /// questionnaires the lowest shares seen are 1.0, 0.73 and 0.37.
+    /// questionnaires and their single scales the lowest shares seen are 0.77, 0.73 and 0.27. Read
+    /// as gaps, the cells that were really skipped reach 0.2 at most.
     fn least_reach(self, ends: &[End]) -> f64 {
         let leaves_two_codes = ends.iter().all(|end| end.rest.len() == 2);
         match self {
-            Self::Neighbour => 0.9,
+            Self::Neighbour => 0.6,
             Self::Gap if leaves_two_codes => 0.7,
-            Self::Gap => 0.4,
+            Self::Gap => 0.25,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Real data sets, against R mirt. `SPARSE_MIRT_DATA` names their folder: see `fixtures/README.md`.
 
+use std::collections::BTreeMap;
+
 use rand::seq::SliceRandom;
 use serde_json::Value;
 use sparse_mirt::data::CsvReader;
@@ -420,5 +422,25 @@ fn real_files_are_read_whole_and_refused_once_their_gaps_are_a_code() {
             GapCodes,
             "[0]"
         );
+    }
+}
+
+/// On a short, lopsided scale the choosers of an end can be less far out than those next to it.
+#[test]
+#[ignore = "needs the real data"]
+fn no_code_of_a_single_real_scale_is_taken_for_a_gap() {
+    let keys = std::fs::read_to_string(data_path("keyed/keys.json")).unwrap();
+    let keys: BTreeMap<String, BTreeMap<String, Vec<String>>> =
+        serde_json::from_str(&keys).unwrap();
+    let quick = Estimator::new(Mgrm, 1).max_iterations(1);
+    for test in ["dospert", "gcbs", "hsq", "msscq", "pcl"] {
+        let responses = Responses::from_csv(data_path(&format!("keyed/{test}.csv"))).unwrap();
+        for (scale, items) in &keys[test] {
+            let alone = responses.select_items(items).unwrap();
+            let from_zero = changed(&alone, |_, _, code| code.map(|code| code - 1));
+            for responses in [alone, from_zero] {
+                assert!(quick.fit(&responses).is_ok(), "{test}, {scale}");
+            }
+        }
     }
 }
