@@ -113,7 +113,7 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
     let (standardised, communalities, clusters) = (
         parameters.standardised_loadings(),
         parameters.communalities(),
-        parameters.clusters(),
+        parameters.narrow_clusters(),
     );
     let own = Columns::new(
         (0..parameters.n_items())
