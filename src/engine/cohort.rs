@@ -2,7 +2,7 @@
 
 use super::em::free_covariance;
 use crate::progress::Monitor;
-use crate::samplers::{Centres, Integrator, Pass, Points};
+use crate::samplers::{Centres, Pass, Points};
 use crate::{Parameters, Responses, Result};
 
 /// EM ends when a step is this share of a mean's standard error.
@@ -20,18 +20,19 @@ pub fn cohort(
     let mut cohort = bank.clone();
     let mut centres = Centres::new(responses.n_persons(), bank.n_traits());
     let counts = responses.counts();
-    let no_loadings = vec![Vec::new(); bank.n_items()];
     let settled = SETTLED * (bank.covariance.diagonal().max() / responses.sample_size()).sqrt();
     for done in 0..MOST_PASSES {
         monitor.report("estimating the cohort", done, None)?;
         let pass = Pass {
-            integrator: &Integrator::new(&cohort, points),
+            parameters: &cohort,
+            points,
+            recentre: true,
             responses,
             seed: 0,
             monitor,
         };
-        let sums = pass.gradients(&mut centres, &no_loadings, &counts, false)?;
-        let (mean, covariance) = sums.moments.mean_and_covariance(0);
+        let moments = pass.moments(&mut centres, &counts)?;
+        let (mean, covariance) = moments.mean_and_covariance(0);
         let covariance = free_covariance(&covariance);
         let step = (&mean - &cohort.mean)
             .amax()

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rand::SeedableRng;
 
+use super::abreast::PERSONS;
+
 /// The random generator, whose output is fixed across platforms and releases of `rand`.
 pub type Stream = rand::rngs::Xoshiro256PlusPlus;
 
@@ -48,7 +50,14 @@ fn halve<S: Send, T: Send>(
     if depth == 0 {
         return work(rows, state);
     }
-    let middle = rows.start + rows.len() / 2;
+    // Persons who go abreast should fill their lanes.
+    let half = rows.len() / 2;
+    let middle = rows.start
+        + if half < 2 * PERSONS {
+            half
+        } else {
+            (half + PERSONS / 2) / PERSONS * PERSONS
+        };
     let (left, right) = state.split_at_mut(state.len() / rows.len() * (middle - rows.start));
     let (left, right) = rayon::join(
         || halve(rows.start..middle, depth - 1, left, work, merge),

@@ -9,7 +9,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::level;
 use super::logit::{Logit, RUN, multiply, powers};
-use super::math::{exp, exp2, normal_quantile};
+use super::math::{centred_fraction, exp2, normal_quantile, relative_weight};
 use super::real::{Lanes, Real, splat};
 
 /// Responses are weighed in tiles of this many vectors, which stay in the first cache between the
@@ -91,9 +91,8 @@ impl<F: Real> Nodes<F> {
         let (drawn, mirrored) = self.standard.split_at_mut(fractions.len() / F::LANES);
         dispatch!(level(), simd => {
             for ((z, fractions), shift) in drawn.iter_mut().zip(fractions.chunks_exact(F::LANES)).zip(shifts.iter().cycle()) {
-                // An odd 25-bit integer is exact in `f32`, and its complement is its negative.
                 for (lane, fraction) in z.0.as_mut().iter_mut().zip(fractions) {
-                    *lane = F::of(f64::from((((fraction ^ shift) as i32 >> 7) | 1) as f32 * 0.5f32.powi(24)));
+                    *lane = F::of(f64::from(centred_fraction(fraction ^ shift)));
                 }
             }
             for z in drawn.iter_mut() {
@@ -208,8 +207,7 @@ impl<F: Real> Nodes<F> {
             let largest = largest.reduce_max();
             let mut sum = splat::<F, _>(simd, 0.0);
             for weight in &mut self.weight {
-                // The floor keeps later products clear of subnormal numbers, which are slow.
-                let value = exp::<F, _>(simd, (weight.load(simd) - largest).max(F::of(-0.3 * F::MAX_EXPONENT)));
+                let value = relative_weight::<F, _>(simd, weight.load(simd) - largest);
                 weight.store(value);
                 sum += value;
             }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f32x16, prelude::*};
 
 use super::real::{Real, splat};
 
@@ -65,6 +65,22 @@ pub fn exp2<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     )
 }
 
+/// 2^x and 2^-x, which share the even and the odd terms of one series. Their error is under 4e-6.
+#[inline(always)]
+pub fn exp2_both_ways<S: Simd>(x: f32x16<S>) -> [f32x16<S>; 2] {
+    let term = |n: usize| EXP2_SERIES[n] as f32;
+    let rounded = x + f32::ROUNDER as f32;
+    let fraction = x - (rounded - f32::ROUNDER as f32);
+    let square = fraction * fraction;
+    let even = square.mul_add(term(4), term(2)).mul_add(square, 1.0);
+    let odd = square.mul_add(term(5), term(3)).mul_add(square, term(1));
+    let power = rounded.to_bits() << (f32::MANTISSA_DIGITS - 1);
+    [
+        f32x16::from_bits(fraction.mul_add(odd, even).to_bits() + power),
+        f32x16::from_bits((-fraction).mul_add(odd, even).to_bits() - power),
+    ]
+}
+
 /// e^x, which saturates instead of overflowing or reaching zero.
 #[inline(always)]
 pub fn exp<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
@@ -92,7 +108,36 @@ pub fn ln<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
 /// The standard normal quantile of (1 + x) / 2, within 1e-4 for |x| up to 1 - 2^-24.
 #[inline(always)]
 pub fn normal_quantile<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
+    quantile_from_tail::<F, S>(simd, x, tail_of::<F, S>(simd, x))
+}
+
+/// The first half of [`normal_quantile`]: how far out x is, on a log scale.
+#[inline(always)]
+pub fn tail_of<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     let one = splat::<F, S>(simd, 1.0);
-    let tail = splat::<F, S>(simd, 6.0) - ln::<F, S>(simd, (one - x) * (one + x));
+    splat::<F, S>(simd, 6.0) - ln::<F, S>(simd, (one - x) * (one + x))
+}
+
+/// Its second half.
+#[inline(always)]
+pub fn quantile_from_tail<F: Real, S: Simd>(
+    simd: S,
+    x: F::Vector<S>,
+    tail: F::Vector<S>,
+) -> F::Vector<S> {
     x * polynomial::<F, S>(simd, tail.sqrt() - F::of(6f64.sqrt()), &QUANTILE_SERIES)
+}
+
+/// A uniform 32-bit fraction as a number between -1 and 1. An odd 25-bit integer is exact in `f32`,
+/// and its complement is its negative.
+#[inline(always)]
+pub fn centred_fraction(bits: u32) -> f32 {
+    ((bits as i32 >> 7) | 1) as f32 * 0.5f32.powi(24)
+}
+
+/// A point's weight from its log, less that of the heaviest. The floor keeps later products clear
+/// of subnormal numbers, which are slow.
+#[inline(always)]
+pub fn relative_weight<F: Real, S: Simd>(simd: S, log: F::Vector<S>) -> F::Vector<S> {
+    exp::<F, S>(simd, log.max(F::of(-0.3 * F::MAX_EXPONENT)))
 }

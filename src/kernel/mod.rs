@@ -2,6 +2,7 @@
 //!
 //! SIMD stays behind plain slice functions. Each picks the widest instruction set at run time.
 
+pub mod abreast;
 mod blocks;
 mod columns;
 mod fused;
@@ -32,6 +33,14 @@ pub use softmax::SoftmaxCells;
 pub use splines::{Curve, Piece};
 pub use tiers::{reweigh_columns, sum_columns};
 pub use variance::{centred_products, subtract_products};
+
+/// Points serve as well if their centre is off by this many squared standard errors on each trait.
+pub const CLOSE_CENTRE: f64 = 0.1;
+/// A logit's curvature changes by at most e^d over a distance d. So a person's Newton step is uphill
+/// if it moves no eta further than this, and ln(1 + d) / d of any step is.
+pub const SAFE_STEP: f64 = 1.5;
+/// Only a likelihood with no maximum uses these up.
+pub const MOST_NEWTON_STEPS: usize = 100;
 
 #[cfg(test)]
 thread_local! {

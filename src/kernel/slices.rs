@@ -140,25 +140,43 @@ pub fn regress_by_coordinates(
     })
 }
 
-/// Graded responses at one point each, for finding a posterior's centre. One response a lane.
-///
-/// `rows` holds eta plus the upper intercept, eta plus the lower, and the variance of eta, over
-/// which the curves are smoothed. The first two become the derivative and the curvature of ln P.
-/// Where the lower is the higher, P is the first logit over the second, as for a lucky guess.
+/// [`smoothed_logits`] of each row, whose first two vectors become the result.
 pub fn smoothed_terms<F: Real>(rows: &mut [[Lanes<F>; 3]]) {
     dispatch!(level(), simd => {
-        let one = splat::<F, _>(simd, 1.0);
         for [upper, lower, variance] in rows {
-            let scale = one / variance.load(simd).mul_add(F::of(std::f64::consts::FRAC_PI_8), one).sqrt();
-            let bound = F::of(0.25 * F::MAX_EXPONENT);
-            let u = one / (one + exp::<F, _>(simd, (-scale * upper.load(simd)).min(bound)));
-            let v = one / (one + exp::<F, _>(simd, (-scale * lower.load(simd)).min(bound)));
-            let is_guess = upper.load(simd).simd_lt(lower.load(simd));
-            let bend = v * (one - v);
-            upper.store(is_guess.select(v, one - v) - u);
-            lower.store(scale * u.mul_add(one - u, is_guess.select(-bend, bend)));
+            let [slope, curvature] = smoothed_logits::<F, _>(simd, upper.load(simd), lower.load(simd), variance.load(simd));
+            upper.store(slope);
+            lower.store(curvature);
         }
     })
+}
+
+/// The derivative and the curvature of ln P for graded responses, for finding a posterior's centre.
+///
+/// It takes eta plus the upper intercept, eta plus the lower, and the variance of eta, over which
+/// the curves are smoothed. Where the lower is the higher, P is the first logit over the second, as
+/// for a lucky guess.
+#[inline(always)]
+pub(super) fn smoothed_logits<F: Real, S: Simd>(
+    simd: S,
+    upper: F::Vector<S>,
+    lower: F::Vector<S>,
+    variance: F::Vector<S>,
+) -> [F::Vector<S>; 2] {
+    let one = splat::<F, S>(simd, 1.0);
+    let scale = one
+        / variance
+            .mul_add(F::of(std::f64::consts::FRAC_PI_8), one)
+            .sqrt();
+    let bound = F::of(0.25 * F::MAX_EXPONENT);
+    let u = one / (one + exp::<F, S>(simd, (-scale * upper).min(bound)));
+    let v = one / (one + exp::<F, S>(simd, (-scale * lower).min(bound)));
+    let is_guess = upper.simd_lt(lower);
+    let bend = v * (one - v);
+    [
+        is_guess.select(v, one - v) - u,
+        scale * u.mul_add(one - u, is_guess.select(-bend, bend)),
+    ]
 }
 
 /// One binary term, p = logistic(sign (eta + intercept)), at each eta.

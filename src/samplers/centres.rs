@@ -60,3 +60,13 @@ impl Centres {
         fold_blocks(persons, smallest, &mut self.0, &block, &merge)
     }
 }
+
+/// Whether a person's memory holds a centre: it is zero at first, or empty.
+pub(super) fn is_remembered(memory: &[f32]) -> bool {
+    memory.last().is_some_and(|&spread| spread > 0.0)
+}
+
+/// The places in a spread's square root that a memory holds, after the centre itself.
+pub(super) fn remembered_root(traits: usize) -> impl Iterator<Item = usize> {
+    (0..traits).flat_map(move |k| k * traits + k..(k + 1) * traits)
+}

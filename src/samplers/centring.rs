@@ -1,8 +1,9 @@
 //! Newton's method on one person's traits: the centre for their nodes, and their MAP and ML scores.
 
 use super::PersonPrior;
+use super::centres::{is_remembered, remembered_root};
 use crate::kernel::small::{Factor, add_scaled, inner, largest, square};
-use crate::kernel::{Lanes, Real, smoothed_terms};
+use crate::kernel::{CLOSE_CENTRE, Lanes, MOST_NEWTON_STEPS, Real, SAFE_STEP, smoothed_terms};
 use crate::models::{Prepared, add_response, sparse_eta};
 
 /// The point that is sought.
@@ -73,7 +74,7 @@ impl<F: Real> Centring<F> {
         target: Target,
         tolerance: f64,
     ) -> bool {
-        let converged = (0..100).any(|_| {
+        let converged = (0..MOST_NEWTON_STEPS).any(|_| {
             self.differentiate(model, cells, target);
             let length = self.advance(model, cells);
             if target == Target::Centre && length >= tolerance {
@@ -93,12 +94,11 @@ impl<F: Real> Centring<F> {
     /// will do.
     pub fn recall(&mut self, model: &Prepared, cells: &[u32], memory: &mut [f32], stale: bool) {
         let size = self.mean.len();
-        let triangle = || (0..size).flat_map(|k| k * size + k..(k + 1) * size);
-        if memory.last().is_some_and(|&spread| spread > 0.0) {
+        if is_remembered(memory) {
             for (mean, &kept) in self.mean.iter_mut().zip(&*memory) {
                 *mean = f64::from(kept);
             }
-            for (at, &kept) in triangle().zip(&memory[size..]) {
+            for (at, &kept) in remembered_root(size).zip(&memory[size..]) {
                 self.root[at] = f64::from(kept);
             }
             if !stale && !cells.is_empty() {
@@ -113,7 +113,7 @@ impl<F: Real> Centring<F> {
             .mean
             .iter()
             .copied()
-            .chain(triangle().map(|at| self.root[at]));
+            .chain(remembered_root(size).map(|at| self.root[at]));
         for (kept, value) in memory.iter_mut().zip(values) {
             *kept = value as f32;
         }
@@ -128,11 +128,9 @@ impl<F: Real> Centring<F> {
 
     /// The same, from a mean and a root that are close already.
     fn recentre(&mut self, model: &Prepared, cells: &[u32]) {
-        /// Nodes serve as well if they are off by this many squared standard errors on each trait.
-        const CLOSE: f64 = 0.1;
         let size = self.mean.len();
         square(&self.root, size, &mut self.covariance);
-        self.converge(model, cells, Target::Centre, CLOSE * size as f64);
+        self.converge(model, cells, Target::Centre, CLOSE_CENTRE * size as f64);
     }
 
     pub fn invert(&mut self) {
@@ -245,22 +243,19 @@ impl<F: Real> Centring<F> {
 
     /// Takes the Newton step, and returns its squared length in standard errors.
     pub fn advance(&mut self, model: &Prepared, cells: &[u32]) -> f64 {
-        // A logit's curvature changes by at most e^d over a distance d. So a full step is downhill
-        // if it moves no eta further than this, and ln(1 + d) / d of any step is.
-        const SAFE: f64 = 1.5;
         let step = &mut self.gradient;
         self.factor.forward(step);
         let length = inner(step, step);
         self.factor.backward(step);
         let mut share = 1.0;
-        if inner(step, step) * model.steepest.powi(2) > SAFE * SAFE {
+        if inner(step, step) * model.steepest.powi(2) > SAFE_STEP * SAFE_STEP {
             let reach = largest(
                 cells
                     .iter()
                     .map(|&cell| sparse_eta(model.cell(cell).1, step)),
             );
-            if reach > SAFE {
-                share = SAFE.max(reach.ln_1p()) / reach;
+            if reach > SAFE_STEP {
+                share = SAFE_STEP.max(reach.ln_1p()) / reach;
             }
         }
         add_scaled(&mut self.mean, share, step);

@@ -4,8 +4,7 @@ use std::fmt;
 use std::ops::ControlFlow;
 
 use super::choice::{random_for_likelihood, rule_for_likelihood};
-use super::{Centres, Integrator, Lattice, Points};
-use crate::kernel::mix;
+use super::{Centres, Lattice, Pass, Points};
 use crate::progress::Monitor;
 use crate::{Parameters, Progress, Responses, Result};
 
@@ -61,14 +60,19 @@ impl Assessor {
             if let Some(value) = lattice.and_then(|lattice| lattice.log_likelihood()) {
                 return Ok(LogLikelihood { value, error: 0.0 });
             }
-            let seed = (!points.is_rule()).then_some(seed);
-            integrate(
-                &Integrator::new(parameters, points),
+            let pass = Pass {
+                parameters,
+                points,
+                recentre: true,
                 responses,
-                centres,
                 seed,
                 monitor,
-            )
+            };
+            let sums = pass.log_likelihood(centres)?;
+            Ok(LogLikelihood {
+                value: sums.value,
+                error: sums.variance.sqrt(),
+            })
         };
         match rule_for_likelihood(parameters, self.fineness)?
             .zip(rule_for_likelihood(parameters, self.fineness + 1)?)
@@ -137,39 +141,6 @@ impl Assessor {
                 .min(self.fineness + 1 + (DOUBLINGS * excess.log2()).min(FINEST as f64) as usize);
         }
     }
-}
-
-/// One pass. With a seed each person gets two sets of points, whose difference gives the error.
-fn integrate(
-    integrator: &Integrator,
-    responses: &Responses,
-    centres: &mut Centres,
-    seed: Option<u64>,
-    monitor: &Monitor,
-) -> Result<LogLikelihood> {
-    let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-        let (mut posterior, mut sums) = (integrator.integral(), (0.0, 0.0));
-        for (person, memory) in persons {
-            let (cells, weight) = (responses.row(person), responses.effective_weights()[person]);
-            let key = |set: usize| mix(seed.unwrap_or(0), (2 * person + set) as u64);
-            let first = posterior.integrate(responses, person, key(0), memory);
-            let half_gap = seed.map_or(0.0, |_| (posterior.weigh(cells, key(1)) - first) / 2.0);
-            // This turns the mean of the logs into the log of the mean. That still falls short by
-            // half its variance, which is the same amount again.
-            let excess = half_gap.abs().min(20.0).cosh().ln();
-            sums = (
-                sums.0 + weight * (first + half_gap + 2.0 * excess),
-                sums.1 + (weight * half_gap).powi(2),
-            );
-        }
-        sums
-    };
-    let (value, variance) =
-        centres.fold(responses, monitor, block, |a, b| (a.0 + b.0, a.1 + b.1))?;
-    Ok(LogLikelihood {
-        value,
-        error: variance.sqrt(),
-    })
 }
 
 impl Parameters {

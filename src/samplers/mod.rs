@@ -18,6 +18,7 @@
 //! # Ok::<(), sparse_mirt::Error>(())
 //! ```
 
+mod abreast;
 mod centres;
 mod centring;
 mod chain;
@@ -34,6 +35,7 @@ mod polya_gamma;
 mod posterior;
 mod prior;
 mod quadrature;
+mod singly;
 #[cfg(test)]
 mod tests;
 mod tiered;
@@ -54,7 +56,7 @@ pub(crate) use lattice::{FixedGrid, Lattice};
 pub use likelihood::LogLikelihood;
 pub(crate) use likelihood::{Assessor, tolerance};
 pub(crate) use moments::Moments;
-pub(crate) use pass::{Pass, Sums};
+pub(crate) use pass::{Pass, Sums, Wanted};
 pub(crate) use points::Kind;
 pub use points::Points;
 pub use polya_gamma::PolyaGamma;

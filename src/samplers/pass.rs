@@ -1,16 +1,23 @@
 //! One pass over the data, reduced to sums for each item. Nothing of size persons x nodes is
 //! stored.
 
-use rayon::prelude::*;
-
-use super::{Centres, Integrator, Moments};
-use crate::kernel::small::{add_scaled, packed};
-use crate::kernel::{Tally, add_to_rows, mix};
-use crate::models::{Formula, Prepared};
+use super::abreast::Abreast;
+use super::singly::Singly;
+use super::{Centres, Moments, Points};
+use crate::kernel::mix;
+use crate::kernel::small::add_scaled;
 use crate::progress::Monitor;
-use crate::{Responses, Result};
+use crate::{Parameters, Responses, Result};
 
-const ITEMS_PER_TASK: usize = 8;
+/// What an EM step asks of a pass.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Wanted<'a> {
+    /// The traits in whose loadings each item's gradient is wanted.
+    pub loadings: &'a [Vec<usize>],
+    /// The weight of the answers in each cell.
+    pub counts: &'a [f64],
+    pub cell_moments: bool,
+}
 
 /// The log-likelihood and its derivatives.
 #[derive(Clone, Debug)]
@@ -23,10 +30,15 @@ pub(crate) struct Sums {
     /// For each cell, if they were wanted, the lower triangle of its persons' summed x x', for
     /// x = (1, theta).
     pub cell_moments: Vec<f64>,
+    /// Whether those cover every trait. If not, they cover those that the item has or may have.
+    pub covers_all_traits: bool,
 }
 
 /// Adds up what two blocks have summed.
-fn merge<const N: usize>(mut first: [Vec<f64>; N], second: [Vec<f64>; N]) -> [Vec<f64>; N] {
+pub(super) fn merge<const N: usize>(
+    mut first: [Vec<f64>; N],
+    second: [Vec<f64>; N],
+) -> [Vec<f64>; N] {
     first
         .iter_mut()
         .zip(second)
@@ -34,154 +46,87 @@ fn merge<const N: usize>(mut first: [Vec<f64>; N], second: [Vec<f64>; N]) -> [Ve
     first
 }
 
-/// What is summed for each cell, and where the sums that follow those begin.
-fn tallies<'a>(model: &Prepared, wanted: &'a [Vec<usize>]) -> (Vec<Tally<'a>>, usize) {
-    let parameters = &model.parameters;
-    let (mut tallies, mut first) = (Vec::new(), 2 * model.cells.len());
-    for (item, traits) in wanted.iter().enumerate() {
-        for cell in &model.cells[parameters.catalogue.cells(item)] {
-            let above = match parameters.models[item].formula() {
-                Formula::CumulativeLogit => (cell.upper - cell.lower).is_finite(),
-                Formula::Guessing => cell.upper.is_finite(),
-                Formula::Softmax { .. } | Formula::Other => false,
-            };
-            tallies.push(Tally {
-                above,
-                traits,
-                first,
-            });
-        }
-        first += traits.len();
-    }
-    (tallies, first)
-}
-
-/// A pass over the persons with one set of points.
+/// A pass over the persons with one set of points. It takes them abreast if it can, and else singly.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pass<'a> {
-    pub integrator: &'a Integrator,
+    pub parameters: &'a Parameters,
+    pub points: &'a Points,
+    /// Whether remembered centres are brought up to date. They need not be after a small step.
+    pub recentre: bool,
     pub responses: &'a Responses,
     pub seed: u64,
     pub monitor: &'a Monitor,
 }
 
 impl Pass<'_> {
-    /// What an EM step needs, with the gradient in the `wanted` loadings of each item.
-    ///
-    /// `counts` has the weight of the answers in each cell.
-    pub fn gradients(
-        self,
-        centres: &mut Centres,
-        wanted: &[Vec<usize>],
-        counts: &[f64],
-        with_cell_moments: bool,
-    ) -> Result<Sums> {
-        let (model, catalogue) = (&self.integrator.model, &*self.responses.catalogue);
-        let (size, axes) = (model.parameters.n_traits(), self.integrator.axes());
-        let wanted_axes: Vec<Vec<usize>> = wanted
-            .iter()
-            .map(|traits| traits.iter().map(|&k| axes[k]).collect())
-            .collect();
-        let (tallies, first_other) = tallies(model, &wanted_axes);
-        let triangle = packed(size + 1, 0);
-        let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-            let (mut posterior, mut own, mut log_likelihood) =
-                (self.integrator.integral(), vec![0.0; triangle], 0.0);
-            let (mut moments, mut cell_moments) = (
-                Moments::zeros(&model.parameters),
-                vec![0.0; usize::from(with_cell_moments) * catalogue.n_cells() * triangle],
-            );
-            for (person, memory) in persons {
-                let (cells, weight) = (
-                    self.responses.row(person),
-                    self.responses.effective_weights()[person],
-                );
-                log_likelihood += weight
-                    * posterior.integrate(
-                        self.responses,
-                        person,
-                        mix(self.seed, person as u64),
-                        memory,
-                    );
-                posterior.moments(&mut own);
-                moments.add(self.responses.background(person), weight, &own);
-                if with_cell_moments {
-                    add_to_rows(&mut cell_moments, cells, weight, &own);
-                }
-                posterior.add_scores(cells, &tallies, weight);
-            }
-            [
-                vec![log_likelihood],
-                moments.sums,
-                cell_moments,
-                posterior.score_sums(),
-            ]
-        };
-        let [log_likelihood, moments, cell_moments, scores] =
-            centres.fold(self.responses, self.monitor, block, merge)?;
+    /// What an EM step needs.
+    pub fn gradients(self, centres: &mut Centres, wanted: Wanted) -> Result<Sums> {
+        Abreast::new(self)
+            .and_then(|pass| pass.gradients(centres, wanted))
+            .unwrap_or_else(|| Singly::new(self).gradients(centres, wanted))
+    }
 
-        let gradient = |item: usize| {
-            let mut gradient = vec![0.0; size + model.parameters.n_constants(item)];
-            for (&k, &score) in wanted[item]
-                .iter()
-                .zip(&scores[tallies[catalogue.cells(item).start].first..])
-            {
-                gradient[k] = score;
-            }
-            self.integrator
-                .gradient(item, (&scores, first_other), counts, &mut gradient[size..]);
-            gradient
+    /// The persons' posterior moments alone.
+    pub fn moments(self, centres: &mut Centres, counts: &[f64]) -> Result<Moments> {
+        let wanted = Wanted {
+            loadings: &vec![Vec::new(); self.parameters.n_items()],
+            counts,
+            cell_moments: false,
         };
-        // Only a tabulated item's gradient is worth another thread.
-        let smallest = if model.is_logit {
-            usize::MAX
-        } else {
-            ITEMS_PER_TASK
-        };
-        let gradients = (0..wanted.len())
-            .into_par_iter()
-            .with_min_len(smallest)
-            .map(gradient)
-            .collect();
-        Ok(Sums {
-            log_likelihood: log_likelihood[0],
-            moments: Moments {
-                sums: moments,
-                ..Moments::zeros(&model.parameters)
-            },
-            gradients,
-            cell_moments,
-        })
+        Ok(self.gradients(centres, wanted)?.moments)
     }
 
     /// The log-likelihood, and a row for each item: its gradient in eta and in every loading, and
     /// then the lower triangle of the summed outer products of those scores.
     pub fn outer_scores(self, centres: &mut Centres) -> Result<(f64, Vec<f64>)> {
-        let width = self.integrator.model.parameters.n_traits() + 1;
-        let block = |persons: &mut dyn Iterator<Item = (usize, &mut [f32])>| {
-            let (mut posterior, mut moments, mut log_likelihood) = (
-                self.integrator.workspace(),
-                vec![0.0; packed(width, 0)],
-                0.0,
-            );
-            for (person, memory) in persons {
-                let (cells, weight) = (
-                    self.responses.row(person),
-                    self.responses.effective_weights()[person],
-                );
-                log_likelihood += weight
-                    * posterior.integrate(
-                        self.responses,
-                        person,
-                        mix(self.seed, person as u64),
-                        memory,
-                    );
-                posterior.moments(&mut moments);
-                posterior.add_outer_scores(cells, weight);
-            }
-            [vec![log_likelihood], posterior.outer_sums()]
-        };
-        let [log_likelihood, sums] = centres.fold(self.responses, self.monitor, block, merge)?;
-        Ok((log_likelihood[0], sums))
+        match Abreast::new(self) {
+            Some(pass) => pass.outer_scores(centres),
+            None => Singly::new(self).outer_scores(centres),
+        }
+    }
+
+    /// On random points each person gets two sets, whose difference gives the error.
+    pub(super) fn log_likelihood(self, centres: &mut Centres) -> Result<TwoSets> {
+        match Abreast::new(self) {
+            Some(pass) => pass.log_likelihood(centres),
+            None => Singly::new(self).log_likelihood(centres),
+        }
+    }
+
+    /// What picks a person's points.
+    pub(super) fn key(self, person: usize) -> u64 {
+        mix(self.seed, person as u64)
+    }
+
+    /// The same for each of their two sets.
+    pub(super) fn key_of_set(self, person: usize, set: usize) -> u64 {
+        self.key(2 * person + set)
+    }
+}
+
+/// The log-likelihood from two sets of points for each person.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct TwoSets {
+    pub value: f64,
+    pub variance: f64,
+}
+
+impl TwoSets {
+    pub fn add(&mut self, weight: f64, first: f64, second: f64) {
+        /// Keeps the correction finite for a person whose integral has failed.
+        const WIDEST_GAP: f64 = 20.0;
+        let half_gap = (second - first) / 2.0;
+        // This turns the mean of the logs into the log of the mean. That still falls short by half
+        // its variance, which is the same amount again.
+        let excess = half_gap.abs().min(WIDEST_GAP).cosh().ln();
+        self.value += weight * (first + half_gap + 2.0 * excess);
+        self.variance += (weight * half_gap).powi(2);
+    }
+
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            value: self.value + other.value,
+            variance: self.variance + other.variance,
+        }
     }
 }

@@ -157,6 +157,17 @@ impl Points {
         self.count
     }
 
+    /// For random points, the uniform fraction that one of the first half has on a trait. The
+    /// others are their mirror images.
+    pub(super) fn fractions(&self) -> Option<impl Fn(usize, usize) -> u32> {
+        let (Kind::Random(fractions), None) = (&self.kind, &self.tiered) else {
+            return None;
+        };
+        Some(move |point: usize, k: usize| {
+            fractions[(point / f32::LANES * self.traits + k) * f32::LANES + point % f32::LANES]
+        })
+    }
+
     /// Whether the points are the same whatever the seed.
     pub(crate) fn is_rule(&self) -> bool {
         matches!(self.kind, Kind::Rule { .. }) || self.tiered.is_some()
@@ -182,4 +193,11 @@ pub(super) fn in_lanes(
         }
     }
     (nodes, log_weights)
+}
+
+/// A posterior's tails are heavier than its curvature suggests, so random points spread this much
+/// wider. The same widening of each of many traits would waste most of them.
+pub(super) fn widening(traits: usize) -> f64 {
+    const OF_ONE_TRAIT: f64 = 0.25;
+    1.0 + OF_ONE_TRAIT / (traits as f64).sqrt()
 }

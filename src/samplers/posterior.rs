@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::centring::Centring;
+use super::points::widening;
 use super::tiered::{TieredPlan, TieredWorkspace};
 use super::weigher::{Kernels, Weigher};
 use super::{Kind, Points};
@@ -10,10 +11,6 @@ use crate::Responses;
 use crate::data::Background;
 use crate::kernel::{Lanes, Nodes, OuterSums, Real, Tally, mix};
 use crate::models::{Order, Parameters, Prepared, Spacing, Terms};
-
-/// A posterior's tails are heavier than its curvature suggests, so random points spread this much
-/// wider, over the root of the number of traits. The same widening of each would waste most nodes.
-const WIDENING: f64 = 0.25;
 
 /// Parameters and points, ready to integrate any number of persons on any number of threads.
 #[derive(Debug)]
@@ -220,7 +217,7 @@ impl<F: Real> Integral for Workspace<'_, F> {
             .recall(model, cells, memory, self.integrator.recentre);
         let mut volume = self.centring.root.iter().step_by(size + 1).product::<f64>();
         if let Source::Random(_) = self.source {
-            let widening = 1.0 + WIDENING / (size as f64).sqrt();
+            let widening = widening(size);
             for value in &mut self.centring.root {
                 *value *= widening;
             }

@@ -3,10 +3,13 @@
 use approx::assert_abs_diff_eq;
 use nalgebra::DMatrix;
 
+use super::abreast::Abreast;
+use super::singly::Singly;
 use super::*;
 use crate::kernel::at_every_level;
-use crate::models::{Mgrm, Prepared};
+use crate::models::{Gpcm, M3pl, Mgrm, Nominal, Prepared};
 use crate::progress::Monitor;
+use crate::simulate::{Design, Gaps, Simulated};
 use crate::{Parameters, Responses};
 
 /// Binary and graded items, with a cross-loading, a negative loading and correlated traits.
@@ -37,6 +40,17 @@ fn problem() -> (Parameters, Responses) {
         parameters,
         Responses::from_rows(rows.map(|row| row.map(|code| (code >= 0).then_some(code)))).unwrap(),
     )
+}
+
+fn pass<'a>(parameters: &'a Parameters, points: &'a Points, responses: &'a Responses) -> Pass<'a> {
+    Pass {
+        parameters,
+        points,
+        recentre: true,
+        responses,
+        seed: 1,
+        monitor: Monitor::NONE,
+    }
 }
 
 /// A person's log-likelihood, and their posterior's moments in the order of `Sums::moments`.
@@ -98,20 +112,13 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
         (Points::quasi_random(2, 1 << 16).unwrap(), 3e-3),
     ] {
         at_every_level(|| {
-            let pass = Pass {
-                integrator: &Integrator::new(&parameters, &points),
-                responses: &responses,
-                seed: 1,
-                monitor: Monitor::NONE,
+            let pass = pass(&parameters, &points, &responses);
+            let wanted = Wanted {
+                loadings: &vec![vec![0, 1]; 5],
+                counts: &responses.counts(),
+                cell_moments: false,
             };
-            let sums = pass
-                .gradients(
-                    &mut Centres::new(4, 2),
-                    &vec![vec![0, 1]; 5],
-                    &responses.counts(),
-                    false,
-                )
-                .unwrap();
+            let sums = pass.gradients(&mut Centres::new(4, 2), wanted).unwrap();
             let outer = pass.outer_scores(&mut Centres::new(4, 2)).unwrap().1;
             assert_abs_diff_eq!(sums.log_likelihood, total(0, 0, 0.0), epsilon = epsilon);
             assert_abs_diff_eq!(
@@ -136,7 +143,7 @@ fn a_pass_matches_the_grid_and_its_finite_differences_at_every_simd_level() {
 #[test]
 fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
     for traits in [3, 20] {
-        let data = crate::simulate::Design::block(50, traits)
+        let data = Design::block(50, traits)
             .items_per_trait(2, 1)
             .simulate(1)
             .unwrap();
@@ -147,16 +154,10 @@ fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
             .with_counts([2.0])
             .unwrap();
         let one = one.translated(&data.parameters.catalogue).unwrap();
-        let integrator =
-            Integrator::new(&data.parameters, &Points::quasi_random(traits, 64).unwrap());
+        let points = Points::quasi_random(traits, 64).unwrap();
         at_every_level(|| {
-            let pass = Pass {
-                integrator: &integrator,
-                responses: &one,
-                seed: 1,
-                monitor: Monitor::NONE,
-            };
-            let sums = pass.outer_scores(&mut Centres::new(1, traits)).unwrap().1;
+            let singly = Singly::new(pass(&data.parameters, &points, &one));
+            let sums = singly.outer_scores(&mut Centres::new(1, traits)).unwrap().1;
             for item in sums.chunks_exact(sums.len() / one.n_items()) {
                 let (scores, products) = item.split_at(traits + 1);
                 let expected: Vec<f64> = (0..=traits)
@@ -164,6 +165,73 @@ fn outer_scores_are_the_products_of_the_scores_at_every_simd_level() {
                     .collect();
                 assert_abs_diff_eq!(products, &expected[..], epsilon = 1e-5);
                 assert!(scores.iter().all(|&score| score != 0.0));
+            }
+        });
+    }
+}
+
+/// Each formula, with gaps and weights, and persons who do not fill their last lanes.
+fn tests_of_each_formula() -> Vec<Simulated> {
+    let design = Design::block(37, 3)
+        .items_per_trait(4, 2)
+        .reversed(0.3)
+        .gaps(Gaps::Answers(9));
+    let longer = design.clone().categories(4);
+    let designs = [
+        design.clone(),
+        design.model(M3pl),
+        longer.clone(),
+        longer.clone().model(Gpcm),
+        longer.model(Nominal),
+    ];
+    let simulate = |design: Design| {
+        let mut data = design.simulate(1).unwrap();
+        let counts: Vec<f64> = (0..37).map(|person| f64::from(1 + person % 3)).collect();
+        let weighted = data.responses.with_counts(counts).unwrap();
+        data.responses = weighted
+            .translated(&data.parameters.catalogue)
+            .unwrap()
+            .into_owned();
+        data.parameters = data.parameters.with_mean(&[0.3, 0.0, -0.2]).unwrap();
+        data
+    };
+    designs.map(simulate).into()
+}
+
+/// The two stop a little apart on their way to a centre, so they agree only as far as the points
+/// are exact.
+#[test]
+fn persons_abreast_give_the_sums_of_persons_taken_singly_at_every_simd_level() {
+    const EPSILON: f64 = 0.02;
+    let points = Points::quasi_random(3, 1 << 13).unwrap();
+    let centres = || Centres::new(37, 3);
+    for data in tests_of_each_formula() {
+        let pass = pass(&data.parameters, &points, &data.responses);
+        let wanted = Wanted {
+            loadings: &vec![vec![0, 1, 2]; 12],
+            counts: &data.responses.counts(),
+            cell_moments: true,
+        };
+        let singly = Singly::new(pass);
+        let expected = singly.gradients(&mut centres(), wanted).unwrap();
+        let expected_outer = singly.outer_scores(&mut centres()).unwrap().1;
+        let expected_value = singly.log_likelihood(&mut centres()).unwrap().value;
+        at_every_level(|| {
+            let (abreast, mut remembered) = (Abreast::new(pass).unwrap(), centres());
+            let sums = abreast.gradients(&mut remembered, wanted).unwrap().unwrap();
+            let outer = abreast.outer_scores(&mut remembered).unwrap().1;
+            let value = abreast.log_likelihood(&mut remembered).unwrap().value;
+            for (found, expected) in [
+                (
+                    &[sums.log_likelihood, value][..],
+                    &[expected.log_likelihood, expected_value][..],
+                ),
+                (&sums.gradients.concat(), &expected.gradients.concat()),
+                (&sums.moments.sums, &expected.moments.sums),
+                (&sums.cell_moments, &expected.cell_moments),
+                (&outer, &expected_outer),
+            ] {
+                assert_abs_diff_eq!(found, expected, epsilon = EPSILON);
             }
         });
     }

@@ -128,12 +128,9 @@ impl<F: Real> Kernels<F> {
         let (parameters, cells) = (&model.parameters, model.parameters.catalogue.cells(item));
         let (softmax_sums, moments) = sums[first..].split_at(self.softmax.n_sums());
         match parameters.models[item].formula() {
-            Formula::CumulativeLogit => logit_gradient(model, cells, sums, counts, gradient),
-            Formula::Guessing => {
-                let (wrong, right) = (cells.start, cells.start + 1);
-                gradient[0] = sums[2 * wrong] + sums[2 * right];
-                gradient[1] =
-                    sums[2 * right + 1] - counts[wrong] * logistic(parameters.own[item][0]);
+            Formula::CumulativeLogit | Formula::Guessing => {
+                let of_category = |category: usize| sums.as_chunks().0[cells.start + category];
+                two_logit_gradient(model, item, of_category, counts, gradient);
             }
             Formula::Softmax { .. } => self.softmax_gradient(cells, softmax_sums, gradient),
             Formula::Other => {
@@ -169,26 +166,36 @@ fn rivals(categories: usize, chosen: usize) -> impl Iterator<Item = usize> {
     (0..categories).filter(move |&category| category != chosen)
 }
 
-/// A cell's first sum is of its residuals, and its second of the chance of a higher category.
-fn logit_gradient(
+/// The gradient in the constants of a graded item, or of one with guessing.
+///
+/// A category's first sum is of its residuals. Its second is of the chance of a higher category, or
+/// of a right answer's score in the logit of guessing.
+pub(super) fn two_logit_gradient(
     model: &Prepared,
-    cells: Range<usize>,
-    sums: &[f64],
+    item: usize,
+    sums: impl Fn(usize) -> [f64; 2],
     counts: &[f64],
     gradient: &mut [f64],
 ) {
+    let cells = model.parameters.catalogue.cells(item);
+    let (counts, cells) = (&counts[cells.clone()], &model.cells[cells]);
+    if let Some(chance) = model.parameters.guessing(item) {
+        gradient[0] = sums(0)[0] + sums(1)[0];
+        gradient[1] = sums(1)[1] - counts[0] * chance;
+        return;
+    }
     // What a middle category's upper intercept gains besides the residual, and its lower one loses.
-    let parting = |cell: usize| {
-        sums[2 * cell + 1]
-            + counts[cell] / (model.cells[cell].upper - model.cells[cell].lower).exp_m1()
+    let parting = |category: usize| {
+        let width = cells[category].upper - cells[category].lower;
+        sums(category)[1] + counts[category] / width.exp_m1()
     };
-    for (gradient, below) in gradient.iter_mut().zip(cells.clone()) {
-        let from_below = if below == cells.start {
-            sums[2 * below]
+    for (below, gradient) in gradient.iter_mut().enumerate() {
+        let from_below = if below == 0 {
+            sums(0)[0]
         } else {
             -parting(below)
         };
-        *gradient = from_below + sums[2 * (below + 1)] + parting(below + 1);
+        *gradient = from_below + sums(below + 1)[0] + parting(below + 1);
     }
 }
 

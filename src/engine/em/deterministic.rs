@@ -3,11 +3,11 @@
 use super::anderson::Anderson;
 use super::item_models::REACH;
 use super::step::{Step, hold_back};
-use super::{Goal, Outcome, Run};
+use super::{CellMoments, Goal, Outcome, Run};
 use crate::data::Census;
 use crate::engine::table::Slot;
 use crate::kernel::small::{difference, inner, largest};
-use crate::samplers::{FixedGrid, Lattice, Pass, Sums};
+use crate::samplers::{FixedGrid, Lattice, Sums, Wanted};
 use crate::{Parameters, Result};
 
 /// The points move with the estimates, so a smaller fall of the objective may be only the
@@ -139,26 +139,21 @@ impl Run<'_> {
         let mut sums = match self.tabulated_pass(estimated)? {
             Some(sums) => sums,
             None => {
-                let with_cell_moments = self.needs_cell_moments();
-                let pass = Pass {
-                    integrator: &self.integrator(),
-                    responses: &problem.responses,
-                    seed: problem.settings.seed,
-                    monitor: &problem.settings.monitor,
+                let wanted = Wanted {
+                    loadings: estimated,
+                    counts: &problem.counts,
+                    cell_moments: self.needs_cell_moments(estimated),
                 };
-                pass.gradients(
-                    &mut self.centres,
-                    estimated,
-                    &problem.counts,
-                    with_cell_moments,
-                )?
+                let (pass, centres) = self.next_pass();
+                pass.gradients(centres, wanted)?
             }
         };
         if !sums.cell_moments.is_empty() {
-            self.cell_moments = Some((
-                self.parameters.clone(),
-                std::mem::take(&mut sums.cell_moments),
-            ));
+            self.cell_moments = Some(CellMoments {
+                at: self.parameters.clone(),
+                loadings: (!sums.covers_all_traits).then(|| estimated.to_vec()),
+                sums: std::mem::take(&mut sums.cell_moments),
+            });
         }
         Ok(sums)
     }

@@ -6,7 +6,7 @@ use super::Run;
 use crate::kernel::small::{add_scaled, inner, packed};
 use crate::models::{Order, Terms};
 use crate::optimizers::Local;
-use crate::samplers::{Pass, hermite_rule};
+use crate::samplers::hermite_rule;
 use crate::{Parameters, Result};
 
 /// The furthest that one step moves any parameter. Quadratic models hold no further.
@@ -158,13 +158,8 @@ impl Run<'_> {
             .settings
             .monitor
             .report("searching", self.iterations, None)?;
-        let pass = Pass {
-            integrator: &self.integrator(),
-            responses: &problem.responses,
-            seed: problem.settings.seed,
-            monitor: &problem.settings.monitor,
-        };
-        let (log_likelihood, sums) = pass.outer_scores(&mut self.centres)?;
+        let (pass, centres) = self.next_pass();
+        let (log_likelihood, sums) = pass.outer_scores(centres)?;
         self.iterations += 1;
         // The sums have the shift first, and a model has it last.
         let place = |v: usize| (v + size) % (size + 1);

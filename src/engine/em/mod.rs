@@ -26,7 +26,7 @@ use super::problem::Problem;
 use super::table::Traits;
 use crate::data::Census;
 use crate::kernel::small::{difference, largest};
-use crate::samplers::{Centres, Draws, Integrator, Points};
+use crate::samplers::{Centres, Draws, Pass, Points};
 use crate::{Parameters, Result};
 
 /// Persons are centred again once the items have drifted this far. The cells' moments only set
@@ -67,15 +67,23 @@ pub struct Run<'a> {
     level: usize,
     /// The parameters at which the centres were last brought up to date.
     centred_at: Option<Parameters>,
-    /// The moments of the persons in each cell, from which the items' curvatures come, and where
-    /// they were taken.
-    cell_moments: Option<(Parameters, Vec<f64>)>,
+    cell_moments: Option<CellMoments>,
     draws: Option<Draws>,
     /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a
     /// tolerance.
     pub slack: f64,
     /// Passes over the data so far.
     pub iterations: usize,
+}
+
+/// The moments of the persons in each cell, from which the items' curvatures come.
+#[derive(Clone, Debug)]
+struct CellMoments {
+    sums: Vec<f64>,
+    /// Where they were taken.
+    at: Parameters,
+    /// The estimated loadings that they serve, unless they serve any.
+    loadings: Option<Vec<Vec<usize>>>,
 }
 
 /// How a fit ended.
@@ -148,26 +156,37 @@ impl<'a> Run<'a> {
         largest(self.problem.census.iter().enumerate().map(of_group))
     }
 
-    fn needs_cell_moments(&self) -> bool {
-        self.cell_moments
-            .as_ref()
-            .is_none_or(|(then, _)| self.drift_since(then) > STALE_MOMENTS)
+    fn needs_cell_moments(&self, estimated: &[Vec<usize>]) -> bool {
+        self.cell_moments.as_ref().is_none_or(|moments| {
+            let serves_others = moments
+                .loadings
+                .as_ref()
+                .is_some_and(|own| own != estimated);
+            serves_others || self.drift_since(&moments.at) > STALE_MOMENTS
+        })
     }
 
-    /// For the next pass. Points that are slightly off centre integrate as well, and cost far less.
-    fn integrator(&mut self) -> Integrator {
-        let mut integrator = Integrator::new(&self.parameters, &self.points);
+    /// Points that are slightly off centre integrate as well, and cost far less.
+    fn next_pass(&mut self) -> (Pass<'_>, &mut Centres) {
         let table = &self.problem.table;
         let scale_moves = table.traits == Traits::Free
             || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
-        integrator.recentre = scale_moves
+        let recentre = scale_moves
             || self.centred_at.as_ref().is_none_or(|then| {
                 self.drift_since(then).max(self.prior_drift_since(then)) > STALE_CENTRES
             });
-        if integrator.recentre {
+        if recentre {
             self.centred_at = Some(self.parameters.clone());
         }
-        integrator
+        let pass = Pass {
+            parameters: &self.parameters,
+            points: &self.points,
+            recentre,
+            responses: &self.problem.responses,
+            seed: self.problem.settings.seed,
+            monitor: &self.problem.settings.monitor,
+        };
+        (pass, &mut self.centres)
     }
 
     /// The sampler's next level, if it has one that could make a difference.

@@ -10,7 +10,6 @@ use super::structured::Sample;
 use super::{Outcome, Run};
 use crate::engine::table::Traits;
 use crate::kernel::linalg::{keep_definite, standardise};
-use crate::samplers::Pass;
 use crate::{Parameters, Result};
 
 /// A prior that pushes on a trait's variance with less than this share of the persons' hold is left
@@ -70,20 +69,13 @@ impl Run<'_> {
             .monitor
             .report("setting the scale", self.iterations, None)?;
         self.iterations += 1;
-        let no_loadings = vec![Vec::new(); self.parameters.n_items()];
-        let integrator = self.integrator();
-        let pass = Pass {
-            integrator: &integrator,
-            responses: &problem.responses,
-            seed: problem.settings.seed,
-            monitor: &problem.settings.monitor,
-        };
-        let sums = pass.gradients(&mut self.centres, &no_loadings, &problem.counts, false)?;
+        let (pass, centres) = self.next_pass();
+        let moments = pass.moments(centres, &problem.counts)?;
         let Sample {
             mean,
             mut covariance,
             ..
-        } = update_others(&mut self.parameters, problem, &sums.moments, true);
+        } = update_others(&mut self.parameters, problem, &moments, true);
         if problem.table.traits == Traits::Independent {
             covariance = DMatrix::from_diagonal(&covariance.diagonal());
         }

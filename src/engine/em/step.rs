@@ -40,7 +40,7 @@ impl Run<'_> {
         let cell_moments = self
             .cell_moments
             .as_ref()
-            .map_or(&[][..], |(_, moments)| moments);
+            .map_or(&[][..], |moments| &moments.sums);
         let item_step = |item: usize| {
             if goal.table.calibrated[item] {
                 return (

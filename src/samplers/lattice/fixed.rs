@@ -249,6 +249,7 @@ impl<'a> FixedGrid<'a> {
             moments: Moments::of_one(moments_of(&row(catalogue.n_cells())), parameters.n_traits()),
             gradients,
             cell_moments: cell_moments.concat(),
+            covers_all_traits: true,
         }
     }
 }

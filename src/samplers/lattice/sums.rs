@@ -55,6 +55,7 @@ pub(super) fn of(
         moments,
         gradients,
         cell_moments,
+        covers_all_traits: false,
     }
 }
 
