@@ -24,6 +24,9 @@ const WIDEST_PRIOR: f64 = 3.0;
 const ADAPTIVE_PRIOR: f64 = 2.5;
 /// A questionnaire with skipped sections has more than this share of its cells answered.
 const SAMPLED_SHARE: f64 = 0.6;
+/// With fewer random points in all than this for each entry of the traits' covariance, their errors
+/// push it towards a singular one, from which finer points come back only slowly.
+const POINTS_PER_COVARIANCE: f64 = 30.0;
 /// The prior that keeps correlations away from 1 is worth this many persons.
 const CORRELATION_PRIOR: f64 = 4.0;
 /// Tolerances double at this many persons.
@@ -420,7 +423,7 @@ impl<'a> Model<'a> {
     }
 }
 
-/// The first level whose points suit the weights, and those points.
+/// The first level whose points suit the weights and the traits, and those points.
 fn coarsest(
     settings: &Settings,
     tiers: Option<&Tiers>,
@@ -437,7 +440,10 @@ fn coarsest(
         what: "points at the sampler's level 0",
     })?;
     let mut level = 0;
-    while !points.is_rule() && (points.count() as f64) < POINTS_PER_PERSON * sum(2) / sum(1) {
+    let for_weights = POINTS_PER_PERSON * sum(2) / sum(1);
+    let persons = sum(1).powi(2) / sum(2);
+    let for_traits = POINTS_PER_COVARIANCE * settings.n_traits.pow(2) as f64 / persons;
+    while !points.is_rule() && (points.count() as f64) < for_weights.max(for_traits) {
         let Some(finer) = settings
             .points(level + 1, tiers)?
             .filter(|finer| finer.count() > points.count())

@@ -228,3 +228,23 @@ fn two_equally_good_clusterings_are_named_as_a_near_tie() {
     assert!(has_note(&cluster(&symmetric, 2).unwrap(), is_tie));
     assert!(!has_note(&cluster(&symmetric, 3).unwrap(), is_tie));
 }
+
+/// The optimum is above the truth by half a chi-squared variable, so by about 376 here.
+#[test]
+#[ignore = "a long simulation"]
+fn slow_hundreds_of_correlations_do_not_follow_the_noise_of_the_points() {
+    let design = Design::block(800, 32)
+        .items_per_trait(4, 0)
+        .correlation(0.5);
+    for seed in 1..3 {
+        let data = design.simulate(seed).unwrap();
+        let truth = data.parameters.log_likelihood(&data.responses).unwrap();
+        for fit in [
+            confirm(&data.responses, &true_pattern(&data)),
+            explore(&data.responses, 32),
+        ] {
+            let gain = fit.unwrap().log_likelihood() - truth.value;
+            assert!(gain > 360.0, "{seed}: {gain}");
+        }
+    }
+}

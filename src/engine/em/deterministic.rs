@@ -93,7 +93,7 @@ impl Run<'_> {
             let objective = sums.log_likelihood - goal.cost(&self.parameters);
             if let Some((last, anderson)) = accepted.as_mut().zip(anderson.as_mut())
                 && last.retreats < MOST_RETREATS
-                && objective < last.objective - self.problem.scaled(NOISE)
+                && objective < last.objective - self.noise()
             {
                 anderson.forget();
                 self.parameters = last.image.clone();
@@ -125,6 +125,17 @@ impl Run<'_> {
             self.parameters = last.image;
         }
         Ok(outcome)
+    }
+
+    /// How far the objective may fall for no fault of the last step.
+    fn noise(&self) -> f64 {
+        // Moving random points takes back what each correlation had gained by following them.
+        let followed = if self.points_moved && !self.points.is_rule() {
+            self.parameters.n_traits().pow(2) as f64 / self.points.count as f64
+        } else {
+            0.0
+        };
+        self.problem.scaled(NOISE) + followed
     }
 
     /// One pass over the persons, which also brings the cells' moments up to date when they are

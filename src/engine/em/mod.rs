@@ -26,6 +26,7 @@ use super::problem::Problem;
 use super::table::Traits;
 use crate::data::Census;
 use crate::kernel::small::{difference, largest};
+use crate::models::Spread;
 use crate::samplers::{Centres, Draws, Pass, Points};
 use crate::{Parameters, Result};
 
@@ -33,6 +34,9 @@ use crate::{Parameters, Result};
 /// the steps' lengths, and can be a little older.
 const STALE_CENTRES: f64 = 0.15;
 const STALE_MOMENTS: f64 = 0.2;
+/// They are also centred again once the traits' covariance has changed by this share, summed over
+/// all directions. On points that stayed, hundreds of correlations would learn where those lie.
+const STALE_SPREAD: f64 = 0.25;
 /// Finer points cut the integral's error by at least this factor.
 const FINER_POINTS_GAIN: f64 = 16.0;
 /// In log-likelihood: the tolerance on the first points, which only bring a fit close.
@@ -67,6 +71,8 @@ pub struct Run<'a> {
     level: usize,
     /// The parameters at which the centres were last brought up to date.
     centred_at: Option<Parameters>,
+    /// Whether the last pass did so.
+    points_moved: bool,
     cell_moments: Option<CellMoments>,
     draws: Option<Draws>,
     /// A step that is worth less log-likelihood than this ends a fit, unless the user gave a
@@ -109,6 +115,7 @@ impl<'a> Run<'a> {
             points: problem.coarsest.clone(),
             level: problem.first_level,
             centred_at: None,
+            points_moved: false,
             cell_moments: None,
             draws: None,
             slack: 0.0,
@@ -156,6 +163,13 @@ impl<'a> Run<'a> {
         largest(self.problem.census.iter().enumerate().map(of_group))
     }
 
+    /// How much the traits' covariance has changed since `then`, in units of what it was.
+    fn spread_drift_since(&self, then: &Parameters) -> f64 {
+        let size = then.n_traits();
+        let whitener = DMatrix::from_row_slice(size, size, &Spread::new(&then.covariance).whitener);
+        (&whitener * (&self.parameters.covariance - &then.covariance) * whitener.transpose()).norm()
+    }
+
     fn needs_cell_moments(&self, estimated: &[Vec<usize>]) -> bool {
         self.cell_moments.as_ref().is_none_or(|moments| {
             let serves_others = moments
@@ -171,10 +185,12 @@ impl<'a> Run<'a> {
         let table = &self.problem.table;
         let scale_moves = table.traits == Traits::Free
             || (0..table.pattern.n_traits()).any(|k| table.estimates_variance(k));
-        let recentre = scale_moves
-            || self.centred_at.as_ref().is_none_or(|then| {
-                self.drift_since(then).max(self.prior_drift_since(then)) > STALE_CENTRES
-            });
+        let is_stale = |then: &Parameters| {
+            self.drift_since(then).max(self.prior_drift_since(then)) > STALE_CENTRES
+                || self.spread_drift_since(then) > STALE_SPREAD
+        };
+        let recentre = scale_moves || self.centred_at.as_ref().is_none_or(is_stale);
+        self.points_moved = recentre;
         if recentre {
             self.centred_at = Some(self.parameters.clone());
         }
@@ -263,10 +279,8 @@ impl<'a> Run<'a> {
                 self.tolerance(),
                 if last { left } else { left.div_ceil(2) },
             )?;
-            if last
-                || self.iterations >= limit
-                || (outcome.converged && outcome.first_gain < negligible)
-            {
+            let is_settled = outcome.converged && outcome.first_gain < negligible;
+            if last || self.iterations >= limit || is_settled {
                 return Ok(outcome);
             }
             refined = self.refine_points()?;
