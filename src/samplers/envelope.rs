@@ -104,45 +104,68 @@ impl Envelope {
         }
     }
 
-    /// One try, from 64 random bits and a uniform number in [0, 1).
+    /// The point that 64 random bits propose for this tilt.
     #[inline(always)]
-    pub fn attempt(&self, tilt: f64, bits: u64, uniform: f64) -> Option<f64> {
-        let product = u128::from(bits) * (self.strips.len() as u128 - 1);
+    pub fn propose(&self, tilt: f64, bits: u64) -> Proposal {
+        let product = u128::from(bits) * (self.strips.len() - 1) as u128;
         let (strip, position) = (
             (product >> 64) as usize,
             super::polya_gamma::unit(product as u64),
         );
         let ((left, share), right) = (self.strips[strip], self.strips[strip + 1].0);
-        let (x, rate) = (left + position * (right - left), tilt * tilt / 2.0);
-        // 1 - t is below the tilting factor e^-t, which settles nine tries in ten.
-        let tilting = (rate - self.rate) * x;
-        if uniform < share * (1.0 - tilting) {
-            return Some(x);
+        let x = left + position * (right - left);
+        let tilting = (tilt * tilt / 2.0 - self.rate) * x;
+        Proposal {
+            x,
+            // 1 - t is below the tilting factor e^-t.
+            least_chance: share * (1.0 - tilting),
+            tilting,
+            position,
+            width: right - left,
         }
-        self.settle(x, rate, tilting, position, uniform, (left, right))
+    }
+
+    /// One try, from 64 random bits and a uniform number in [0, 1).
+    #[inline(always)]
+    pub fn attempt(&self, tilt: f64, bits: u64, uniform: f64) -> Option<f64> {
+        let proposal = self.propose(tilt, bits);
+        if uniform < proposal.least_chance {
+            return Some(proposal.x);
+        }
+        self.settle(tilt, &proposal, uniform)
     }
 
     #[inline(never)]
-    fn settle(
-        &self,
-        x: f64,
-        rate: f64,
-        tilting: f64,
-        position: f64,
-        uniform: f64,
-        (left, right): (f64, f64),
-    ) -> Option<f64> {
-        let (x, height) = if right > left {
+    fn settle(&self, tilt: f64, proposal: &Proposal, uniform: f64) -> Option<f64> {
+        let &Proposal {
+            x,
+            tilting,
+            position,
+            width,
+            ..
+        } = proposal;
+        let (x, height) = if width > 0.0 {
             if x <= 1e-4 || uniform > 1.0 - tilting * (1.0 - tilting / 2.0) {
                 return None;
             }
-            (x, self.area / (right - left))
+            (x, self.area / width)
         } else {
             (
-                left - (1.0 - position).ln() / self.tail_rate,
+                x - (1.0 - position).ln() / self.tail_rate,
                 self.area * self.tail_rate * (1.0 - position),
             )
         };
-        (uniform * height < density(x, rate)).then_some(x)
+        (uniform * height < density(x, tilt * tilt / 2.0)).then_some(x)
     }
+}
+
+/// A point under an envelope.
+pub struct Proposal {
+    pub x: f64,
+    /// A bound on its chance of being accepted, which settles nine tries in ten.
+    pub least_chance: f64,
+    tilting: f64,
+    /// Its place in its strip, as a share of the width. The tail's strip has no width.
+    position: f64,
+    width: f64,
 }

@@ -2,14 +2,10 @@
 
 use std::sync::Arc;
 
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
-
-use super::polya_gamma::draw;
+use super::augmentation::Augmentation;
 use super::{Auto, Chain, Person, Points, Sampler, Schedule};
-use crate::kernel::Stream;
-use crate::kernel::small::Factor;
-use crate::models::{CumulativeLogit, add_response, sparse_eta};
+use crate::kernel::abreast::PERSONS;
+use crate::models::CumulativeLogit;
 use crate::{Error, Parameters, Result};
 
 /// One exact Pólya-Gamma Gibbs sweep for each iteration, which makes a fit a stochastic EM.
@@ -68,12 +64,16 @@ impl<M: CumulativeLogit + ?Sized> Sampler<M> for Gibbs {
 impl Chain for Gibbs {
     /// Draws the Pólya-Gamma variables given the traits, and then the traits given those.
     fn advance(&self, persons: &mut dyn Iterator<Item = (Person<'_>, &mut [f64])>, seed: u64) {
-        let mut rng = Stream::seed_from_u64(seed);
-        let mut conditional = None;
-        for (person, traits) in persons {
-            let conditional = conditional.get_or_insert_with(|| Conditional::new(traits.len()));
-            conditional.augment(person, traits, &mut rng);
-            conditional.draw(traits, &mut rng);
+        let mut persons = persons.peekable();
+        let Some((first, _)) = persons.peek() else {
+            return;
+        };
+        let mut augmentation = Augmentation::new(first.model, seed);
+        let mut bundle = Vec::with_capacity(PERSONS);
+        while persons.peek().is_some() {
+            bundle.clear();
+            bundle.extend(persons.by_ref().take(PERSONS));
+            augmentation.advance(&mut bundle);
         }
     }
 
@@ -93,61 +93,5 @@ impl Chain for Gibbs {
         Err(Error::parameters(format!(
             "Pólya-Gamma Gibbs cannot sample {name:?}, whose model is {model}; use the default sampler"
         )))
-    }
-}
-
-/// The normal distribution of one person's traits, given their Pólya-Gamma variables.
-struct Conditional {
-    origin: Vec<f64>,
-    /// The precision times the mean, and the precision.
-    linear: Vec<f64>,
-    precision: Vec<f64>,
-    factor: Factor,
-}
-
-impl Conditional {
-    fn new(size: usize) -> Self {
-        Self {
-            origin: vec![0.0; size],
-            linear: vec![0.0; size],
-            precision: vec![0.0; size * size],
-            factor: Factor::new(size),
-        }
-    }
-
-    fn augment(&mut self, Person { model, cells }: Person, traits: &[f64], rng: &mut Stream) {
-        let mean = model.parameters.mean.as_slice();
-        model.spreads[0].differentiate(mean, &self.origin, &mut self.linear, &mut self.precision);
-        for &cell in cells {
-            let (cell, loadings) = model.cell(cell);
-            let eta = sparse_eta(loadings, traits);
-            // Every response has one term. Choosing it without a branch matters, as answers are
-            // random.
-            let (first, mut slope) =
-                [(cell.lower, -0.5), (cell.upper, 0.5)][usize::from(cell.upper.is_finite())];
-            let mut curvature = draw(eta + first, rng);
-            slope -= curvature * first;
-            if (cell.upper - cell.lower).is_finite() {
-                let second = draw(eta + cell.lower, rng);
-                slope = slope - 0.5 - second * cell.lower;
-                curvature += second;
-            }
-            add_response(
-                loadings,
-                slope,
-                curvature,
-                &mut self.linear,
-                &mut self.precision,
-            );
-        }
-    }
-
-    fn draw(&mut self, traits: &mut [f64], rng: &mut Stream) {
-        self.factor.set_damped(&self.precision);
-        self.factor.forward(&mut self.linear);
-        for (value, mean) in traits.iter_mut().zip(&self.linear) {
-            *value = mean + rng.sample::<f64, _>(StandardNormal);
-        }
-        self.factor.backward(traits);
     }
 }

@@ -19,6 +19,7 @@
 //! ```
 
 mod abreast;
+mod augmentation;
 mod centres;
 mod centring;
 mod chain;

@@ -6,6 +6,7 @@ use rand::distr::Distribution;
 use super::envelope::{Envelope, LAST_TILT, share_of_first_term};
 use crate::Result;
 use crate::error::check_option;
+use crate::kernel::Stream;
 
 /// The Pólya-Gamma distribution PG(b, z), for a whole shape b.
 ///
@@ -70,7 +71,7 @@ pub(super) fn unit(bits: u64) -> f64 {
 
 /// One draw from PG(1, `tilt`).
 #[inline(always)]
-pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
+fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
     let tilt = tilt.abs();
     // Each try succeeds four times in five, so only a generator that is stuck uses these up.
     for _ in 0..200 {
@@ -89,6 +90,61 @@ pub(super) fn draw<R: Rng + ?Sized>(tilt: f64, rng: &mut R) -> f64 {
         }
     }
     PolyaGamma { shape: 1, tilt }.mean()
+}
+
+/// Many draws from PG(1, z), whose first tries overlap because none of them branches.
+#[derive(Debug, Default)]
+pub(super) struct Batch {
+    /// The random word of each first try. Its high bits propose a point, and its low half decides.
+    words: Vec<u64>,
+    draws: Vec<f64>,
+}
+
+impl Batch {
+    /// A draw for each tilt.
+    pub fn draw(&mut self, tilts: &[f32], rng: &mut Stream) -> &[f64] {
+        /// The tries that one mask of bits has room for.
+        const RUN: usize = u64::BITS as usize;
+        self.draws.resize(tilts.len(), 0.0);
+        for (tilts, draws) in tilts.chunks(RUN).zip(self.draws.chunks_mut(RUN)) {
+            self.words.clear();
+            self.words.extend(tilts.iter().map(|_| rng.next_u64()));
+            let mut unsettled = first_tries(tilts, &self.words, draws);
+            while unsettled != 0 {
+                let at = unsettled.trailing_zeros() as usize;
+                draws[at] = settle(f64::from(tilts[at].abs()), self.words[at], rng);
+                unsettled &= unsettled - 1;
+            }
+        }
+        &self.draws
+    }
+}
+
+/// A uniform number in [0, 1) from the low half of a word.
+fn low_unit(word: u64) -> f64 {
+    f64::from(word as u32) * 0.5f64.powi(32)
+}
+
+/// Proposes the `draws`, and returns a bit for each that is not accepted at once.
+fn first_tries(tilts: &[f32], words: &[u64], draws: &mut [f64]) -> u64 {
+    let mut unsettled = 0;
+    for ((&tilt, &word), draw) in tilts.iter().zip(words).zip(draws).rev() {
+        let (tilt, mut is_settled) = (f64::from(tilt.abs()), false);
+        if tilt < LAST_TILT {
+            let proposal = Envelope::below(tilt).propose(tilt, word);
+            *draw = proposal.x;
+            is_settled = low_unit(word) < proposal.least_chance;
+        }
+        unsettled = 2 * unsettled + u64::from(!is_settled);
+    }
+    unsettled
+}
+
+/// Finishes the first try, and draws anew if it fails.
+fn settle(tilt: f64, word: u64, rng: &mut Stream) -> f64 {
+    let first =
+        (tilt < LAST_TILT).then(|| Envelope::below(tilt).attempt(tilt, word, low_unit(word)));
+    first.flatten().unwrap_or_else(|| draw(tilt, rng))
 }
 
 /// One try from the inverse Gaussian with mean 1 / (2 `tilt`) and shape 1/4, drawn free of

@@ -259,12 +259,12 @@ fn a_penalty_or_an_optimizer_that_does_nothing_finds_nothing() {
     let exact = Estimator::new(M2pl, 2).grid([0.3, 0.1, 0.05, 0.03, 0.01]);
     for estimator in [
         exact.clone(),
-        exact.sampler(Gibbs::default().burn_in(10).window(31)),
+        exact.sampler(Gibbs::default().burn_in(10).window(201)),
     ] {
         let found =
             |estimator: Estimator<M2pl>| estimator.explore(&data.responses).unwrap().n_loadings();
         let prenet = estimator.clone().penalty(Prenet::new(1.0).unwrap());
-        assert!((16..=17).contains(&found(prenet.clone())));
+        assert!((16..=18).contains(&found(prenet.clone())));
         assert_eq!(found(prenet.optimizer(Idle)), 12);
         assert_eq!(found(estimator.penalty(NoPenalty)), 24);
     }

@@ -9,6 +9,7 @@
 
 mod anchors;
 mod centring;
+mod conditional;
 mod factors;
 mod guessing;
 mod items;
@@ -25,6 +26,7 @@ use fearless_simd::{f32x16, prelude::*};
 
 pub use self::anchors::Anchors;
 pub use self::centring::{Centring, Prior};
+pub use self::conditional::{Conditional, Parabola};
 pub use self::items::{Answers, Category, Items, Shape};
 pub use self::moments::PersonMoments;
 pub use self::scores::Scores;
