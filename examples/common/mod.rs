@@ -14,6 +14,7 @@ use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 use sparse_mirt::data::{Columns, CsvReader};
 use sparse_mirt::models::{Gpcm, M2pl, M3pl, Mgrm, Nominal, Pcm, Rasch};
@@ -345,7 +346,7 @@ pub fn fit_json(fit: &Fit) -> Value {
         "guessing": indices().map(|item| parameters.guessing(item)).collect::<Vec<_>>(),
         "own_parameters": indices().map(own).collect::<Vec<_>>(),
         "traits": parameters.trait_names(),
-        "omega": (0..parameters.n_traits()).map(omega).collect::<Vec<_>>(),
+        "omega": (0..parameters.n_traits()).into_par_iter().map(omega).collect::<Vec<_>>(),
         "standardised_loadings": rows(&parameters.standardised_loadings()),
         "correlation": rows(&fit.correlation()),
         "covariance": rows(parameters.covariance()),

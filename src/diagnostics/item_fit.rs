@@ -9,8 +9,8 @@ use super::{Diagnostics, upper_tail};
 use crate::data::Fingerprint;
 use crate::engine::Slot;
 use crate::kernel::small::{Factor, add_scaled};
-use crate::kernel::{dot, exponentiate, fold_blocks, mix, project};
-use crate::models::Order;
+use crate::kernel::{dot, fold_blocks, mix, project};
+use crate::models::Chances;
 use crate::samplers::{Integrator, Posterior, choice};
 use crate::{Parameters, Result};
 
@@ -100,25 +100,30 @@ struct Answer {
     /// The masses given the other answers only, and those times each departure in turn.
     others: Vec<f64>,
     columns: Vec<f64>,
-    chances: Vec<f64>,
+    chances: Chances,
 }
 
 impl Answer {
-    fn set(&mut self, posterior: &mut dyn Posterior, cell: u32, (mean, sd): (f64, f64)) {
-        /// A node at which the answer is less likely than e to this power has no mass to speak of.
-        const LEAST_LOG: f64 = -20.0;
-        let (etas, terms) = posterior.terms_with_eta(cell, Order::Value);
+    fn set(
+        &mut self,
+        posterior: &dyn Posterior,
+        parameters: &Parameters,
+        cell: u32,
+        (mean, sd): (f64, f64),
+    ) {
+        /// A node at which the answer is less likely than this has no mass to speak of.
+        const LEAST_CHANCE: f64 = 2e-9;
+        let (item, category) = parameters.catalogue.locate(cell);
+        posterior.eta(cell, &mut self.z);
+        self.chances.set(parameters, item, &self.z);
         let per_eta = if sd > 0.0 { sd.recip() } else { 0.0 };
-        self.z.clear();
-        self.z.extend(etas.iter().map(|eta| (eta - mean) * per_eta));
+        for z in &mut self.z {
+            *z = (*z - mean) * per_eta;
+        }
+        let chances = self.chances.of(category).iter();
         self.others.clear();
-        self.others.extend(
-            terms
-                .log_probability()
-                .iter()
-                .map(|log_p| -log_p.max(LEAST_LOG)),
-        );
-        exponentiate(&mut self.others);
+        self.others
+            .extend(chances.map(|chance| chance.max(LEAST_CHANCE).recip()));
         let scale = dot(&self.others, &self.masses).recip();
         for (other, mass) in self.others.iter_mut().zip(&self.masses) {
             *other *= mass * scale;
@@ -143,26 +148,12 @@ impl Answer {
     ///
     /// Their own squares are too small whenever the rare, large scores happen not to turn up. So
     /// the covariance is halfway to what the other answers lead one to expect.
-    fn add_scores(
-        &mut self,
-        sums: &mut Sums,
-        posterior: &mut dyn Posterior,
-        cells: Range<usize>,
-        chosen: usize,
-        weights: (f64, f64),
-    ) {
+    fn add_scores(&self, sums: &mut Sums, categories: usize, chosen: usize, weights: (f64, f64)) {
         let (weight, variance_weight) = weights;
-        for (category, cell) in cells.enumerate() {
-            let terms = posterior.terms(cell as u32, Order::First);
-            self.chances.clear();
-            self.chances.extend_from_slice(terms.log_probability());
-            exponentiate(&mut self.chances);
-            let chance = dot(&self.chances, &self.others).max(f64::MIN_POSITIVE);
-            for (own, slope) in self.chances.iter_mut().zip(terms.slope(0)) {
-                *own *= slope;
-            }
+        for category in 0..categories {
+            let chance = dot(self.chances.of(category), &self.others).max(f64::MIN_POSITIVE);
             let mut scores = [0.0; DEPARTURES];
-            project(&self.columns, &self.chances, &mut scores);
+            project(&self.columns, self.chances.slopes_of(category), &mut scores);
             let scores = scores.map(|score| score / chance);
             sums.add_outer(
                 scores,
@@ -243,12 +234,11 @@ fn sums(diagnostics: &Diagnostics, scales: &[(f64, f64)]) -> Result<Vec<Sums>> {
             posterior.weights(&mut answer.masses);
             for &cell in responses.row(person) {
                 let (item, category) = parameters.catalogue.locate(cell);
-                answer.set(&mut *posterior, cell, scales[item]);
+                answer.set(&*posterior, parameters, cell, scales[item]);
                 answer.add_to_bins(&mut items[item], category, weights.0);
                 answer.add_scores(
                     &mut items[item],
-                    &mut *posterior,
-                    parameters.catalogue.cells(item),
+                    parameters.n_categories(item),
                     category,
                     weights,
                 );

@@ -21,6 +21,7 @@
 //! assert!((total - 1.0).abs() < 1e-12);
 //! ```
 
+mod chances;
 mod checks;
 mod draws;
 mod forms;
@@ -44,6 +45,7 @@ mod tabulated;
 mod terms;
 mod tiers;
 
+pub(crate) use chances::Chances;
 pub(crate) use checks::check_trait_values;
 pub(crate) use forms::LOGIT_SCALE;
 pub use graded::{M2pl, Mgrm, Rasch};

@@ -1,6 +1,8 @@
 //! An item's expected score as a table over its eta.
 
-use super::Parameters;
+use std::sync::LazyLock;
+
+use super::{Chances, Parameters};
 
 /// Knots on each side of the mean, and their distance in SDs of eta. Straight lines between them
 /// are within 0.002 of an item with a slope of 3.
@@ -17,16 +19,16 @@ pub(crate) struct ScoreCurve {
     pub error_variance: f64,
 }
 
-/// The knots in SDs, each with the normal mass around it.
-fn normal_knots() -> impl Iterator<Item = (f64, f64)> {
-    let knots = (-KNOTS..=KNOTS).map(|knot| f64::from(knot) * STEP);
-    knots.map(|z| {
-        (
-            z,
-            STEP * (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt(),
-        )
-    })
+/// In SDs.
+fn knots() -> impl Iterator<Item = f64> {
+    (-KNOTS..=KNOTS).map(|knot| f64::from(knot) * STEP)
 }
+
+/// The normal mass around each knot.
+static MASSES: LazyLock<Vec<f64>> = LazyLock::new(|| {
+    let mass = |z: f64| STEP * (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt();
+    knots().map(mass).collect()
+});
 
 impl ScoreCurve {
     /// For an item whose categories have these scores, in the model's own population.
@@ -37,15 +39,16 @@ impl ScoreCurve {
             .dot(&slopes)
             .max(f64::EPSILON)
             .sqrt();
+        let etas: Vec<f64> = knots().map(|z| centre + sd * z).collect();
+        let mut chances = Chances::default();
+        chances.set(parameters, item, &etas);
         let mut values = Vec::new();
         let mut error_variance = 0.0;
-        for (z, mass) in normal_knots() {
+        for (knot, &mass) in MASSES.iter().enumerate() {
             let mut mean = 0.0;
             let mut square = 0.0;
-            for (chance, score) in parameters
-                .probabilities_at(item, centre + sd * z)
-                .zip(scores)
-            {
+            for (category, score) in (0..parameters.n_categories(item)).zip(scores) {
+                let chance = chances.of(category)[knot];
                 mean += chance * score;
                 square += chance * score * score;
             }
@@ -83,11 +86,10 @@ impl ScoreCurve {
 
     /// The curve that is left when eta has a further normal part with this SD, which is not known.
     pub fn blurred(&self, sd: f64) -> Self {
-        let noise: Vec<(f64, f64)> = normal_knots().collect();
         let value = |knot: i32| {
             let eta = self.centre + f64::from(knot) * self.step;
-            noise
-                .iter()
+            knots()
+                .zip(&*MASSES)
                 .map(|(z, mass)| mass * self.at(eta + sd * z))
                 .sum()
         };

@@ -1,12 +1,14 @@
 //! Which points serve each purpose, for any number of traits.
 
+use std::sync::OnceLock;
+
 use nalgebra::DMatrix;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::quadrature::{adaptive_grid, hermite_product};
 use super::{GaussHermite, Importance, Points, Sampler};
 use crate::models::Tiers;
-use crate::{Parameters, Result};
+use crate::{Parameters, Result, limits};
 
 /// Gauss-Hermite orders at each level of a fit, for one trait and for two.
 const FITTING: [[usize; 4]; 2] = [[8, 16, 32, 64], [4, 8, 14, 24]];
@@ -31,6 +33,8 @@ const TIERED_VARIANCE_POINTS: usize = 2048;
 const SCORES: [usize; 4] = [40, 15, 7, 7];
 const TIERED_SCORES_LEVEL: usize = 2;
 const DRAW_POINTS: usize = 512;
+/// For moments of the whole population, on more than two traits.
+const POPULATION_POINTS: usize = 2048;
 
 /// Adaptive Gauss-Hermite quadrature for one or two traits, and [`Importance`] sampling for more.
 ///
@@ -157,12 +161,11 @@ pub(crate) fn for_draws(traits: usize) -> Result<Points> {
 /// Standard normal points with their weights, for moments of the whole population.
 pub(crate) fn for_population(traits: usize) -> (DMatrix<f64>, Vec<f64>) {
     const ORDERS: [usize; 2] = [60, 30];
-    const POINTS: usize = 2048;
     match ORDERS.get(traits - 1) {
         Some(&order) => hermite_product(order, traits),
         None => (
-            DMatrix::from_fn(POINTS, traits, sobol_normal),
-            vec![1.0; POINTS],
+            DMatrix::from_fn(POPULATION_POINTS, traits, sobol_normal),
+            vec![1.0; POPULATION_POINTS],
         ),
     }
 }
@@ -183,9 +186,14 @@ pub(crate) fn for_sums(axes: usize) -> (DMatrix<f64>, Vec<f64>) {
     (points, weights.data.into())
 }
 
+/// An axis's points are worked out once, as every scale asks for them.
 fn sobol_normal(point: usize, axis: usize) -> f64 {
     /// Half of a Sobol point's last bit, which keeps it off zero.
     const NUDGE: f64 = 1.0 / (1 << 25) as f64;
-    let uniform = f64::from(sobol_burley::sample(point as u32, axis as u32, 0)) + NUDGE;
-    Normal::standard().inverse_cdf(uniform)
+    static AXES: [OnceLock<Vec<f64>>; limits::TRAITS] = [const { OnceLock::new() }; limits::TRAITS];
+    let normal = |point: u32| {
+        let uniform = f64::from(sobol_burley::sample(point, axis as u32, 0)) + NUDGE;
+        Normal::standard().inverse_cdf(uniform)
+    };
+    AXES[axis].get_or_init(|| (0..POPULATION_POINTS as u32).map(normal).collect())[point]
 }

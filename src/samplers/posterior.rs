@@ -155,12 +155,10 @@ pub(crate) trait Posterior: Integral {
     fn weights(&self, out: &mut Vec<f64>);
     /// The nodes, trait by trait.
     fn nodes(&self, out: &mut Vec<f64>);
-    /// A cell's eta at the nodes, and its terms there.
-    fn terms_with_eta(&mut self, cell: u32, order: Order) -> (&[f64], &Terms);
-
-    fn terms(&mut self, cell: u32, order: Order) -> &Terms {
-        self.terms_with_eta(cell, order).1
-    }
+    /// A cell's eta at the nodes.
+    fn eta(&self, cell: u32, out: &mut Vec<f64>);
+    /// A cell's terms at the nodes.
+    fn terms(&mut self, cell: u32, order: Order) -> &Terms;
 }
 
 struct Workspace<'a, F: Real> {
@@ -293,10 +291,16 @@ impl<F: Real> Posterior for Workspace<'_, F> {
         self.weigher.nodes.thetas(out);
     }
 
-    fn terms_with_eta(&mut self, cell: u32, order: Order) -> (&[f64], &Terms) {
+    fn eta(&self, cell: u32, out: &mut Vec<f64>) {
+        self.weigher
+            .nodes
+            .eta(self.integrator.model.cell(cell).1, out);
+    }
+
+    fn terms(&mut self, cell: u32, order: Order) -> &Terms {
         let model = &self.integrator.model;
         self.weigher.nodes.eta(model.cell(cell).1, &mut self.eta);
         model.terms(cell, &self.eta, order, &mut self.terms);
-        (&self.eta, &self.terms)
+        &self.terms
     }
 }

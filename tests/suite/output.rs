@@ -80,6 +80,23 @@ fn tables_hold_the_parameters() {
 }
 
 #[test]
+fn an_items_main_trait_in_a_bifactor_table_is_its_specific_one() {
+    let rows: Vec<[f64; 3]> = [[2.0, 0.5, 0.0], [2.0, 0.0, 0.5]].repeat(3);
+    let parameters = Parameters::from_rows(M2pl, &rows, vec![vec![0.0]; 6]).unwrap();
+    let table = report::parameters_csv(&parameters).replace('"', "");
+    let lines: Vec<Vec<&str>> = table
+        .lines()
+        .map(|line| line.split(',').collect())
+        .collect();
+    let column = lines[0]
+        .iter()
+        .position(|&name| name == "main_trait")
+        .unwrap();
+    let traits: Vec<&str> = lines[1..].iter().map(|line| line[column]).collect();
+    assert_eq!(traits, ["2", "3"].repeat(3));
+}
+
+#[test]
 fn the_export_gives_our_scores_in_r_mirt() {
     use sparse_mirt::scoring::{Method, Scorer};
     let parameters = Parameters::load(fixture("model_v1.json")).unwrap();
