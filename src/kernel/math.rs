@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, f64x8, prelude::*};
 
 use super::real::{Real, splat};
 
@@ -103,6 +103,20 @@ pub fn ln<F: Real, S: Simd>(simd: S, x: F::Vector<S>) -> F::Vector<S> {
     let exponent = high.select(exponent + F::of(1.0), exponent);
     let s = (mantissa - F::of(1.0)) / (mantissa + F::of(1.0));
     polynomial::<F, S>(simd, s * s, &LN_SERIES[..F::LN_TERMS]).mul_add(s, exponent * F::of(LN_2))
+}
+
+/// ln(1 + x) and 1 / (1 + x) for x from 0 to 1, with one division.
+#[inline(always)]
+pub fn ln_and_reciprocal_of_one_plus<S: Simd>(simd: S, x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
+    // As in `ln`, the series is around 1 or around 2, whichever is nearer.
+    let high = x
+        .simd_gt(SQRT_2 - 1.0)
+        .select(f64x8::splat(simd, 1.0), f64x8::splat(simd, 0.0));
+    let (whole, sum) = (x + 1.0, x + 2.0 + high);
+    let both = f64x8::splat(simd, 1.0) / (whole * sum);
+    let s = (x - high) * whole * both;
+    let log = polynomial::<f64, S>(simd, s * s, &LN_SERIES).mul_add(s, high * LN_2);
+    (log, sum * both)
 }
 
 /// The standard normal quantile of (1 + x) / 2, within 1e-4 for |x| up to 1 - 2^-24.

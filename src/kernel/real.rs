@@ -22,6 +22,8 @@ pub trait Real: SimdFloatElement + Copy + Debug + Send + Sync + 'static {
 
     fn of(value: f64) -> Self;
     fn get(self) -> f64;
+    /// The integer below 65,536 to which `ROUNDER` has been added.
+    fn whole(self) -> usize;
     /// `x` times two to the integer in the low bits of `rounded`.
     fn scale<S: Simd>(x: Self::Vector<S>, rounded: Self::Vector<S>) -> Self::Vector<S>;
     /// Splits a positive `x` into a mantissa in [1, 2) and a base-2 exponent.
@@ -48,6 +50,11 @@ macro_rules! real {
             #[inline(always)]
             fn get(self) -> f64 {
                 self as f64
+            }
+
+            #[inline(always)]
+            fn whole(self) -> usize {
+                usize::from(self.to_bits() as u16)
             }
 
             #[inline(always)]

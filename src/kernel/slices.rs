@@ -3,7 +3,7 @@
 use fearless_simd::{dispatch, f32x16, f64x8, prelude::*};
 
 use super::level;
-use super::math::{exp, ln};
+use super::math::{exp, ln_and_reciprocal_of_one_plus};
 use super::real::{Lanes, Real, splat};
 
 /// The vector that starts at `at`, padded with zeros past the end of the slice.
@@ -192,12 +192,17 @@ pub fn logit_terms(
     curvature: &mut [f64],
 ) {
     dispatch!(level(), simd => {
+        // Two short loops overlap their operations, where one long one would wait for each.
+        for at in (0..eta.len()).step_by(f64::LANES) {
+            let t = load(simd, eta, at) + intercept;
+            store(exp::<f64, _>(simd, -t.abs()), curvature, at);
+        }
         for at in (0..eta.len()).step_by(f64::LANES) {
             let t = (load(simd, eta, at) + intercept) * sign;
-            let odds = exp::<f64, _>(simd, -t.abs());
-            let likelier = (odds + 1.0).recip();
+            let odds = load(simd, curvature, at);
+            let (log, likelier) = ln_and_reciprocal_of_one_plus(simd, odds);
             let rarer = odds * likelier;
-            store(load(simd, log_p, at) + t.min(0.0) - ln::<f64, _>(simd, odds + 1.0), log_p, at);
+            store(load(simd, log_p, at) + t.min(0.0) - log, log_p, at);
             store(t.simd_lt(0.0).select(likelier, rarer) * sign, slope, at);
             store(likelier * rarer, curvature, at);
         }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, prelude::*};
 
 use super::fused::Nodes;
 use super::level;
 use super::logit::Line;
-use super::real::Real;
+use super::real::{Lanes, Real};
 
 /// A cubic's coefficients, in the share of the way from one knot to the next.
 #[derive(Clone, Copy, Debug)]
@@ -29,12 +29,6 @@ impl Piece {
             0.0
         };
         (at as usize, share, offset - share)
-    }
-
-    #[inline(always)]
-    pub fn value(self, share: f64) -> f64 {
-        let [a, b, c, d] = self.0;
-        a + share * (b + share * (c + share * d))
     }
 
     #[inline(always)]
@@ -91,13 +85,19 @@ impl<F: Real> Nodes<F> {
                 let pieces = &pieces[curve.pieces.clone()];
                 curve.position.evaluate(simd, slopes, &self.theta, positions);
                 for ((position, residual), weight) in positions.iter().zip(residuals).zip(&mut self.weight) {
-                    for lane in 0..F::LANES {
-                        let (at, share, beyond) = Piece::locate(position.0.as_ref()[lane].get(), pieces.len());
-                        let slope = pieces[at].slope(share);
-                        let weight = &mut weight.0.as_mut()[lane];
-                        *weight = F::of(weight.get() + pieces[at].value(share) + slope * beyond);
-                        residual.0.as_mut()[lane] = F::of(slope * curve.per_eta);
+                    let (places, share, beyond) = locate_all(simd, position, pieces.len());
+                    let mut coefficients = [Lanes::<F>::default(); 4];
+                    for (lane, place) in places.0.as_ref().iter().enumerate() {
+                        for (lanes, value) in coefficients.iter_mut().zip(pieces[place.whole()].0) {
+                            lanes.0.as_mut()[lane] = F::of(value);
+                        }
                     }
+                    let [a, b, c, d] = &coefficients;
+                    let (a, b, c, d) = (a.load(simd), b.load(simd), c.load(simd), d.load(simd));
+                    let value = d.mul_add(share, c).mul_add(share, b).mul_add(share, a);
+                    let slope = (d * F::of(3.0)).mul_add(share, c + c).mul_add(share, b);
+                    weight.store(weight.load(simd) + slope.mul_add(beyond, value));
+                    residual.store(slope * F::of(curve.per_eta));
                 }
             }
         })
@@ -114,18 +114,39 @@ impl<F: Real> Nodes<F> {
         moments: &mut [[f64; 4]],
     ) {
         let rows = self.above[self.rows(first, responses.len())].chunks_exact(self.weight.len());
-        dispatch!(level(), _simd => {
+        dispatch!(level(), simd => {
             for (&cell, positions) in responses.iter().zip(rows) {
                 let moments = &mut moments[curves[cell as usize].pieces.clone()];
                 for (position, masses) in positions.iter().zip(&self.weight) {
-                    for lane in 0..F::LANES {
-                        let (at, share, _) = Piece::locate(position.0.as_ref()[lane].get(), moments.len());
-                        let mass = weight * masses.0.as_ref()[lane].get();
-                        let powers = [1.0, share, share * share, share * share * share];
-                        moments[at] = std::array::from_fn(|power| moments[at][power] + mass * powers[power]);
+                    let (places, share, _) = locate_all(simd, position, moments.len());
+                    let mut powers = [*masses; 4];
+                    for power in 1..powers.len() {
+                        powers[power].store(powers[power - 1].load(simd) * share);
+                    }
+                    for (lane, place) in places.0.as_ref().iter().enumerate() {
+                        let sums = &mut moments[place.whole()];
+                        *sums = std::array::from_fn(|power| sums[power] + weight * powers[power].0.as_ref()[lane].get());
                     }
                 }
             }
         })
     }
+}
+
+/// [`Piece::locate`] for each lane, with the pieces' places [rounded](Real::whole).
+#[inline(always)]
+fn locate_all<F: Real, S: Simd>(
+    simd: S,
+    positions: &Lanes<F>,
+    count: usize,
+) -> (Lanes<F>, F::Vector<S>, F::Vector<S>) {
+    let position = positions.load(simd);
+    // A NaN has to land in the table too.
+    let inside = position
+        .max_precise(F::of(0.0))
+        .min(F::of(count as f64 - 1.0));
+    let (place, mut places) = (inside.floor(), Lanes::default());
+    places.store(place + F::of(F::ROUNDER));
+    let share = (position - place).max(F::of(0.0)).min(F::of(1.0));
+    (places, share, position - place - share)
 }

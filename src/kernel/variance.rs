@@ -82,18 +82,36 @@ fn block<S: Simd>(
     columns: &[[f32; LANES]],
     first: usize,
 ) -> [[f32; LANES]; COLUMNS] {
-    let mut sums = [f32x16::splat(simd, 0.0); COLUMNS];
+    let mut products = [[0.0; LANES]; COLUMNS];
+    // Narrower machines have registers for half of the sums.
+    if S::f32s::LEN == LANES {
+        sweep::<S, COLUMNS>(simd, rows, columns, first, &mut products);
+    } else {
+        const HALF: usize = COLUMNS / 2;
+        sweep::<S, HALF>(simd, rows, columns, first, &mut products[..HALF]);
+        sweep::<S, HALF>(simd, rows, columns, first + HALF, &mut products[HALF..]);
+    }
+    products
+}
+
+#[inline(always)]
+fn sweep<S: Simd, const N: usize>(
+    simd: S,
+    rows: &[[f32; LANES]],
+    columns: &[[f32; LANES]],
+    first: usize,
+    products: &mut [[f32; LANES]],
+) {
+    let mut sums = [f32x16::splat(simd, 0.0); N];
     for (rows, columns) in rows.iter().zip(columns) {
         let rows = f32x16::load_array_ref(simd, rows);
-        for (sum, &value) in sums.iter_mut().zip(&columns[first..][..COLUMNS]) {
+        for (sum, &value) in sums.iter_mut().zip(&columns[first..][..N]) {
             *sum = rows.mul_add(value, *sum);
         }
     }
-    let mut products = [[0.0; LANES]; COLUMNS];
-    for (product, sum) in products.iter_mut().zip(sums) {
+    for (product, sum) in products.iter_mut().zip(&sums) {
         sum.store_slice(product);
     }
-    products
 }
 
 /// Rows that follow each other, as those of complete binary answers do, need no scatter.

@@ -212,7 +212,10 @@ mod tests {
         let cubic = |x: f64| 2.0 - x + 0.5 * x * x - 0.3 * x * x * x;
         let values: Vec<f64> = (0..9).map(|at| cubic(f64::from(at))).collect();
         for (piece, first) in spline(&values).zip(MARGIN..) {
-            assert!((piece.value(0.3) - cubic(first as f64 + 0.3)).abs() < 1e-12);
+            assert!(
+                (inner(&piece.0, &[1.0, 0.3, 0.09, 0.027]) - cubic(first as f64 + 0.3)).abs()
+                    < 1e-12
+            );
         }
     }
 }

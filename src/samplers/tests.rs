@@ -238,6 +238,51 @@ fn persons_abreast_give_the_sums_of_persons_taken_singly_at_every_simd_level() {
 }
 
 #[test]
+fn a_tabulated_grid_gives_the_sums_of_persons_taken_singly() {
+    let points = Sampler::<Mgrm>::points(&Grid::new(9), 3, 0)
+        .unwrap()
+        .unwrap();
+    for data in tests_of_each_formula() {
+        let wanted = Wanted {
+            loadings: &vec![vec![0, 1, 2]; 12],
+            counts: &data.responses.counts(),
+            cell_moments: true,
+        };
+        let singly = Singly::new(pass(&data.parameters, &points, &data.responses));
+        let expected = singly.gradients(&mut Centres::new(37, 3), wanted).unwrap();
+        let grid = FixedGrid::new(&points, &data.parameters, &data.responses).unwrap();
+        let sums = grid
+            .gradients(wanted.loadings, Monitor::NONE)
+            .unwrap()
+            .unwrap();
+        for (found, expected) in [
+            (&[sums.log_likelihood][..], &[expected.log_likelihood][..]),
+            (&sums.gradients.concat(), &expected.gradients.concat()),
+            (&sums.cell_moments, &expected.cell_moments),
+        ] {
+            assert_abs_diff_eq!(found, expected, epsilon = 1e-8);
+        }
+    }
+}
+
+/// The tilts lie on an envelope's own, just below the next one's, and past the last.
+#[test]
+fn a_batch_has_the_laplace_transform_of_the_polya_gamma_law() {
+    const DRAWS: usize = 200_000;
+    let (mut batch, mut rng) = (polya_gamma::Batch::default(), crate::kernel::stream(1, 0));
+    for tilt in [0.0, -1.24, 5.49, 11.99, 30.0] {
+        let draws = batch.draw(&vec![tilt; DRAWS], &mut rng);
+        let half = f64::from(tilt) / 2.0;
+        for rate in [2.0, 10.0, 50.0] {
+            let transform = |rate: f64| half.cosh() / (half * half + rate / 2.0).sqrt().cosh();
+            let error = ((transform(2.0 * rate) - transform(rate).powi(2)) / DRAWS as f64).sqrt();
+            let mean = draws.iter().map(|x| (-rate * x).exp()).sum::<f64>() / DRAWS as f64;
+            assert_abs_diff_eq!(mean, transform(rate), epsilon = 4.0 * error);
+        }
+    }
+}
+
+#[test]
 fn gibbs_draws_have_the_posterior_moments_for_binary_and_graded_items() {
     let (parameters, responses) = problem();
     for names in [

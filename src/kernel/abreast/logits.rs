@@ -111,7 +111,7 @@ pub fn weigh_binary<S: Simd, const SCORES: bool>(
     if SCORES {
         let pull = -sign * given;
         for (scores, &own) in scores[0].iter_mut().zip(&own) {
-            for (score, inverse) in scores.iter_mut().zip(reciprocals(simd, own)) {
+            for (score, inverse) in scores.iter_mut().zip(&reciprocals(simd, own)) {
                 score.store(inverse.mul_add(pull, sign));
             }
         }
@@ -159,7 +159,7 @@ pub fn weigh_graded<S: Simd, const SCORES: bool>(
         divisors[pair][0].value *= own[0];
         divisors[pair][1].value *= own[1];
         if SCORES {
-            for (point, inverse) in reciprocals(simd, own).into_iter().enumerate() {
+            for (point, &inverse) in reciprocals(simd, own).iter().enumerate() {
                 scores[0][pair][point].store((lower[point] - higher[point]) * inverse);
                 scores[1][pair][point].store(higher[point] * inverse);
             }

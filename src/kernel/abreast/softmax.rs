@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use super::items::{Category, Needs, chosen};
 use super::logits::{SUREST, odds_ratios, reciprocals};
 use super::product::Divisors;
-use super::{ByPoint, Each, TILE, Vector, all};
+use super::{ByPoint, Each, TILE, Vector, add_product, all};
 use crate::kernel::math::exp2;
 
 /// The bits by which a point may move a category's odds, which differ by several steps of eta.
@@ -122,49 +122,82 @@ pub fn weigh<S: Simd, const SCORES: bool>(
     divisors: &mut Divisors<S>,
     scores: &mut [ByPoint],
 ) {
-    for (pair, [first, second]) in divisors.iter_mut().enumerate() {
-        let own = pair_divisors::<S, SCORES>(simd, anchors, bits[pair], (scores, pair));
-        first.value *= own[0];
-        second.value *= own[1];
-    }
-}
-
-/// What a pair's points divide the answers' probability by. With `SCORES` it sets those too.
-#[inline(always)]
-fn pair_divisors<S: Simd, const SCORES: bool>(
-    simd: S,
-    anchors: &[Each],
-    bits: Vector<S>,
-    (scores, pair): (&mut [ByPoint], usize),
-) -> [Vector<S>; 2] {
     let (by_category, eta) = anchors.as_chunks::<EACH_CATEGORY>();
-    let (mut totals, mut pulls) = ([all(simd, 0.0); 2], [all(simd, 0.0); 2]);
+    let (mut totals, mut pulls) = (ByPoint::default(), ByPoint::default());
     for (category, [chance, excess, _]) in by_category.iter().enumerate() {
-        let ratios = odds_ratios(excess.load(simd) * bits, FURTHEST);
-        for (point, ratio) in ratios.into_iter().enumerate() {
-            let odds = chance.load(simd) * ratio;
-            totals[point] += odds;
-            if SCORES {
-                pulls[point] = odds.mul_add(excess.load(simd), pulls[point]);
-                scores[category][pair][point].store(odds);
+        let (chance, excess) = (chance.load(simd), excess.load(simd));
+        for (pair, &bits) in bits.iter().enumerate() {
+            for (point, &ratio) in odds_ratios(excess * bits, FURTHEST).iter().enumerate() {
+                add_product(simd, &mut totals[pair][point], chance, ratio);
+                if SCORES {
+                    add_product(simd, &mut pulls[pair][point], chance * excess, ratio);
+                    scores[category][pair][point].store(ratio);
+                }
             }
         }
     }
-    if !SCORES {
-        return totals;
+    for (divisor, total) in divisors
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(totals.as_flattened())
+    {
+        divisor.value *= total.load(simd);
     }
-    let inverses = reciprocals(simd, totals);
-    let (in_intercepts, in_scores) = scores.split_at_mut(by_category.len());
-    for (point, direction) in [LN_2, -LN_2].into_iter().enumerate() {
-        in_intercepts[0][pair][point].store(-pulls[point] * inverses[point]);
-        for (score, [.., is_chosen]) in in_intercepts.iter_mut().zip(by_category).skip(1) {
-            let odds = score[pair][point].load(simd);
-            score[pair][point].store(odds.mul_add(-inverses[point], is_chosen.load(simd)));
-        }
-        let eta = bits.mul_add(direction, eta[0].load(simd));
-        for (score, in_intercept) in in_scores.iter_mut().zip(&in_intercepts[1..]) {
-            score[pair][point].store(in_intercept[pair][point].load(simd) * eta);
+    if SCORES {
+        let (in_intercepts, in_scores) = scores.split_at_mut(by_category.len());
+        score_intercepts(simd, by_category, (&totals, &pulls), in_intercepts);
+        score_free_scores(
+            simd,
+            (eta[0].load(simd), bits),
+            &in_intercepts[1..],
+            in_scores,
+        );
+    }
+}
+
+/// Turns the categories' ratios into the scores in their intercepts. The first category has none,
+/// so its place takes the score in eta.
+#[inline(always)]
+fn score_intercepts<S: Simd>(
+    simd: S,
+    by_category: &[[Each; EACH_CATEGORY]],
+    (totals, pulls): (&ByPoint, &ByPoint),
+    scores: &mut [ByPoint],
+) {
+    let mut shares = ByPoint::default();
+    for (pair, [first, second]) in totals.iter().enumerate() {
+        let inverses = reciprocals(simd, [first.load(simd), second.load(simd)]);
+        for (point, &inverse) in inverses.iter().enumerate() {
+            shares[pair][point].store(-inverse);
+            scores[0][pair][point].store(-inverse * pulls[pair][point].load(simd));
         }
     }
-    totals
+    for (scores, [chance, _, is_chosen]) in scores[1..].iter_mut().zip(&by_category[1..]) {
+        for (score, share) in scores
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(shares.as_flattened())
+        {
+            let odds = score.load(simd) * chance.load(simd);
+            score.store(odds.mul_add(share.load(simd), is_chosen.load(simd)));
+        }
+    }
+}
+
+/// A category's score multiplies eta, as its intercept multiplies 1.
+#[inline(always)]
+fn score_free_scores<S: Simd>(
+    simd: S,
+    (centre, bits): (Vector<S>, &[Vector<S>; TILE]),
+    in_intercepts: &[ByPoint],
+    scores: &mut [ByPoint],
+) {
+    for (scores, in_intercept) in scores.iter_mut().zip(in_intercepts) {
+        for (pair, bits) in bits.iter().enumerate() {
+            for (point, direction) in [LN_2, -LN_2].into_iter().enumerate() {
+                let eta = bits.mul_add(direction, centre);
+                scores[pair][point].store(in_intercept[pair][point].load(simd) * eta);
+            }
+        }
+    }
 }

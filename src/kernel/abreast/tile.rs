@@ -61,7 +61,7 @@ impl Tile {
                 for (entry, standard) in centre.root[k * size + k..].iter().zip(&offsets[k..]) {
                     add_to_pairs(simd, &mut offset, entry.load(simd), standard);
                 }
-                for (stored, offset) in offsets[k].iter_mut().zip(offset) {
+                for (stored, &offset) in offsets[k].iter_mut().zip(&offset) {
                     stored.store(offset * sequence.widening);
                 }
             }
@@ -71,7 +71,7 @@ impl Tile {
                 for (&entry, offset) in prior.whitener[k * size..].iter().zip(&offsets[..=k]) {
                     add_to_pairs(simd, &mut white, all(simd, entry), offset);
                 }
-                for (pair, white) in white.into_iter().enumerate() {
+                for (pair, &white) in white.iter().enumerate() {
                     squares[pair] = white.mul_add(-white, squares[pair]);
                     products[pair] = white.mul_add(centre.load(simd), products[pair]);
                 }

@@ -1,6 +1,6 @@
 //! A pass on the user's fixed grid, which is the same for everyone and so can be tabulated too.
 //!
-//! Such a grid has thousands of nodes. They are taken a tile at a time for a few persons, so that
+//! Such a grid has thousands of nodes. They are taken a tile at a time for many persons, so that
 //! the tile's part of the table stays in the cache.
 
 use std::ops::Range;
@@ -8,6 +8,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::LEAST_LIKELIHOOD;
+use super::joined::Joined;
 use super::sums::{gradient, set_moments};
 use crate::kernel::lattice::{ONES, RUN, add_rows, multiply_rows, total};
 use crate::kernel::small::{Factor, add_scaled, packed};
@@ -20,7 +21,7 @@ use crate::{Parameters, Responses, Result};
 /// The vectors in a tile, and its nodes.
 const TILE: usize = 4 * RUN;
 const TILE_NODES: usize = TILE * f64::LANES;
-const PERSONS_AT_ONCE: usize = 8;
+const PERSONS_AT_ONCE: usize = 256;
 /// Each block has counts as large as the table, which is at most this many numbers.
 const SMALLEST_BLOCK: usize = 400;
 const MOST_ENTRIES: usize = 8_000_000;
@@ -36,7 +37,8 @@ pub(crate) struct FixedGrid<'a> {
     responses: &'a Responses,
     /// Each trait's value at every node, up to a whole number of tiles.
     axes: Vec<(usize, Vec<f64>)>,
-    /// For each tile, the probabilities of each cell, and then the nodes' weights.
+    joined: Joined,
+    /// For each tile, the probabilities of each pattern, and then the nodes' weights.
     table: Vec<Lanes<f64>>,
 }
 
@@ -64,32 +66,40 @@ impl<'a> FixedGrid<'a> {
             parameters,
             responses,
             axes: place(nodes, parameters, count),
+            joined: Joined::new(responses, MOST_ENTRIES / count),
             table: Vec::new(),
         };
-        let mut rows: Vec<Vec<f64>> = (0..parameters.n_items())
-            .into_par_iter()
-            .flat_map_iter(|item| grid.chances(item))
-            .collect();
-        let mut weights: Vec<f64> = log_weights
-            .iter()
-            .flat_map(|lanes| lanes.0)
-            .map(f64::exp)
-            .collect();
+        let mut weights: Vec<f64> = log_weights.iter().flat_map(|lanes| lanes.0).collect();
+        weights.iter_mut().for_each(|weight| *weight = weight.exp());
         weights.resize(count, 0.0);
-        rows.push(weights);
-        for first in (0..count).step_by(TILE_NODES) {
-            for row in &rows {
-                grid.table.extend(
-                    row[first..][..TILE_NODES]
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .copied()
-                        .map(Lanes),
-                );
-            }
-        }
+        grid.table = grid.tabulate(&weights);
         Some(grid)
+    }
+
+    fn tabulate(&self, weights: &[f64]) -> Vec<Lanes<f64>> {
+        let items = (0..self.parameters.n_items()).into_par_iter();
+        let chances: Vec<Vec<f64>> = items.flat_map_iter(|item| self.chances(item)).collect();
+        let mut table = vec![ONES; weights.len() / TILE_NODES * self.tile_size()];
+        let fill = |(tile, rows): (usize, &mut [Lanes<f64>])| {
+            let multiply = |row: &mut [Lanes<f64>], factors: &[f64]| {
+                let values = row.iter_mut().flat_map(|lanes| &mut lanes.0);
+                values
+                    .zip(&factors[tile * TILE_NODES..])
+                    .for_each(|(value, factor)| *value *= factor);
+            };
+            let (rows, last) = rows.split_at_mut(self.tile_size() - TILE);
+            for (row, cells) in rows.chunks_exact_mut(TILE).zip(&self.joined.patterns) {
+                cells
+                    .iter()
+                    .for_each(|&cell| multiply(row, &chances[cell as usize]));
+            }
+            multiply(last, weights);
+        };
+        table
+            .par_chunks_exact_mut(self.tile_size())
+            .enumerate()
+            .for_each(fill);
+        table
     }
 
     fn eta(&self, item: usize) -> Vec<f64> {
@@ -123,7 +133,7 @@ impl<'a> FixedGrid<'a> {
 
     /// The vectors that one tile has in the table.
     fn tile_size(&self) -> usize {
-        (self.parameters.catalogue.n_cells() + 1) * TILE
+        (self.joined.patterns.len() + 1) * TILE
     }
 
     /// As [`Pass::gradients`](crate::samplers::Pass::gradients), with the cells' moments. It is
@@ -148,14 +158,10 @@ impl<'a> FixedGrid<'a> {
 
     fn block(&self, persons: Range<usize>, monitor: &Monitor) -> Result<Option<Totals>> {
         let mut totals = (0.0, vec![Lanes::default(); self.table.len()]);
-        let mut posteriors = Vec::new();
         for first in persons.clone().step_by(PERSONS_AT_ONCE) {
             monitor.pulse()?;
             let batch = first..persons.end.min(first + PERSONS_AT_ONCE);
-            if self
-                .add_persons(batch, &mut posteriors, &mut totals)
-                .is_none()
-            {
+            if self.add_persons(batch, &mut totals).is_none() {
                 return Ok(None);
             }
         }
@@ -165,28 +171,24 @@ impl<'a> FixedGrid<'a> {
     fn add_persons(
         &self,
         persons: Range<usize>,
-        posteriors: &mut Vec<([Lanes<f64>; TILE], f64)>,
         (log_likelihood, counts): &mut Totals,
     ) -> Option<()> {
         let prior = self.tile_size() - TILE;
         let rows = |person: usize| {
-            self.responses
-                .row(person)
+            self.joined.of_persons[person]
                 .iter()
-                .map(|&cell| cell as usize * TILE)
+                .map(|&pattern| pattern * TILE)
                 .chain([prior])
                 .collect()
         };
         let rows: Vec<Vec<usize>> = persons.clone().map(rows).collect();
         let mut likelihoods = vec![0.0; rows.len()];
-        posteriors.clear();
+        let mut masses = Vec::new();
         for tile in self.table.chunks_exact(self.tile_size()) {
             for (rows, likelihood) in rows.iter().zip(&mut likelihoods) {
-                let mut posterior = [ONES; TILE];
-                multiply_rows(tile, rows, &mut posterior);
-                let mass = total(&posterior);
+                let mass = total(&posterior(tile, rows));
                 *likelihood += mass;
-                posteriors.push((posterior, mass));
+                masses.push(mass);
             }
         }
         if likelihoods
@@ -200,13 +202,20 @@ impl<'a> FixedGrid<'a> {
         for (weight, likelihood) in weights.iter().zip(&likelihoods) {
             *log_likelihood += weight * likelihood.ln();
         }
-        for (counts, posteriors) in counts
-            .chunks_exact_mut(self.tile_size())
-            .zip(posteriors.chunks_exact(rows.len()))
-        {
-            for (at, (posterior, mass)) in posteriors.iter().enumerate() {
-                if *mass > NEGLIGIBLE * likelihoods[at] {
-                    add_rows(counts, &rows[at], weights[at] / likelihoods[at], posterior);
+        // Multiplying again is quicker than fetching the posteriors from memory.
+        let tiles = self
+            .table
+            .chunks_exact(self.tile_size())
+            .zip(masses.chunks_exact(rows.len()));
+        for (counts, (tile, masses)) in counts.chunks_exact_mut(self.tile_size()).zip(tiles) {
+            for (at, rows) in rows.iter().enumerate() {
+                if masses[at] > NEGLIGIBLE * likelihoods[at] {
+                    add_rows(
+                        counts,
+                        rows,
+                        weights[at] / likelihoods[at],
+                        &posterior(tile, rows),
+                    );
                 }
             }
         }
@@ -215,12 +224,19 @@ impl<'a> FixedGrid<'a> {
 
     fn sums(&self, (log_likelihood, counts): Totals, wanted: &[Vec<usize>]) -> Sums {
         let (parameters, catalogue) = (self.parameters, &self.parameters.catalogue);
-        let row = |cell: usize| -> Vec<f64> {
-            let tiles = counts.chunks_exact(self.tile_size());
-            tiles
-                .flat_map(|tile| &tile[cell * TILE..][..TILE])
-                .flat_map(|lanes| lanes.0)
-                .collect()
+        let sum_of = |rows: &[usize]| -> Vec<f64> {
+            let mut sums = vec![Lanes::default(); counts.len() / self.tile_size() * TILE];
+            for (at, tile) in counts.chunks_exact(self.tile_size()).enumerate() {
+                for row in rows {
+                    add_rows(&mut sums, &[at * TILE], 1.0, &tile[row * TILE..][..TILE]);
+                }
+            }
+            sums.iter().flat_map(|lanes| lanes.0).collect()
+        };
+        let patterns = &self.joined.patterns;
+        let row = |cell: usize| {
+            let has_cell = |&at: &usize| patterns[at].contains(&(cell as u32));
+            sum_of(&(0..patterns.len()).filter(has_cell).collect::<Vec<_>>())
         };
         let moments_of = |counts: &Vec<f64>| {
             let mut moments = vec![0.0; packed(parameters.n_traits() + 1, 0)];
@@ -246,12 +262,22 @@ impl<'a> FixedGrid<'a> {
             (0..wanted.len()).into_par_iter().map(of_item).unzip();
         Sums {
             log_likelihood,
-            moments: Moments::of_one(moments_of(&row(catalogue.n_cells())), parameters.n_traits()),
+            moments: Moments::of_one(
+                moments_of(&sum_of(&[patterns.len()])),
+                parameters.n_traits(),
+            ),
             gradients,
             cell_moments: cell_moments.concat(),
             covers_all_traits: true,
         }
     }
+}
+
+/// The product of some rows of a tile.
+fn posterior(tile: &[Lanes<f64>], rows: &[usize]) -> [Lanes<f64>; TILE] {
+    let mut product = [ONES; TILE];
+    multiply_rows(tile, rows, &mut product);
+    product
 }
 
 /// The standard nodes laid over the traits' distribution, as a person's own points would be.

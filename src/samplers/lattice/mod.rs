@@ -7,6 +7,7 @@
 
 mod clusters;
 mod fixed;
+mod joined;
 mod layout;
 mod sums;
 
