@@ -40,8 +40,8 @@ impl ItemModel for Outside {
 
     fn intercepts_for(&self, shares: &[f64]) -> Vec<f64> {
         shares
-            .windows(2)
-            .map(|pair| (pair[1] / pair[0]).ln())
+            .array_windows()
+            .map(|[share, next]| (next / share).ln())
             .collect()
     }
 }

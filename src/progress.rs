@@ -20,7 +20,7 @@ use crate::{Error, Result};
 ///
 /// let data = Design::prenet(500).simulate(1)?;
 /// let impatient = Estimator::new(M2pl, 3).progress(|_| ControlFlow::Break(()));
-/// assert!(matches!(impatient.explore(&data.responses), Err(Error::Cancelled)));
+/// std::assert_matches!(impatient.explore(&data.responses), Err(Error::Cancelled));
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -130,10 +130,10 @@ impl Simulation {
             members[cuts.partition_point(|&cut| cut <= value)].push(person);
         }
         let edges = [&[f64::NEG_INFINITY], cuts, &[f64::INFINITY]].concat();
-        let groups = edges.windows(2).zip(members);
+        let groups = edges.array_windows().zip(members);
         Ok(groups
             .filter(|(_, persons)| !persons.is_empty())
-            .map(|(ends, persons)| self.group(ends[0]..ends[1], &persons, &errors))
+            .map(|(&[low, high], persons)| self.group(low..high, &persons, &errors))
             .collect())
     }
 

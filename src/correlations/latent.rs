@@ -56,10 +56,10 @@ fn hermite_coefficients(counts: &[f64], scores: &[f64], floor: f64) -> [f64; TER
     let normal = Normal::standard();
     let mut coefficients = [0.0; TERMS];
     let mut below = 0.0;
-    for (count, step) in counts.iter().zip(scores.windows(2)) {
+    for (count, [score, next]) in counts.iter().zip(scores.array_windows()) {
         below += count / total / unguessed;
         let cut = normal.inverse_cdf(below.clamp(1e-9, 1.0 - 1e-9));
-        let jump = unguessed * (step[1] - step[0]) * normal.pdf(cut);
+        let jump = unguessed * (next - score) * normal.pdf(cut);
         let (mut previous, mut hermite) = (0.0, 1.0);
         for (coefficient, n) in coefficients.iter_mut().zip((1..).map(f64::from)) {
             *coefficient += jump * hermite / n.sqrt();

@@ -75,8 +75,8 @@ impl Responses {
             .collect();
         let smallest_step = |codes: &[i32]| {
             codes
-                .windows(2)
-                .map(|pair| u64::from(pair[1].abs_diff(pair[0])))
+                .array_windows()
+                .map(|&[code, next]| u64::from(next.abs_diff(code)))
                 .min()
                 .unwrap_or(1)
         };
@@ -147,8 +147,8 @@ impl Responses {
         let uneven = |&item: &usize| {
             let mut steps = self.items()[item]
                 .codes
-                .windows(2)
-                .map(|pair| pair[1].abs_diff(pair[0]));
+                .array_windows()
+                .map(|&[code, next]| next.abs_diff(code));
             steps
                 .next()
                 .is_some_and(|first| steps.any(|step| step != first))
@@ -172,8 +172,8 @@ impl Responses {
             if forms <= 1 {
                 break;
             }
-            for pair in cells.windows(2) {
-                let [first, second] = [0, 1].map(|at| links.root(self.catalogue.item_of(pair[at])));
+            for pair in cells.array_windows() {
+                let [first, second] = pair.map(|cell| links.root(self.catalogue.item_of(cell)));
                 if first != second {
                     links.0[second] = first;
                     forms -= 1;

@@ -47,8 +47,8 @@ impl Item {
     /// A label for each threshold, made of the two codes that it separates, such as `"2|4"`.
     pub fn threshold_labels(&self) -> Vec<String> {
         self.codes
-            .windows(2)
-            .map(|pair| format!("{}|{}", pair[0], pair[1]))
+            .array_windows()
+            .map(|[below, above]| format!("{below}|{above}"))
             .collect()
     }
 

@@ -205,8 +205,8 @@ impl Responses {
     /// Unweighted rows with the same gaps, and with `category(person, item)` for each answer.
     pub(crate) fn redrawn(mut self, mut category: impl FnMut(usize, usize) -> usize) -> Self {
         let cells = Arc::make_mut(&mut self.cells);
-        for (person, row) in self.starts.windows(2).enumerate() {
-            for cell in &mut cells[row[0]..row[1]] {
+        for (person, &[start, end]) in self.starts.array_windows().enumerate() {
+            for cell in &mut cells[start..end] {
                 let item = self.catalogue.item_of(*cell);
                 *cell = (self.catalogue.cells(item).start + category(person, item)) as u32;
             }

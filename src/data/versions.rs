@@ -124,8 +124,8 @@ impl Responses {
             .iter()
             .map(|&cell| cell_of[cell as usize])
             .collect();
-        for row in self.starts.windows(2) {
-            cells[row[0]..row[1]].sort_unstable();
+        for &[start, end] in self.starts.array_windows() {
+            cells[start..end].sort_unstable();
         }
         self.catalogue = catalogue.clone();
         self.cells = Arc::new(cells);

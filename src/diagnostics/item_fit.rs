@@ -81,7 +81,8 @@ impl Sums {
     }
 
     fn add_outer(&mut self, scores: [f64; DEPARTURES], weight: f64) {
-        for (row, score) in self.covariance.chunks_exact_mut(DEPARTURES).zip(scores) {
+        let (rows, _) = self.covariance.as_chunks_mut::<DEPARTURES>();
+        for (row, score) in rows.iter_mut().zip(scores) {
             add_scaled(row, weight * score, &scores);
         }
     }

@@ -62,7 +62,8 @@ fn residual_sums(
             prior.assume(&integrator.model, responses.background(person));
             let weight = responses.effective_weights()[person];
             let mut column = sums.column_mut(places[person].unwrap_or(0));
-            for (k, own) in column.as_mut_slice().chunks_exact_mut(SUMS).enumerate() {
+            let (by_trait, _) = column.as_mut_slice().as_chunks_mut::<SUMS>();
+            for (k, own) in by_trait.iter_mut().enumerate() {
                 let residual = moments[packed(k + 1, 0)] - prior.mean(&integrator.model)[k];
                 let square = responses.variance_weight(person) * residual * residual;
                 add_scaled(own, 1.0, &[weight, weight * residual, square]);

@@ -114,10 +114,10 @@ pub fn regress_by_coordinates(
         weights: &[f32],
         column: &[f32],
     ) {
-        let vectors = weights
-            .chunks_exact(f32::LANES)
-            .zip(column.chunks_exact(f32::LANES));
-        for (out, (weights, column)) in weighted.chunks_exact_mut(f32::LANES).zip(vectors) {
+        let (weighted, _) = weighted.as_chunks_mut::<{ f32::LANES }>();
+        let (weights, _) = weights.as_chunks::<{ f32::LANES }>();
+        let (column, _) = column.as_chunks::<{ f32::LANES }>();
+        for ((out, weights), column) in weighted.iter_mut().zip(weights).zip(column) {
             let product = f32x16::from_slice(simd, weights) * f32x16::from_slice(simd, column);
             product
                 .mul_add(-factor as f32, f32x16::from_slice(simd, out))

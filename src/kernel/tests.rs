@@ -137,8 +137,8 @@ fn bank_kernels_match_scalar_code() {
                 .map(|b| logistic(row[0] * theta[0] + row[1] * theta[1] + b));
             let at_least: Vec<f64> = [0.0].into_iter().chain(curves).chain([1.0]).collect();
             let expected: f64 = at_least
-                .windows(2)
-                .map(|p| (p[1] * (1.0 - p[1]) - p[0] * (1.0 - p[0])).powi(2) / (p[1] - p[0]))
+                .array_windows()
+                .map(|[p, q]| (q * (1.0 - q) - p * (1.0 - p)).powi(2) / (q - p))
                 .sum();
             assert_abs_diff_eq!(information[item], expected, epsilon = 1e-6);
             assert_abs_diff_eq!(
@@ -165,7 +165,11 @@ fn factors_match_nalgebra_and_name_a_dependent_row() {
         LargeFactor::new(matrix.lower_triangle())
             .unwrap()
             .forward(&mut root);
-        assert_abs_diff_eq!(root.tr_mul(&root), inverse, epsilon = 1e-9);
+        assert_abs_diff_eq!(
+            root.tr_mul(&root).as_slice(),
+            inverse.as_slice(),
+            epsilon = 1e-9
+        );
         x = x.clone().insert_column(size, 0.0);
         x.set_column(size, &(x.column(0) * 2.0));
         assert_eq!(LargeFactor::new(x.tr_mul(&x)).unwrap_err(), size);

@@ -140,7 +140,7 @@ pub fn parameters_csv(parameters: &Parameters) -> String {
     let row = |item: usize| {
         let mut cells = item_row(parameters, item, thresholds);
         cells.push(text(&parameters.items()[item].threshold_labels().join(" ")));
-        cells.push(clusters[item].map_or(String::new(), main_trait));
+        cells.push(clusters[item].map_or_default(main_trait));
         cells.extend(
             standardised
                 .row(item)
@@ -196,7 +196,7 @@ pub fn persons_csv_with(
 
 fn persons_table(fit: &Fit, responses: &Responses, monitor: &Monitor) -> Result<String> {
     fn cell(value: Option<impl ToString>) -> String {
-        value.map_or(String::new(), |value| value.to_string())
+        value.map_or_default(|value| value.to_string())
     }
     let mut scorer = Scorer::new(fit.parameters());
     let mut scales = Scales::of(fit);

@@ -58,9 +58,7 @@ fn shown<'a>(table: impl Into<Option<&'a Table>>, most: usize) -> String {
 
 fn why_not<T>(what: &str, statistic: &Available<T>) -> String {
     let reason = statistic.as_ref().err();
-    reason.map_or(String::new(), |reason| {
-        paragraph(&format!("{what} not available: {reason}."))
-    })
+    reason.map_or_default(|reason| paragraph(&format!("{what} not available: {reason}.")))
 }
 
 fn opening(report: &Report, findings: &Findings) -> String {

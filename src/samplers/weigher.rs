@@ -145,16 +145,15 @@ impl<F: Real> Kernels<F> {
     fn softmax_gradient(&self, cells: Range<usize>, sums: &[f64], gradient: &mut [f64]) {
         let (intercepts, scores) = gradient.split_at_mut(cells.len() - 1);
         for (chosen, cell) in cells.clone().enumerate() {
-            for (rival, sums) in
-                rivals(cells.len(), chosen).zip(sums[self.softmax.sums(cell)].chunks_exact(2))
-            {
+            let (sums, _) = sums[self.softmax.sums(cell)].as_chunks();
+            for (rival, [in_intercept, in_score]) in rivals(cells.len(), chosen).zip(sums) {
                 for (category, sign) in [(chosen, 1.0), (rival, -1.0)]
                     .into_iter()
                     .filter(|(category, _)| *category > 0)
                 {
-                    intercepts[category - 1] += sign * sums[0];
+                    intercepts[category - 1] += sign * in_intercept;
                     if let Some(score) = scores.get_mut(category - 1) {
-                        *score += sign * sums[1];
+                        *score += sign * in_score;
                     }
                 }
             }

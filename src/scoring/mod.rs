@@ -208,9 +208,9 @@ impl Scorer {
             .collect::<Result<Vec<_>>>()?;
         let mut workspace = Workspace::new(self);
         workspace.set_person(answers.into_iter(), Background::default());
-        for pair in workspace.cells.windows(2) {
-            let item = catalogue.item_of(pair[0]);
-            let is_once = item != catalogue.item_of(pair[1]);
+        for &[cell, next] in workspace.cells.array_windows() {
+            let item = catalogue.item_of(cell);
+            let is_once = item != catalogue.item_of(next);
             check_option(
                 is_once,
                 "an item",

@@ -267,10 +267,10 @@ fn labels_need_an_order() {
         vec!["Neutral"],
         vec!["Agree", "Strongly agree"],
     ]);
-    assert!(matches!(
+    std::assert_matches!(
         assert_clean(reader.read_bytes(labelled.as_bytes())).notes(),
         [Note::Recoded { .. }]
-    ));
+    );
     assert_refused!(
         reader.read_bytes(labelled.replacen("Neutral", "Nuetral", 1).as_bytes()),
         InvalidCell,

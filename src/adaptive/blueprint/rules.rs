@@ -236,8 +236,8 @@ impl Blueprint {
                 .collect();
             passages.retain(|&passage| self.passages[passage].is_whole());
             passages.sort_unstable();
-            if let Some(pair) = passages.windows(2).find(|pair| pair[0] == pair[1]) {
-                let passage = self.passages[pair[0]].label(bank);
+            if let Some(&[twice, _]) = passages.array_windows().find(|[a, b]| a == b) {
+                let passage = self.passages[twice].label(bank);
                 let rules = vec![passage, enemies_label(bank, enemies)];
                 return Err(Error::ClashingRules { rules });
             }

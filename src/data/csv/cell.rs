@@ -27,8 +27,7 @@ pub fn clean(text: &str) -> &str {
     }
     let text =
         text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
-    text.strip_prefix('"')
-        .and_then(|text| text.strip_suffix('"'))
+    text.strip_circumfix('"', '"')
         .filter(|inside| !inside.contains('"'))
         .unwrap_or(text)
 }

@@ -47,8 +47,7 @@ pub fn usual_width(records: &[StringRecord]) -> (usize, usize) {
 
 /// The separator that gives the most regular table, unless none gives two columns.
 pub fn separator(text: &str) -> Option<u8> {
-    let tables = [b'|', b'\t', b';', b',']
-        .map(|separator| (usual_width(&sample(text, separator)), separator));
+    let tables = b"|\t;,".map(|separator| (usual_width(&sample(text, separator)), separator));
     let best = tables
         .into_iter()
         .filter(|((_, width), _)| *width > 1)

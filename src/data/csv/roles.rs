@@ -131,7 +131,7 @@ impl Survey<'_> {
         let mut cells = self.table.column(column)?;
         cells.retain(|cell| !cell.is_empty());
         cells.sort_unstable();
-        Ok(cells.windows(2).all(|pair| pair[0] != pair[1]))
+        Ok(cells.array_windows().all(|[cell, next]| cell != next))
     }
 
     /// What a column of numbers is, beside the others.

@@ -151,8 +151,8 @@ pub fn band_columns(
     let screened = bands(builder, columns, SCREENING_PERSONS);
     let rise = |bands: &Vec<Band>| {
         bands
-            .windows(2)
-            .all(|pair| pair[1].lowest > pair[0].highest)
+            .array_windows()
+            .all(|[band, next]| next.lowest > band.highest)
     };
     if !screened.values().any(rise) {
         return Vec::new();
@@ -169,8 +169,8 @@ pub fn band_columns(
         // Bands that touch rule out two far groups of persons, and wide ones a copy.
         persons().sum::<usize>() - persons().max().unwrap_or(0) >= fewest
             && bands
-                .windows(2)
-                .all(|pair| (1..=WIDEST_STEP).contains(&(pair[1].lowest - pair[0].highest)))
+                .array_windows()
+                .all(|[band, next]| (1..=WIDEST_STEP).contains(&(next.lowest - band.highest)))
             && bands
                 .iter()
                 .any(|band| band.highest - band.lowest > WIDEST_STEP)

@@ -135,7 +135,7 @@ impl Slot {
         let group = self
             .group()
             .and_then(|group| of.population.predictors.groups().get(group));
-        let within = group.map_or(String::new(), |group| format!(" in the group {group:?}"));
+        let within = group.map_or_default(|group| format!(" in the group {group:?}"));
         match self {
             Self::Loading { item, k } => {
                 format!("the loading of {:?} on trait {}", name(item), k + 1)

@@ -31,9 +31,7 @@ pub(super) fn overall(test: &FitTest) -> Table {
     table.add_column("df", [Cell::whole(test.df)]);
     table.add_column(
         "p",
-        [p_value(
-            Some(test.p_value).filter(|_| !test.is_approximate()),
-        )],
+        [p_value((!test.is_approximate()).then_some(test.p_value))],
     );
     table.add_numbers("RMSEA", [test.rmsea], 3);
     table.add_column(

@@ -87,13 +87,13 @@ impl<'a> FixedGrid<'a> {
                     .zip(&factors[tile * TILE_NODES..])
                     .for_each(|(value, factor)| *value *= factor);
             };
-            let (rows, last) = rows.split_at_mut(self.tile_size() - TILE);
-            for (row, cells) in rows.chunks_exact_mut(TILE).zip(&self.joined.patterns) {
+            let (rows, _) = rows.as_chunks_mut::<TILE>();
+            for (row, cells) in rows.iter_mut().zip(&self.joined.patterns) {
                 cells
                     .iter()
                     .for_each(|&cell| multiply(row, &chances[cell as usize]));
             }
-            multiply(last, weights);
+            multiply(&mut rows[self.joined.patterns.len()], weights);
         };
         table
             .par_chunks_exact_mut(self.tile_size())

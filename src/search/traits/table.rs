@@ -139,11 +139,11 @@ fn by_clarity(problem: &Problem, first: usize, last: usize, is_open: bool) -> Re
     let with_fit = |traits| row(problem, ladder.rung(traits), log_likelihood(traits)?, &Bic);
     let mut rows = counts.clone().map(with_fit).collect::<Result<Vec<_>>>()?;
     if problem.is_sampled {
-        for pair in rows.windows(2) {
-            let added = (pair[1].n_parameters - pair[0].n_parameters) as f64;
+        for [fewer, more] in rows.array_windows() {
+            let added = (more.n_parameters - fewer.n_parameters) as f64;
             ladder.cap_prominence(
-                pair[1].traits,
-                2.0 * (pair[1].log_likelihood - pair[0].log_likelihood) / added,
+                more.traits,
+                2.0 * (more.log_likelihood - fewer.log_likelihood) / added,
             );
         }
     }
