@@ -24,9 +24,9 @@ const WIDEST_PRIOR: f64 = 3.0;
 const ADAPTIVE_PRIOR: f64 = 2.5;
 /// A questionnaire with skipped sections has more than this share of its cells answered.
 const SAMPLED_SHARE: f64 = 0.6;
-/// With fewer random points in all than this for each entry of the traits' covariance, their errors
-/// push it towards a singular one, from which finer points come back only slowly.
-const POINTS_PER_COVARIANCE: f64 = 30.0;
+/// With fewer random points than this for each trait, over the root of the persons, their errors push
+/// the traits' covariance towards a singular one. Finer points come back from there only slowly.
+const POINTS_PER_TRAIT: f64 = 30.0;
 /// The prior that keeps correlations away from 1 is worth this many persons.
 const CORRELATION_PRIOR: f64 = 4.0;
 /// Tolerances double at this many persons.
@@ -442,7 +442,7 @@ fn coarsest(
     let mut level = 0;
     let for_weights = POINTS_PER_PERSON * sum(2) / sum(1);
     let persons = sum(1).powi(2) / sum(2);
-    let for_traits = POINTS_PER_COVARIANCE * settings.n_traits.pow(2) as f64 / persons;
+    let for_traits = POINTS_PER_TRAIT * settings.n_traits as f64 / persons.sqrt();
     while !points.is_rule() && (points.count() as f64) < for_weights.max(for_traits) {
         let Some(finer) = settings
             .points(level + 1, tiers)?
