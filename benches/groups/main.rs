@@ -21,7 +21,7 @@ struct Options {
     /// Only the rows whose names contain this.
     #[arg(long, default_value = "")]
     only: String,
-    /// Write the timed data sets to this folder, for `benches/peers/groups.R`.
+    /// Write the timed data sets to this folder, for `benches/peers/fits.R`.
     #[arg(long)]
     export: Option<PathBuf>,
     /// Cargo passes this.
@@ -78,8 +78,14 @@ fn main() -> Result<()> {
     if options.wants("regression") {
         regression::table(&options)?;
     }
-    match std::env::var("SPARSE_MIRT_DATA") {
-        Ok(folder) if options.wants("real") => real::tables(&folder),
-        _ => Ok(()),
+    let Ok(folder) = std::env::var("SPARSE_MIRT_DATA") else {
+        return Ok(());
+    };
+    if options.wants("real times") {
+        real::times(&folder)?;
     }
+    if options.wants("real halves") {
+        real::random_halves(&folder)?;
+    }
+    Ok(())
 }

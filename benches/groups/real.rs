@@ -12,11 +12,6 @@ const MANY_TRAITS: usize = 10;
 const FEWER_HALVINGS: u64 = 3;
 const RUNS: usize = 21;
 
-pub fn tables(folder: &str) -> Result<()> {
-    times(folder)?;
-    random_halves(folder)
-}
-
 fn print_time<T>(job: &str, call: impl Fn() -> Result<T>) -> Result<()> {
     let times = (0..RUNS)
         .map(|_| Ok(timed(&call)?.1))
@@ -25,7 +20,7 @@ fn print_time<T>(job: &str, call: impl Fn() -> Result<T>) -> Result<()> {
     Ok(())
 }
 
-fn times(folder: &str) -> Result<()> {
+pub fn times(folder: &str) -> Result<()> {
     let reader = CsvReader::new().prefix("N");
     let bfi = reader.join_facts(
         reader.read(format!("{folder}/bfi.csv"))?,
@@ -45,7 +40,7 @@ fn times(folder: &str) -> Result<()> {
 }
 
 /// Halves that were drawn at random differ in nothing, so every flag is false.
-fn random_halves(folder: &str) -> Result<()> {
+pub fn random_halves(folder: &str) -> Result<()> {
     let keys =
         std::fs::read_to_string(format!("{folder}/keyed/keys.json")).expect("the keys can be read");
     let keys: std::collections::BTreeMap<String, std::collections::BTreeMap<String, Vec<String>>> =

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs sparse-mirt and its packaged peers on the same files, and prints time, memory and accuracy.
 
-The peers are installed on first use, under the target folder: R mirt, mirtCAT, glmnet and qgraph from
+The peers are installed on first use, under the target folder: R mirt, mirtCAT, TAM, glmnet and qgraph from
 conda-forge (this needs micromamba), and Python mirt and polyagamma from PyPI.
 """
 
@@ -9,6 +9,7 @@ import argparse
 import functools
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -35,11 +36,21 @@ ROWS = {
     "adaptive": ("bank", 3, "adaptive", "R mirtCAT", "adaptive", 3000, True),
     "lasso": ("one-item", 3, "lasso", "R glmnet", "lasso", 10, True),
 }
-OTHERS = ["questionnaires", "scale"]
+# The peer's name for the job: our bench and its flags, how our row begins, the peer, the target ratio
+FITS = {
+    "sat12": (("models", "--seeds", "1"), "sat12", "R mirt", 100),
+    "mixed": (("models", "--seeds", "1"), "mixed", "R mirt", 100),
+    "bifactor": (("models", "--seeds", "1"), "ability", "R mirt bfactor", 500),
+    "scalar": (("groups", "--only", "real times"), "bfi N1 to N5", "R mirt", 100),
+    "bias": (("groups", "--only", "8 by 0.8", "--seeds", "21"), "8 by 0.8", "R mirt DIF", 1000),
+    "regression": (("groups", "--only", "regression"), "5,000 x 60", "TAM", 300),
+}
+NEED_DATA = ["explore-bfi", "fits", "questionnaires"]
+OTHERS = ["fits", "questionnaires", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *OTHERS])}. The default is all of them")
-parser.add_argument("--data", type=Path, help="the folder with bfi.csv and keyed/keys.json, without which their rows are left out")
+parser.add_argument("--data", type=Path, help="the folder of real data (see tests/fixtures/README.md), without which their rows are left out")
 parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated files")
 parser.add_argument("--work", type=Path, default=ROOT / "target" / "peers", help="where peers, files and results are kept")
 parser.add_argument("--reuse-peers", action="store_true", help="take the peers' results from an earlier run")
@@ -62,6 +73,7 @@ def run(command, one_thread=False):
 @functools.cache
 def programs():
     targets = ["--example", "explore", "--example", "confirm", "--example", "quadrature_study", "--bench", "jobs", "--bench", "questionnaires"]
+    targets += ["--bench", "models", "--bench", "groups"]
     built = subprocess.check_output(["cargo", "build", "--release", "--message-format=json", *targets], cwd=ROOT, text=True)
     artifacts = [message for message in map(json.loads, built.splitlines()) if message.get("executable")]
     # Copies, so that a build during a long run changes nothing.
@@ -74,7 +86,7 @@ def interpreter(language):
     if language == "R":
         prefix = options.work / "r"
         if not prefix.exists():
-            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-glmnet", "r-qgraph", "r-igraph", "r-jsonlite"]
+            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-tam", "r-sfsmisc", "r-glmnet", "r-qgraph", "r-igraph", "r-jsonlite"]
             subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
         return [prefix / "bin" / "Rscript", HERE / "peers.R"]
     prefix = options.work / "python"
@@ -154,6 +166,29 @@ def speed(names):
         row(name, peer, duration(their["seconds"]), duration(our["seconds"]), f"{ratio:,.{0 if ratio > 20 else 1}f}", target, memory, accuracy(our, their, folder))
 
 
+def fits():
+    folder = options.work / "data" / "fits"
+    folder.mkdir(parents=True, exist_ok=True)
+
+    @functools.cache
+    def printed(bench, *flags):
+        export = ["--export", folder] if bench == "groups" else []
+        environment = {**os.environ, "SPARSE_MIRT_DATA": str(options.data)}
+        return subprocess.check_output([programs()[bench], *flags, *export], env=environment, text=True)
+
+    def our_seconds(command, start):
+        return float(re.search(rf"^\| {re.escape(start)}.*?([\d.]+) ms", printed(*command), re.MULTILINE)[1]) / 1000
+
+    our = {name: our_seconds(command, start) for name, (command, start, _, _) in FITS.items()}
+    kept = folder / "R.json"
+    if not (options.reuse_peers and kept.exists()):
+        kept.write_text(run([interpreter("R")[0], HERE / "fits.R", folder, options.data, ROOT / "tests" / "fixtures" / "mixed.csv"])[0])
+    their = json.loads(kept.read_text())
+    table("Job", "Peer", "Peer's time", "Ours", "Ratio", "Target")
+    for name, (_, _, peer, target) in FITS.items():
+        row(name, peer, duration(their[name]), duration(our[name]), f"{their[name] / our[name]:,.0f}", target)
+
+
 def explored(design, traits, *flags, repeats=3):
     """The median time of the `explore` example, its peak memory, and a few words on its result."""
     folder = folder_of(design)
@@ -206,16 +241,18 @@ def questionnaires():
     return met and msscq <= 15 * unit and counting["seconds"] <= exploring
 
 
-chosen = options.rows or [name for name in [*ROWS, *OTHERS] if options.data or name != "questionnaires"]
+chosen = options.rows or [name for name in [*ROWS, *OTHERS] if options.data or name not in NEED_DATA]
 unknown = set(chosen) - {*ROWS, *OTHERS}
 if unknown:
     parser.error(f"no such row: {', '.join(unknown)}")
-if "questionnaires" in chosen and not options.data:
-    parser.error("the questionnaires need --data")
-timed_rows = [name for name in chosen if name in ROWS and (options.data or name != "explore-bfi")]
+if set(chosen) & set(NEED_DATA) and not options.data:
+    parser.error(f"these need --data: {', '.join(NEED_DATA)}")
+timed_rows = [name for name in chosen if name in ROWS]
 programs()
 if timed_rows:
     speed(timed_rows)
+if "fits" in chosen:
+    fits()
 if "scale" in chosen:
     scale()
 if "questionnaires" in chosen and not questionnaires():

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Diagnostics;
 use crate::Result;
 use crate::kernel::small::{Factor, add_scaled, inner};
-use crate::models::{Prepared, add_response, sparse_eta};
+use crate::models::{Chances, Prepared, add_response, sparse_eta};
 use crate::samplers::Centring;
 use crate::scoring::posterior_mode;
 
@@ -41,17 +41,20 @@ fn standardised(model: &Prepared, cells: &[u32], theta: &[f64]) -> Option<f64> {
     let (mut excess, mut variance) = (0.0, 0.0);
     let (mut score, mut with_score, mut information) =
         (vec![0.0; size], vec![0.0; size], vec![0.0; size * size]);
+    let mut chances = Chances::default();
     for &answer in cells {
         let (item, loadings) = (parameters.catalogue.item_of(answer), model.cell(answer).1);
         let eta = sparse_eta(loadings, theta);
         // The expectations of ln P, of its square, of ln P times the score, and of the squared
         // score.
         let (mut sums, mut own) = ([0.0; 4], (0.0, 0.0));
-        for cell in parameters.catalogue.cells(item) {
-            let (log_p, slope, _) = model.eta_derivatives(cell as u32, eta);
+        chances.set(parameters, item, &[eta]);
+        for (category, cell) in parameters.catalogue.cells(item).enumerate() {
+            let chance = chances.of(category)[0].max(f64::MIN_POSITIVE);
+            let (log_p, slope) = (chance.ln(), chances.slopes_of(category)[0] / chance);
             add_scaled(
                 &mut sums,
-                log_p.exp(),
+                chance,
                 &[log_p, log_p * log_p, log_p * slope, slope * slope],
             );
             if cell == answer as usize {

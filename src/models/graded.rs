@@ -74,10 +74,10 @@ macro_rules! cumulative_logit {
                 eta: &[f64],
                 intercepts: &[f64],
                 category: usize,
-                _: Order,
+                order: Order,
                 out: &mut Terms,
             ) {
-                terms(eta, intercepts, category, out);
+                terms(eta, intercepts, category, order, out);
             }
 
             fn is_cumulative_logit(&self) -> bool {
@@ -134,7 +134,7 @@ fn log_probability(eta: f64, intercepts: &[f64], category: usize) -> f64 {
     log_logistic(eta + upper) + log_logistic(-eta - lower) + (-(lower - upper).exp_m1()).ln()
 }
 
-fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
+fn terms(eta: &[f64], intercepts: &[f64], category: usize, order: Order, terms: &mut Terms) {
     let (upper, lower) = bounds(intercepts, category);
     terms.reset(
         eta.len(),
@@ -174,6 +174,9 @@ fn terms(eta: &[f64], intercepts: &[f64], category: usize, terms: &mut Terms) {
     ] = terms.rows_mut();
     logit_terms(eta, 1.0, upper, log_p, d_upper, h_eta_upper);
     logit_terms(eta, -1.0, lower, log_p, d_lower, h_eta_lower);
+    if order == Order::Value {
+        return;
+    }
     let q = (upper - lower).exp_m1().recip();
     let squeeze = q * (1.0 + q);
     for ((sum, upper), lower) in d_eta.iter_mut().zip(d_upper).zip(d_lower) {
