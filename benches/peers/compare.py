@@ -42,7 +42,7 @@ FITS = {
     "mixed": (("models", "--seeds", "1"), "mixed", "R mirt", 100),
     "bifactor": (("models", "--seeds", "1"), "ability", "R mirt bfactor", 500),
     "scalar": (("groups", "--only", "real times"), "bfi N1 to N5", "R mirt", 100),
-    "bias": (("groups", "--only", "8 by 0.8", "--seeds", "21"), "8 by 0.8", "R mirt DIF", 1000),
+    "bias": (("groups", "--only", "8 by 0.8", "--seeds", "21"), "Two groups: 8 by 0.8", "R mirt DIF", 1000),
     "regression": (("groups", "--only", "regression"), "5,000 x 60", "TAM", 300),
 }
 NEED_DATA = ["explore-bfi", "fits", "questionnaires"]
