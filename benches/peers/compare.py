@@ -81,14 +81,18 @@ def programs():
     return {message["target"]["name"]: shutil.copy(message["executable"], options.work / "bin") for message in artifacts}
 
 
+def rscript(name, *packages):
+    prefix = options.work / name
+    if not prefix.exists():
+        packages = ["r-mirt=1.45.1", "r-jsonlite", *packages]
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
+    return prefix / "bin" / "Rscript"
+
+
 @functools.cache
 def interpreter(language):
     if language == "R":
-        prefix = options.work / "r"
-        if not prefix.exists():
-            packages = ["r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-tam", "r-sfsmisc", "r-glmnet", "r-qgraph", "r-igraph", "r-jsonlite"]
-            subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
-        return [prefix / "bin" / "Rscript", HERE / "peers.R"]
+        return [rscript("r", "r-mirtcat=1.12.2", "r-glmnet", "r-qgraph", "r-igraph"), HERE / "peers.R"]
     prefix = options.work / "python"
     if not prefix.exists():
         subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
@@ -182,7 +186,9 @@ def fits():
     our = {name: our_seconds(command, start) for name, (command, start, _, _) in FITS.items()}
     kept = folder / "R.json"
     if not (options.reuse_peers and kept.exists()):
-        kept.write_text(run([interpreter("R")[0], HERE / "fits.R", folder, options.data, ROOT / "tests" / "fixtures" / "mixed.csv"])[0])
+        # TAM and mirtCAT are built for different versions of R.
+        with_tam = rscript("r-tam", "r-tam", "r-sfsmisc")
+        kept.write_text(run([with_tam, HERE / "fits.R", folder, options.data, ROOT / "tests" / "fixtures" / "mixed.csv"])[0])
     their = json.loads(kept.read_text())
     table("Job", "Peer", "Peer's time", "Ours", "Ratio", "Target")
     for name, (_, _, peer, target) in FITS.items():
