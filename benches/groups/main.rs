@@ -21,7 +21,7 @@ struct Options {
     /// Only the rows whose names contain this.
     #[arg(long, default_value = "")]
     only: String,
-    /// Write the timed data sets to this folder, for `benches/peers/fits.R`.
+    /// Write the timed data sets to this folder, for the peers.
     #[arg(long)]
     export: Option<PathBuf>,
     /// Cargo passes this.

@@ -84,7 +84,6 @@ def programs():
 def rscript(name, *packages):
     prefix = options.work / name
     if not prefix.exists():
-        packages = ["r-mirt=1.45.1", "r-jsonlite", *packages]
         subprocess.run(["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *packages], check=True, stdout=sys.stderr)
     return prefix / "bin" / "Rscript"
 
@@ -92,7 +91,7 @@ def rscript(name, *packages):
 @functools.cache
 def interpreter(language):
     if language == "R":
-        return [rscript("r", "r-mirtcat=1.12.2", "r-glmnet", "r-qgraph", "r-igraph"), HERE / "peers.R"]
+        return [rscript("r", "r-mirt=1.45.1", "r-mirtcat=1.12.2", "r-glmnet", "r-qgraph", "r-igraph", "r-jsonlite"), HERE / "peers.R"]
     prefix = options.work / "python"
     if not prefix.exists():
         subprocess.run([sys.executable, "-m", "venv", prefix], check=True)
@@ -186,9 +185,11 @@ def fits():
     our = {name: our_seconds(command, start) for name, (command, start, _, _) in FITS.items()}
     kept = folder / "R.json"
     if not (options.reuse_peers and kept.exists()):
-        # TAM and mirtCAT are built for different versions of R.
-        with_tam = rscript("r-tam", "r-tam", "r-sfsmisc")
-        kept.write_text(run([with_tam, HERE / "fits.R", folder, options.data, ROOT / "tests" / "fixtures" / "mixed.csv"])[0])
+        mixed = ROOT / "tests" / "fixtures" / "mixed.csv"
+        by_mirt = run([interpreter("R")[0], HERE / "fits.R", folder / "bias.csv", options.data, mixed])[0]
+        # TAM is built for a later R than this release of mirt.
+        by_tam = run([rscript("r-tam", "r-tam", "r-sfsmisc", "r-mass"), HERE / "regression.R", folder / "regression.csv"])[0]
+        kept.write_text(json.dumps({**json.loads(by_mirt), "regression": float(by_tam)}))
     their = json.loads(kept.read_text())
     table("Job", "Peer", "Peer's time", "Ours", "Ratio", "Target")
     for name, (_, _, peer, target) in FITS.items():

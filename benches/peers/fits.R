@@ -1,8 +1,7 @@
-# The R peers' side of compare.py's fits. Prints each one's seconds as JSON.
-# Usage: fits.R FOLDER DATA MIXED, where FOLDER has the exports of the bench `groups`.
-suppressMessages({library(jsonlite); library(mirt); library(TAM)})
+# R mirt's side of compare.py's fits. Prints each one's seconds as JSON.
+# Usage: fits.R BIAS DATA MIXED, where BIAS is the export of the bench `groups`.
+suppressMessages({library(jsonlite); library(mirt)})
 args <- commandArgs(trailingOnly = TRUE)
-exported <- function(name) read.csv(file.path(args[1], name))
 real <- function(name) read.csv(file.path(args[2], name))
 best_of <- function(runs, fit) min(replicate(runs, system.time(fit())[["elapsed"]]))
 linked <- function(items) c(names(items), "free_means", "free_var")
@@ -25,19 +24,12 @@ seconds$scalar <- best_of(3, function() {
   multipleGroup(items, 1, group = gender, itemtype = "graded", invariance = linked(items), verbose = FALSE)
 })
 
-table <- exported("bias.csv")
+table <- read.csv(args[1])
 items <- table[-1]
 seconds$bias <- best_of(1, function() {
   equal <- multipleGroup(items, 1, group = factor(table$group), invariance = linked(items), verbose = FALSE)
   found <- DIF(equal, "d", scheme = "drop_sequential", seq_stat = "BIC", verbose = FALSE)
   message("R mirt flags ", paste(rownames(found), collapse = ", "))
-})
-
-table <- exported("regression.csv")
-is_covariate <- grepl("^x", names(table))
-pattern <- diag(3)[rep(1:3, each = 20), ]
-seconds$regression <- best_of(1, function() {
-  tam.mml.2pl(table[!is_covariate], Y = table[is_covariate], Q = pattern, control = list(snodes = 1000), verbose = FALSE)
 })
 
 cat("\n", toJSON(seconds, auto_unbox = TRUE, digits = NA), "\n")
