@@ -172,7 +172,8 @@ fn time(job: &str, folder: &Path) -> Result<Value> {
         }),
         "stochastic-em" => {
             let estimator = gibbs.pattern(Pattern::from_loadings(truth.loadings())?);
-            timed(5, 1, |seed| {
+            // A chain's length varies twofold with its seed.
+            timed(21, 1, |seed| {
                 Ok(
                     json!({ "loadings": rows(estimator.clone().seed(seed).fit(&responses)?.loadings()) }),
                 )
