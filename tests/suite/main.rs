@@ -16,6 +16,7 @@ mod exploration;
 mod exports;
 mod facts;
 mod files;
+mod forms;
 mod group_inputs;
 mod group_references;
 mod groups;
