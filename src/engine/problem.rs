@@ -27,6 +27,8 @@ const SAMPLED_SHARE: f64 = 0.6;
 /// With fewer random points than this for each trait, over the root of the persons, their errors push
 /// the traits' covariance towards a singular one. Finer points come back from there only slowly.
 const POINTS_PER_TRAIT: f64 = 30.0;
+/// Beyond this many persons, what is left of those errors is a bias that more persons do not cure.
+const MOST_AVERAGED_PERSONS: f64 = 2000.0;
 /// The prior that keeps correlations away from 1 is worth this many persons.
 const CORRELATION_PRIOR: f64 = 4.0;
 /// Tolerances double at this many persons.
@@ -441,7 +443,7 @@ fn coarsest(
     })?;
     let mut level = 0;
     let for_weights = POINTS_PER_PERSON * sum(2) / sum(1);
-    let persons = sum(1).powi(2) / sum(2);
+    let persons = (sum(1).powi(2) / sum(2)).min(MOST_AVERAGED_PERSONS);
     let for_traits = POINTS_PER_TRAIT * settings.n_traits as f64 / persons.sqrt();
     while !points.is_rule() && (points.count() as f64) < for_weights.max(for_traits) {
         let Some(finer) = settings

@@ -248,3 +248,22 @@ fn slow_hundreds_of_correlations_do_not_follow_the_noise_of_the_points() {
         }
     }
 }
+
+#[test]
+#[ignore = "a long simulation"]
+fn slow_many_traits_reach_the_optimum_of_fine_points_in_a_large_sample_too() {
+    let design = Design::block(5000, 32)
+        .items_per_trait(4, 0)
+        .correlation(0.5);
+    for seed in [2, 71] {
+        let data = design.simulate(seed).unwrap();
+        let estimator = Estimator::confirming(Mgrm, true_pattern(&data));
+        let usual = estimator.fit(&data.responses).unwrap();
+        let fine = estimator
+            .sampler(Importance::new(256))
+            .fit(&data.responses)
+            .unwrap();
+        let shortfall = fine.log_likelihood() - usual.log_likelihood();
+        assert!(shortfall < 5.0, "{seed}: {shortfall}");
+    }
+}
